@@ -1,0 +1,1 @@
+"""Train, benchmark and track policies that dig with an excavator."""

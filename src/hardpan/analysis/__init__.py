@@ -1,0 +1,1 @@
+"""Metrics, statistics and diagnosis, as pure functions of stored records."""

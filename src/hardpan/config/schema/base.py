@@ -1,0 +1,38 @@
+"""The base model and the value types that all groups share."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+
+class Section(BaseModel):
+    """A part of the config. It is immutable, and refuses unknown keys and non-finite numbers."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Range = tuple[float, float]
+
+
+def _as_pair(value: Any) -> Any:
+    pair = value if isinstance(value, list | tuple) else (value, value)
+    if len(pair) != 2 or any(isinstance(end, bool) for end in pair):
+        raise ValueError("must be a number or [low,high]")
+    return pair
+
+
+def number_or_range(lowest: float, highest: float, unit: str) -> tuple[BeforeValidator, AfterValidator]:
+    """Validators for `Annotated[Range, *number_or_range(...)]`. A single number n becomes (n, n)."""
+
+    def check(pair: Range) -> Range:
+        low, high = pair
+        if low > high:
+            raise ValueError("must be [low,high], with the lower end first")
+        if low < lowest or high > highest:
+            raise ValueError(f"must lie between {lowest:g} and {highest:g} {unit}".rstrip())
+        return pair
+
+    return BeforeValidator(_as_pair), AfterValidator(check)

@@ -1,0 +1,27 @@
+"""The one error that users are meant to read, and the wording that its messages share."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class HardpanError(Exception):
+    """Input that Hardpan refuses. The command line prints the message without a traceback."""
+
+
+def nearest_choice(given: str, choices: Iterable[str]) -> str:
+    """A sentence that names the choice closest to `given`, or lists them all when none is close."""
+    options = sorted(choices)
+    close = difflib.get_close_matches(given, options, n=1)
+    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(options)}."
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, naming the extra that brings it when it is missing."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise HardpanError(
+            f"This needs the package '{module}'. Install Hardpan's '{extra}' extra: pip install '.[{extra}]'"
+        ) from error

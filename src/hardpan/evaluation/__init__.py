@@ -1,0 +1,1 @@
+"""Contracts, recorded rollouts and the judge."""

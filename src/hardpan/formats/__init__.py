@@ -1,0 +1,1 @@
+"""Schemas of stored files, and safe ways to write and read them."""

@@ -1,0 +1,1 @@
+"""Kinematics, dynamics and hydraulics of the excavator."""

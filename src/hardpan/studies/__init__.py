@@ -1,0 +1,1 @@
+"""Studies that are built from many rollouts."""

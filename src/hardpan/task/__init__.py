@@ -1,0 +1,1 @@
+"""The digging task as a vector env."""

@@ -1,0 +1,1 @@
+"""Pictures of trajectories: frames, video and the 3-D viewer."""
