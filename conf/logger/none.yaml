@@ -1,0 +1,6 @@
+# Only metrics.jsonl.
+defaults:
+  - auto
+  - _self_
+
+name: none

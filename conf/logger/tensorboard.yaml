@@ -1,0 +1,6 @@
+# TensorBoard only.
+defaults:
+  - auto
+  - _self_
+
+name: tensorboard
