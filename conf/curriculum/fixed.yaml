@@ -1,0 +1,2 @@
+name: fixed
+level: 100

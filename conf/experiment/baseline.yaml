@@ -1,0 +1,4 @@
+# @package _global_
+# Normal soil alone.
+defaults:
+  - override /soil: random

@@ -1,0 +1,5 @@
+# Three quarters of the way from the hard cap to asphalt; out of distribution.
+defaults: [fixed_soil_random_hard_cap, _self_]
+
+name: fixed_soil_hard_interp_75
+cohesion: 401250

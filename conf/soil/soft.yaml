@@ -1,0 +1,4 @@
+defaults: [random, _self_]
+
+name: soft
+cohesion: [0, 30000]

@@ -1,0 +1,4 @@
+defaults: [mixed, _self_]
+
+name: profile
+profile_share: 1.0
