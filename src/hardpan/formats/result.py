@@ -1,0 +1,127 @@
+"""The result of one policy on one case under one contract. docs/benchmarks.md describes each field."""
+
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from hardpan.formats.atomic import write_bytes
+from hardpan.formats.documents import Format, FormatError, read_json
+
+RESULT = Format(kind="result", version=1, max_megabytes=512)
+RESULT_PREFIX = "benchmark_results_"
+ARCHIVE_FOLDER = "fee_benchmarks"
+
+# Results are plain JSON in memory too, so a script reads `hardpan.evaluate`'s value and a stored file alike.
+Result = dict[str, Any]
+Episode = dict[str, Any]
+
+_EPISODES_START = b',\n"episodes": [\n'
+_CHECKSUM = "episodes_crc32"
+
+
+class _Shape(BaseModel):
+    """The fields that readers rely on. Files hold many more."""
+
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class _Named(_Shape):
+    name: str
+
+
+class _Hashed(_Named):
+    hash: str
+
+
+class _Summary(_Shape):
+    episodes: int
+    counts: dict[str, int]
+    success_rate: float
+    success_interval: list[float]
+    negative_rate: float
+
+
+class _Header(_Shape):
+    policy: _Named
+    contract: _Hashed
+    case: _Hashed
+    out_of_distribution: bool
+    summary: _Summary
+
+
+class _Episode(_Shape):
+    env: int
+    index: int
+    outcome: str
+    steps: int
+    soil: dict[str, float]
+    partial_state: bool
+    in_soil_step_count: int
+
+
+class _Whole(_Header):
+    episodes: list[_Episode]
+
+
+def write_result(path: Path, result: Result) -> None:
+    """Write strict JSON with the episodes last, one to a line, so that `read_header` can skip them."""
+    lines = ",\n".join(_compact(episode) for episode in result["episodes"])
+    body = f"{lines}\n]}}\n".encode()
+    header = {key: value for key, value in RESULT.stamp(result).items() if key != "episodes"}
+    header[_CHECKSUM] = zlib.crc32(body)
+    fields = ",\n".join(f"{_compact(key)}: {_compact(value)}" for key, value in header.items())
+    write_bytes(path, b"{\n" + fields.encode() + _EPISODES_START + body)
+
+
+def read_result(path: Path) -> Result:
+    result = _checked(read_json(path, RESULT), _Whole, path)
+    if not result["episodes"]:
+        raise RESULT.damaged(path, "it has no episodes")
+    return result
+
+
+def read_header(path: Path) -> Result:
+    """All but the episodes, which are checked against their checksum instead of being parsed."""
+    RESULT.check_file(path)
+    try:
+        head, _, body = path.read_bytes().partition(_EPISODES_START)
+        header = json.loads(head + b"}")
+        intact = header[_CHECKSUM] == zlib.crc32(body)
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        intact = False
+    if intact:
+        return _checked(RESULT.accept(header, path), _Header, path)
+    # A file that another tool has reformatted is still a result, and a damaged one gets its message here.
+    return {key: value for key, value in read_result(path).items() if key != "episodes"}
+
+
+def find_results(path: Path) -> list[Path]:
+    """The result files in and below a folder, or the one file that `path` names."""
+    if path.is_file():
+        return [path]
+    return sorted(path.rglob(f"{RESULT_PREFIX}*.json"))
+
+
+def require_results(path: Path) -> list[Path]:
+    """Like `find_results`, for a path that a user gave."""
+    if found := find_results(path):
+        return found
+    problem = f"holds no {RESULT_PREFIX}*.json" if path.is_dir() else "does not exist"
+    raise FormatError(f"results: {path} {problem}. Give a result file, or the folder of a batch.")
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, allow_nan=False, separators=(",", ":"))
+
+
+def _checked(document: Result, shape: type[_Shape], path: Path) -> Result:
+    try:
+        shape.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise RESULT.damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    document.pop(_CHECKSUM, None)
+    return document
