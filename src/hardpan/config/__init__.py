@@ -1,1 +1,7 @@
 """Composing and validating configs."""
+
+from hardpan.config.comparing import departures, differences, fingerprint
+from hardpan.config.composing import load_config
+from hardpan.config.root import Config, config_from_dict
+
+__all__ = ["Config", "config_from_dict", "departures", "differences", "fingerprint", "load_config"]

@@ -1,0 +1,36 @@
+defaults:
+  - _self_
+  - machine: generic_14t
+  - task: fee_excavation
+  - soil: random
+  - terrain: mixed
+  - curriculum: adaptive
+  - agent: default
+  - logger: auto
+  - contract: fast
+  - suite: default
+  - cluster: local
+  - mode: train
+  - experiment: null
+
+seed: 0
+device: auto
+threads: auto
+
+num_envs: 2048
+max_iterations: 300
+max_minutes: null
+save_interval: 50
+
+label: null
+output_root: outputs
+ledger_dir: docs/experiments
+json: false
+smoke: false
+dry_run: false
+
+sim:
+  substep: 0.025
+  decimation: 6
+  soil_backend: warp
+  update_heights: true

@@ -1,0 +1,3 @@
+resume: null
+init_from: null
+sweep: null

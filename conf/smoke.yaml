@@ -1,0 +1,9 @@
+# Upper bounds under `smoke=true`. A value that is already smaller stays.
+num_envs: 64
+max_iterations: 3
+task:
+  starts:
+    count: 256
+contract:
+  num_envs: 16
+  steps: 150

@@ -1,0 +1,71 @@
+"""What a mode is given, and how it is run."""
+
+import importlib
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from hardpan.config import Config
+from hardpan.config.composing import Composer
+from hardpan.config.overrides import Override
+from hardpan.errors import HardpanError
+
+
+class ModeFailed(HardpanError):
+    """A mode ran and its verdict is failure. The document is still printed under `json=true`."""
+
+    def __init__(self, message: str, document: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.document = document
+
+
+@dataclass
+class Command:
+    """One point of a command line: a valid config, and what the user typed to get it."""
+
+    cfg: Config
+    overrides: Sequence[Override]
+    composer: Composer
+    sweep: str | None = None
+    run_dir: Path | None = None
+    """The run's folder, when it was made at submission. Training continues from its last checkpoint, if any."""
+    console: Console = field(default_factory=lambda: Console(highlight=False))
+
+    @cached_property
+    def line(self) -> str:
+        """A shell command that repeats this point alone."""
+        folders = [word for folder in self.composer.config_dirs for word in ("--config-dir", str(folder))]
+        typed = [str(override) for override in self.overrides if not override.is_hydras]
+        return shlex.join(["python", "-m", "app", *folders, *typed])
+
+    def compose(self, overrides: Sequence[str]) -> Config:
+        """Another config from the same folders."""
+        return self.composer.load([Override.parse(argument) for argument in overrides])
+
+    def applied_to(self, stored: Config) -> Config:
+        """What the user typed, laid over another config, such as a run's."""
+        return self.composer.laid_over(stored, self.overrides)
+
+    def run(self) -> dict[str, Any]:
+        mode = importlib.import_module(f"app.modes.{self.cfg.mode}")
+        document: dict[str, Any] = mode.run(self, self.cfg.options)
+        return document
+
+
+def checked_command(composer: Composer, overrides: Sequence[Override]) -> Command:
+    """Compose one point, refusing keys that its mode would ignore and options that it cannot do without."""
+    cfg = composer.load(overrides)
+    options = cfg.options
+    for key in cfg.typed_keys:
+        if not options.accepts(key) and not (composer.files.is_group(key) and key not in cfg.choices):
+            usable = ", ".join([*type(options).model_fields, *options.uses])
+            raise HardpanError(f"mode={cfg.mode} does not use '{key}'. Its keys are: {usable or 'none'}.")
+    for name in options.required:
+        if getattr(options, name) in (None, "", (), []):
+            raise HardpanError(f"mode={cfg.mode} needs {name}=..., as in: mode={cfg.mode} {options.example}")
+    return Command(cfg, overrides, composer)

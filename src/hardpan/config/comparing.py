@@ -1,0 +1,64 @@
+"""Stable hashes of parts of a config, and what differs between two configs."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from hardpan.config.composing import Composer
+from hardpan.config.keys import leaves
+from hardpan.config.modes import ALWAYS_USED
+from hardpan.config.overrides import Override
+from hardpan.config.root import PROVENANCE, Config
+
+
+def fingerprint(*parts: Any) -> str:
+    """16 hex digits for models, mappings, sequences, text and numbers. Key order and 1 against 1.0 do not count."""
+    canonical = json.dumps(_canonical(to_jsonable_python(parts)), sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()[:16]
+
+
+def differences(old: BaseModel | Mapping[str, Any], new: BaseModel | Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """`{dotted key: (old value, new value)}` for two configs or two parts of configs. An absent key reads None."""
+    before, after = (dict(leaves(_settings(side))) for side in (old, new))
+    return {key: (before.get(key), after.get(key)) for key in before | after if before.get(key) != after.get(key)}
+
+
+def departures(cfg: Config) -> dict[str, Any]:
+    """What differs from the defaults: first the groups, by their option's name, then single values.
+
+    Keys that only say where output goes are left out.
+    """
+    composer = _shipped()
+    mode = Override("", "mode", cfg.mode)
+    defaults = composer.load([mode]).choices
+    groups = {group: name for group, name in cfg.choices.items() if defaults.get(group) != name}
+    # Values are measured against the shipped presets alone, so those of an experiment or a user's file are listed.
+    presets = [
+        Override("", group, name)
+        for group, name in groups.items()
+        if group != "experiment" and name in composer.files.options(group)
+    ]
+    changed = differences(composer.load([mode, *presets]), cfg)
+    return groups | {key: new for key, (_, new) in changed.items() if key not in ALWAYS_USED}
+
+
+@cache
+def _shipped() -> Composer:
+    return Composer()
+
+
+def _settings(config: BaseModel | Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in to_jsonable_python(config).items() if name not in PROVENANCE}
+
+
+def _canonical(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _canonical(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_canonical(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

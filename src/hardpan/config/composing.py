@@ -1,0 +1,167 @@
+"""From overrides to a valid Config: choose the groups, set the values, resolve, shrink for a smoke run, validate."""
+
+import copy
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra.core.utils import setup_globals
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from hardpan.config.keys import ABSENT, Schema, get_key, leaves, merged, set_key
+from hardpan.config.layers import ConfigFiles, Layers
+from hardpan.config.locations import conf_dir
+from hardpan.config.modes import mode_names, options_class
+from hardpan.config.overrides import Override
+from hardpan.config.problems import unknown_key
+from hardpan.config.root import PROVENANCE, Config, config_from_dict, schema_of
+from hardpan.config.yaml_files import read_yaml
+from hardpan.errors import HardpanError
+
+Choices = dict[str, str | list[str] | None]
+
+
+def load_config(overrides: Iterable[str] = (), config_dirs: Iterable[str | Path] = ()) -> Config:
+    """Compose and validate a config from overrides as they are written on the command line.
+
+    `config_dirs` are folders laid out like `conf/`, with experiments and presets of your own.
+    """
+    if isinstance(overrides, str):
+        raise HardpanError(f"Give the overrides as a list, such as {overrides.split()}.")
+    return Composer(config_dirs).load([Override.parse(argument) for argument in overrides])
+
+
+class Composer:
+    """Composes any number of configs from one reading of the files, so that a sweep sees a single state of them."""
+
+    def __init__(self, config_dirs: Iterable[str | Path] = (), config_name: str = "config") -> None:
+        self.config_dirs = [Path(folder).expanduser().absolute() for folder in config_dirs]
+        self.files = ConfigFiles(self.config_dirs, config_name)
+        self._merged: dict[str, Layers] = {}
+
+    def load(self, overrides: Sequence[Override]) -> Config:
+        layers = copy.deepcopy(self._layers(overrides))
+        data = layers.data | {"mode": layers.choices["mode"]}
+        self._set_values(data, overrides)
+        typed = [override.key for override in overrides if not override.is_hydras]
+        data = _resolved(data) | {"choices": layers.choices, "typed_keys": list(dict.fromkeys(typed))}
+        files = {key: file for key, file in layers.files.items() if key not in typed}
+        cfg = config_from_dict(data, files)
+        return shrunk_for_smoke(cfg) if cfg.smoke else cfg
+
+    def laid_over(self, base: Config, overrides: Sequence[Override]) -> Config:
+        """`base` with what the overrides name, and with their mode's options. A group replaces that subtree."""
+        fresh = self.load(overrides)
+        composed, data = fresh.to_dict(), base.to_dict()
+        data = {name: value for name, value in data.items() if name not in _option_names(base.mode)}
+        data |= {name: composed[name] for name in ("mode", "output_root", "ledger_dir", "json", "dry_run")}
+        data |= {name: composed[name] for name in (*_option_names(fresh.mode), "cluster", "typed_keys")}
+        data["choices"] |= {group: fresh.choices[group] for group in ("mode", "cluster")}
+        chosen = [group for group in self.choices(overrides) if group != "mode"]
+        if chosen:
+            # An experiment or a preset may reach beyond its own subtree, and may choose other groups.
+            plain = self.load([Override("", "mode", fresh.mode)]).to_dict()
+            picked = self.load([*filter(self.chooses_group, overrides)]).to_dict()
+            for name in picked.keys() - {*PROVENANCE}:
+                if name in chosen or picked[name] != plain[name]:
+                    data[name] = picked[name]
+                    data["choices"] |= {name: fresh.choices[name]} if name in fresh.choices else {}
+            data["choices"] |= {group: fresh.choices[group] for group in chosen if group in fresh.choices}
+        self._set_values(data := _escaped(data), overrides)
+        return config_from_dict(_resolved(data))
+
+    def mode(self, overrides: Sequence[Override]) -> str:
+        """The mode, which an experiment may also choose. Groups that are being swept are left aside."""
+        settled = [override for override in overrides if not override.sweeps(Schema())]
+        return self._layers(settled).choices["mode"]
+
+    def chooses_group(self, override: Override) -> bool:
+        return not override.is_hydras and self.files.is_group(override.key) and not override.text.startswith("{")
+
+    def choices(self, overrides: Sequence[Override]) -> Choices:
+        chosen: Choices = {}
+        for override in filter(self.chooses_group, overrides):
+            if override.deletes or override.text in ("", "null"):
+                if override.key != "experiment":
+                    raise HardpanError(f"{override}: choose one of {', '.join(self.files.options(override.key))}.")
+                chosen.pop(override.key, None)
+                continue
+            if override.sweeps(Schema()):
+                override.plain_value()
+            names = [re.sub(r"\.ya?ml$", "", name) for name in override.items()]
+            chosen[override.key] = names[0] if len(names) == 1 else names
+        return chosen
+
+    def _layers(self, overrides: Sequence[Override]) -> Layers:
+        chosen = self.choices(overrides)
+        if repr(chosen) not in self._merged:
+            options_class(str(chosen.get("mode", "train")))
+            self._merged[repr(chosen)] = self.files.merge(chosen)
+        return self._merged[repr(chosen)]
+
+    def _set_values(self, data: dict[str, Any], overrides: Sequence[Override]) -> None:
+        schema = schema_of(data["mode"])
+        for override in overrides:
+            if override.is_hydras or self.chooses_group(override):
+                continue
+            _check_key(override, data, schema)
+            value = ABSENT if override.deletes else override.value(schema)
+            value = _escaped(value) if override.is_literal(schema) else value
+            set_key(data, override.key, merged(get_key(data, override.key), value))
+
+
+def shrunk_for_smoke(cfg: Config) -> Config:
+    """The config with each size capped as `conf/smoke.yaml` says."""
+    data = cfg.to_dict()
+    caps = {key: cap for key, cap in leaves(read_yaml(conf_dir() / "smoke.yaml")) if get_key(data, key) is not ABSENT}
+    return cfg.updated({"smoke": True} | {key: min(cap, get_key(data, key) or cap) for key, cap in caps.items()})
+
+
+def _option_names(mode: str) -> list[str]:
+    return Schema(options_class(mode)).names_under("")
+
+
+def _check_key(override: Override, data: dict[str, Any], schema: Schema) -> None:
+    """Refuse a key that the schema lacks, and a new entry of an open mapping unless `+` asks for it."""
+    parts = override.key.split(".")
+    hidden = (*PROVENANCE, "options")
+    for depth in range(1, len(parts) + 1):
+        key, parent = ".".join(parts[:depth]), ".".join(parts[: depth - 1])
+        declared = [name for name in schema.names_under(parent) if parent or name not in hidden]
+        present = get_key(data, key) is not ABSENT and key not in hidden
+        if present or parts[depth - 1] in declared:
+            continue
+        if not parent:
+            modes = [f"mode={mode}" for mode in mode_names() if key in _option_names(mode)]
+            if modes:
+                raise HardpanError(f"mode={data['mode']} does not use '{key}'. It belongs to {', '.join(modes)}.")
+            raise HardpanError(unknown_key(key, [*declared, "experiment"]))
+        siblings = get_key(data, parent)
+        if declared or not schema.types(key):
+            raise HardpanError(unknown_key(key, declared))
+        if not override.prefix.startswith("+") and isinstance(siblings, dict) and siblings:
+            raise HardpanError(f"{unknown_key(key, list(siblings))} To add it, write +{override}.")
+    if override.deletes and get_key(data, override.key) is ABSENT:
+        raise HardpanError(f"{override}: there is no such entry to remove.")
+
+
+def _escaped(value: Any) -> Any:
+    """Text in a form that OmegaConf resolves to the text itself."""
+    if isinstance(value, dict):
+        return {name: _escaped(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_escaped(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _resolved(data: dict[str, Any]) -> dict[str, Any]:
+    if "${" not in repr(data):
+        return data
+    setup_globals()
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(data), resolve=True)
+    except OmegaConfBaseException as error:
+        raise HardpanError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+    return dict(resolved)

@@ -1,0 +1,120 @@
+"""YAML as people really save it, read without YAML 1.1's surprises and without running code."""
+
+import codecs
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hardpan.errors import HardpanError
+
+MAX_BYTES = 1_000_000
+MAX_NODES = 100_000
+_TAG = "tag:yaml.org,2002:"
+
+# YAML 1.2's plain scalars. Under 1.1, `24:00:00` is 86400, `123_4` is 1234, `010` is 8 and `off` is False.
+_SCALARS = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]*|[1-9][0-9]{0,2}(_[0-9]{3})+)",
+    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+|\.inf)|\.nan",
+    "merge": r"<<",
+}
+
+
+class _Loader(yaml.CSafeLoader):
+    pass
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes text that either version of YAML would read as something else."""
+
+
+_Loader.yaml_implicit_resolvers = {}
+for _name, _pattern in _SCALARS.items():
+    _Loader.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)  # type: ignore[no-untyped-call]
+    _Dumper.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)  # type: ignore[no-untyped-call]
+
+
+def read_yaml(path: Path, is_text: Callable[[str], bool] = lambda key: False) -> dict[str, Any]:
+    """The mapping in a YAML file. Values under dotted keys for which `is_text` holds stay as they were typed."""
+    return parse_yaml(read_text(path), path, is_text)
+
+
+def dump_yaml(data: Any) -> str:
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+def read_text(path: Path) -> str:
+    """A small text file with any byte-order mark and any line ends."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise HardpanError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(raw) > MAX_BYTES:
+        raise HardpanError(f"{path} is larger than the limit of {MAX_BYTES // 1_000_000} MB for a config file.")
+    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise HardpanError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_yaml(text: str, path: Path, is_text: Callable[[str], bool]) -> dict[str, Any]:
+    loader = _Loader(_without_tab_indents(text, path))
+    try:
+        node = loader.get_single_node()
+        if node is not None:
+            _inspect(node, path, is_text)
+        data = None if node is None else loader.construct_document(node)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem = " ".join(filter(None, [error.context, error.problem]))
+        raise HardpanError(f"{path}, line {line}: not valid YAML ({problem}).") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise HardpanError(f"{path}: not valid YAML ({str(error).splitlines()[0]}).") from error
+    finally:
+        loader.dispose()
+    if not isinstance(data, dict | None):
+        raise HardpanError(f"{path} must hold `key: value` lines, with a space after each colon.")
+    return data or {}
+
+
+def _without_tab_indents(text: str, path: Path) -> str:
+    """YAML forbids tabs as indentation. Alone they are unambiguous; mixed with spaces they are not."""
+    indents = list(re.finditer(r"^[ \t]+(?=[^\s#])", text, flags=re.MULTILINE))
+    tabbed = [indent for indent in indents if "\t" in indent[0]]
+    if tabbed and any(re.match(r" |\t+ +\t", indent[0]) for indent in indents):
+        line = text.count("\n", 0, tabbed[0].start()) + 1
+        raise HardpanError(f"{path}, line {line}: the indentation mixes tabs and spaces. Indent with spaces.")
+    return re.sub(r"^[ \t]+", lambda indent: indent[0].replace("\t", "  "), text, flags=re.MULTILINE)
+
+
+def _inspect(root: yaml.Node, path: Path, is_text: Callable[[str], bool]) -> None:
+    """Refuse repeated keys and aliases that multiply without bound, and keep keys and text values as typed."""
+    pending = [(root, "")]
+    for _ in range(MAX_NODES):
+        if not pending:
+            return
+        node, key = pending.pop()
+        if key.count(".") > 32:
+            break
+        if isinstance(node, yaml.SequenceNode):
+            pending += [(item, f"{key}.{index}") for index, item in enumerate(node.value)]
+        elif isinstance(node, yaml.MappingNode):
+            lines: dict[str, int] = {}
+            for name, value in node.value:
+                child, line = f"{key}.{name.value}".lstrip("."), name.start_mark.line + 1
+                if child in lines:
+                    raise HardpanError(f"{path}: '{child}' is set twice, on lines {lines[child]} and {line}. Keep one.")
+                lines[child] = line
+                name.tag = name.tag if name.tag == _TAG + "merge" else _TAG + "str"
+                pending.append((value, child))
+        elif node.tag in (_TAG + "int", _TAG + "float", _TAG + "bool") and is_text(key):
+            node.tag = _TAG + "str"
+    raise HardpanError(f"{path} holds more than {MAX_NODES:,} values, or an alias that contains itself.")
