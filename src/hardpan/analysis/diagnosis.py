@@ -1,0 +1,156 @@
+"""Why a policy fails: each failed episode gets a cause, and the commonest cause becomes the verdict."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hardpan.analysis.catalogue import METRICS
+from hardpan.analysis.phases import PHASES, STEP_BINS, phase, profile, speed_origin, step_bin, typical
+from hardpan.analysis.statistics import unpaired_means
+from hardpan.config.names import SUCCESSES, TIME_OUT, is_negative
+from hardpan.errors import HardpanError
+from hardpan.formats.result import Episode, Result
+
+VERDICTS = {
+    "none": "No episode failed.",
+    "never_enters": "It never enters the soil, and time runs out. Look at the approach and its reward.",
+    "entry": "It fails early, on the way into the soil. Look at entry control.",
+    "hardness": "It fails early, and more so in harder soil. Look at entry control and at sensing hardness.",
+    "progress": "It enters, but fails mid-cut or takes too little. Look at its progress in the soil.",
+    "curl_and_lift": "It fails late, with the cut behind it. Look at curl and lift.",
+    "never_finishes": "It cuts well until time runs out. It has not learned to finish.",
+    "machine_limit": "It cuts about as deep as the machine can sustain. The target is impossible here, not failed.",
+    "thin_target": "It finishes, but the target holds too little soil for a success. Judge it by tracking.",
+}
+
+_CAUSE_OF_PHASE = dict(zip(PHASES, ("entry", "entry", "progress", "curl_and_lift"), strict=True))
+_RARE = 0.05  # of episodes; a verdict on fewer failures says that they are the exception
+_SPILLED = 0.5  # of the best fill, left at the end
+_TRACKING_WELL = 0.5  # dwell
+_NEAR_THE_MACHINE_LIMIT = 0.7  # of the sustainable depth
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    episodes: int
+    phases: dict[str, int]  # negatives by phase
+    in_soil_steps: dict[str, dict[str, int]]  # negatives by bin of in-soil steps, then by outcome
+    profiles: dict[str, dict[str, Any]]  # for each phase with negatives, and for time-outs and partial finishes
+    bucket_velocity: dict[str, int]  # by who made the speed
+    causes: dict[str, int]  # of every episode that was no success
+    cause: str
+    verdict: str
+    evidence: list[str]
+
+
+def diagnose(results: Sequence[Result]) -> Diagnosis:
+    """Diagnose the episodes of one or more results together."""
+    try:
+        return _diagnose(
+            [(episode, result["contract"]["gates"]) for result in results for episode in result["episodes"]]
+        )
+    except (KeyError, TypeError) as error:
+        raise HardpanError(f"This result lacks a field that a diagnosis needs ({error}). Benchmark again.") from error
+
+
+def failure_cause(episode: Episode, gates: Mapping[str, float]) -> str:
+    """Why an episode was no success. `gates` are its contract's."""
+    if is_negative(episode["outcome"]):
+        return _CAUSE_OF_PHASE[phase(episode)]
+    if episode["in_soil_step_count"] == 0:
+        return "never_enters"
+    best = episode["episode_best_fill_ratio"]
+    loaded, tracking = best >= gates["close_fill"], episode["in_soil_dwell_5cm"] >= _TRACKING_WELL
+    if loaded and episode["fill_ratio"] < max(_SPILLED * best, gates["close_fill"]):
+        return "curl_and_lift"
+    if episode["outcome"] == TIME_OUT and (loaded or (tracking and best >= gates["partial_fill"])):
+        return "never_finishes"
+    if episode["target_beyond_machine"] and (episode["cut_depth_share_of_sustainable"] or 0) >= _NEAR_THE_MACHINE_LIMIT:
+        return "machine_limit"
+    if episode["outcome"] != TIME_OUT and tracking and episode["offered_fill_ratio"] < gates["close_fill"]:
+        return "thin_target"
+    return "progress"
+
+
+def _diagnose(entries: Sequence[tuple[Episode, Mapping[str, float]]]) -> Diagnosis:
+    episodes = [episode for episode, _ in entries]
+    failures = [(e, failure_cause(e, gates)) for e, gates in entries if e["outcome"] not in SUCCESSES]
+    negatives = [episode for episode in episodes if is_negative(episode["outcome"])]
+    groups = {name: [episode for episode in negatives if phase(episode) == name] for name in PHASES}
+    groups |= {name: [e for e in episodes if e["outcome"] == name] for name in (TIME_OUT, "desired_partial")}
+    origins = Counter(speed_origin(episode, gates["max_soil_speed"]) for episode, gates in entries)
+    causes = dict(Counter(cause for _, cause in failures).most_common())
+
+    cause = next(iter(causes), "none")
+    blamed = [episode for episode, reason in failures if reason == cause]
+    evidence = [f"{len(episodes) - len(failures)} of {len(episodes)} episodes succeeded."]
+    if blamed:
+        evidence += [*_evidence(blamed, len(failures)), *_speed_evidence(origins["commanded"], origins["contact"])]
+    others = [e for e, gates in entries if e["outcome"] in SUCCESSES or failure_cause(e, gates) != cause]
+    verdict_key = cause
+    if cause == "entry" and (hardness := _hardness_evidence(blamed, others)):
+        verdict_key = "hardness"
+        evidence.append(hardness)
+    rare = (
+        "It rarely fails; what follows is about the exceptions. " if 0 < len(failures) < _RARE * len(episodes) else ""
+    )
+    return Diagnosis(
+        episodes=len(episodes),
+        phases={name: len(groups[name]) for name in PHASES},
+        in_soil_steps={
+            name: dict(Counter(e["outcome"] for e in negatives if step_bin(e) == name).most_common())
+            for name in STEP_BINS
+        },
+        profiles={name: profile(group) for name, group in groups.items() if group},
+        bucket_velocity={origin: origins[origin] for origin in ("commanded", "contact")},
+        causes=causes,
+        cause=verdict_key,
+        verdict=rare + VERDICTS[verdict_key],
+        evidence=evidence,
+    )
+
+
+def _evidence(blamed: Sequence[Episode], failures: int) -> Iterator[str]:
+    group, length = profile(blamed), METRICS["target_depth_m"].show
+    outcomes = ", ".join(f"{count} {outcome}" for outcome, count in group["outcomes"].items())
+    yield f"{len(blamed)} of the {failures} others fit this verdict: {outcomes}."
+
+    def middle(key: str) -> float | None:
+        return typical(episode.get(key) for episode in blamed)
+
+    if not any(episode["in_soil_step_count"] for episode in blamed):
+        closest = length(middle("closest_approach_m"))
+        yield f"They never touched the soil, and typically came within {closest} of the target."
+        return
+    yield (
+        f"They typically spent {middle('in_soil_step_count'):g} steps in the soil, reached a fill of "
+        f"{group['best_fill_median']:.2f} and ended with {middle('fill_ratio'):.2f}."
+    )
+    misses = [
+        f"{gate} in {found['missed']} (typically by {found['miss_median']:.2f} {'rad' if gate == 'curl' else 'm'})"
+        for gate, found in group["gates"].items()
+        if found["miss_median"] is not None
+    ]
+    if misses:
+        yield f"Gates missed: {', '.join(misses)}."
+    if beyond := [episode for episode in blamed if episode.get("target_beyond_machine")]:
+        sustainable = length(typical(episode["sustainable_depth_m"] for episode in beyond))
+        cut = length(typical(episode["in_soil_cut_depth_mean_m"] for episode in beyond))
+        yield f"In {len(beyond)} the target lay below the {sustainable} that the machine can sustain; it cut {cut}."
+
+
+def _speed_evidence(commanded: int, contact: int) -> Iterator[str]:
+    if commanded or contact:
+        reading = "The policy asked for that speed" if commanded >= contact else "Contact threw the arm"
+        yield f"{reading} in {max(commanded, contact)} of {commanded + contact} bucket_velocity negatives."
+
+
+def _hardness_evidence(blamed: Sequence[Episode], others: Sequence[Episode]) -> str | None:
+    if not others:
+        return None
+    failed, rest = ([episode["soil"]["cohesion"] for episode in group] for group in (blamed, others))
+    harder = unpaired_means(rest, failed)
+    if not (harder.excludes_zero and harder.value > 0):
+        return None
+    return f"Their soil's cohesion was on average {harder.value / 1000:.0f} kPa above that of the other episodes."
