@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+# Further arguments: make train ARGS="seed=1", make test ARGS="-k soil"
+ARGS ?=
+
+.PHONY: help install train test lint
+
+help:
+	@echo "make install  create $(VENV) with the tested versions (the other targets do so when needed)"
+	@echo "make train    train a digging policy and benchmark it"
+	@echo "make test     run the tests"
+	@echo "make lint     check style, types and import layers"
+
+install: $(INSTALLED)
+
+train: $(INSTALLED)
+	$(BIN)/python -m app +experiment=hard_soil $(ARGS)
+
+# The tests of one file share trained runs and Slurm jobs, so a file stays on one worker.
+test: $(INSTALLED)
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile -ra $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@test -x $(BIN)/python || $(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 14) or sys.exit( \
+		"Hardpan needs Python 3.11 to 3.13. Name one: make $(MAKECMDGOALS) PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
