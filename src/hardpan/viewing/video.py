@@ -1,0 +1,83 @@
+"""Video and GIF files. PyAV brings its own FFmpeg, so the machine needs none."""
+
+import math
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image as Pillow
+
+from hardpan.errors import import_extra
+from hardpan.formats.atomic import replacing
+from hardpan.viewing.frames import Film
+
+_HOLD_SECONDS = 1.0  # for which the last frame stays, so that the outcome can be read
+
+
+@dataclass(frozen=True)
+class Encoding:
+    suffix: str
+    container: str
+    codec: str
+    options: Mapping[str, str]
+
+    def path(self, stem: Path) -> Path:
+        return stem.with_name(stem.name + self.suffix)
+
+
+# Every browser plays at least one of the two variants.
+H264 = Encoding("_h264.mp4", "mp4", "libx264", {"crf": "23", "preset": "veryfast"})
+VP9 = Encoding("_vp9.webm", "webm", "libvpx-vp9", {"crf": "34", "b": "0", "deadline": "realtime", "cpu-used": "8"})
+QUICK = Encoding(".mp4", "mp4", "libx264", {"crf": "26", "preset": "ultrafast"})
+
+
+def require_encoder() -> None:
+    """Refuse before any simulating if the videos could not be written afterwards."""
+    import_extra("av", "video")
+
+
+def write_videos(
+    film: Film, stem: Path, encodings: tuple[Encoding, ...] = (H264,), *, fps: int = 20, threads: int = 1
+) -> list[Path]:
+    """Film in real time. Each frame is drawn once and given to every encoder."""
+    av = import_extra("av", "video")
+    height, width, _ = film.at_time(0).shape
+    with ExitStack() as stack:
+        outputs = []
+        for encoding in encodings:
+            temporary = stack.enter_context(replacing(encoding.path(stem)))
+            # With its index in front, an MP4 plays before it has been read to its end.
+            options = {"movflags": "+faststart"} if encoding.container == "mp4" else {}
+            # FFmpeg reads a colon in a relative path as the end of a protocol's name.
+            container = stack.enter_context(av.open(str(temporary.absolute()), "w", encoding.container, options))
+            stream = container.add_stream(encoding.codec, fps, dict(encoding.options))
+            stream.width, stream.height, stream.pix_fmt, stream.thread_count = width, height, "yuv420p", threads
+            # Untagged HD video is taken for BT.709, and the conversion below is BT.601.
+            stream.codec_context.colorspace = 6
+            outputs.append((container, stream))
+        moving = math.ceil(film.duration * fps) + 1
+        for number in range(moving + round(_HOLD_SECONDS * fps)):
+            if number < moving:
+                frame = av.VideoFrame.from_ndarray(film.at_time(number / fps), "rgb24").reformat(format="yuv420p")
+            frame.pts = number
+            for container, stream in outputs:
+                container.mux(stream.encode(frame))
+        for container, stream in outputs:
+            container.mux(stream.encode())
+    return [encoding.path(stem) for encoding in encodings]
+
+
+def write_gif(film: Film, path: Path, *, fps: int = 10) -> None:
+    """A looping GIF in real time. It stays small because all frames share a palette and are not dithered."""
+    hundredths = max(round(100 / fps), 2)
+    times = np.append(np.arange(0, film.duration, hundredths / 100), film.duration)
+    samples = np.vstack([film.at_time(share * film.duration) for share in (0.4, 1)])
+    colours = Pillow.fromarray(samples).quantize(128, Pillow.Quantize.MAXCOVERAGE)
+    first, *rest = (
+        Pillow.fromarray(film.at_time(time)).quantize(palette=colours, dither=Pillow.Dither.NONE) for time in times
+    )
+    durations = [10 * hundredths] * len(rest) + [round(1000 * _HOLD_SECONDS)]
+    with replacing(path) as temporary:
+        first.save(temporary, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)

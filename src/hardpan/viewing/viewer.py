@@ -1,0 +1,127 @@
+"""The interactive 3-D view, served to a browser on this machine only."""
+
+import html
+import threading
+import time
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from hardpan.errors import import_extra
+from hardpan.formats.trajectory import Trajectory
+from hardpan.viewing import overlays, palette
+from hardpan.viewing.charts import standard_charts
+from hardpan.viewing.playback import Moment, Playback
+from hardpan.viewing.stage import Stage
+
+# viser has no log-in, so the address is not a setting. From a cluster, forward the port with ssh.
+HOST = "127.0.0.1"
+
+_SPACING = 8.6  # [m] between machines that are shown side by side
+_TICK = 0.05  # [s] between pictures while playing
+
+
+def require_viewer() -> None:
+    import_extra("viser", "viewer")
+
+
+class Viewer(AbstractContextManager["Viewer"]):
+    """Serves from the moment it is made. If `port` is taken, the next free one is used."""
+
+    def __init__(self, *trajectories: Trajectory, port: int, debug: bool = False) -> None:
+        viser = import_extra("viser", "viewer")
+        self.server: Any = viser.ViserServer(host=HOST, port=port, label="Hardpan", verbose=False)
+        self.url = f"http://{HOST}:{self.server.get_port()}"
+        self._drawing = threading.Lock()
+        self._duration = max(trajectory.steps * trajectory.setting.policy_dt for trajectory in trajectories)
+        self._set_scene(len(trajectories))
+        self.stages = [
+            Stage(self.server.scene, f"/episode {number}", Playback(trajectory), number * _SPACING)
+            for number, trajectory in enumerate(trajectories)
+        ]
+        gui = self.server.gui
+        # The share button would open a tunnel to the internet.
+        gui.configure_theme(
+            show_share_button=False, show_logo=False, control_layout="collapsible", control_width="large"
+        )
+        step = min(trajectory.setting.policy_dt for trajectory in trajectories)
+        self.time = gui.add_slider("Time [s]", 0.0, round(self._duration, 6), round(step / 3, 6), 0.0)
+        self.playing = gui.add_checkbox("Play", False)
+        self.wireframe = gui.add_checkbox("Soil wireframe", debug, hint="Also makes the soil translucent")
+        self.debug = gui.add_checkbox("Overlays", debug, hint="Failure wedge, force, speed and gates")
+        self._readout = gui.add_html("")
+        for stage in self.stages:
+            self._add_charts(stage.playback.trajectory)
+        for control in (self.time, self.wireframe, self.debug):
+            control.on_update(lambda _: self.redraw())
+        self.redraw()
+
+    def __exit__(self, *_: object) -> None:
+        self.server.stop()
+
+    def serve(self) -> None:
+        """Advance the slider in real time while Play is ticked. Returns on Ctrl-C."""
+        try:
+            while True:
+                began = time.monotonic()
+                time.sleep(_TICK)
+                if self.playing.value:
+                    now = self.time.value
+                    later = min(now + time.monotonic() - began, self.time.max)
+                    self.time.value = 0.0 if now >= self.time.max else round(later, 6)
+        except KeyboardInterrupt:
+            return
+
+    def redraw(self) -> None:
+        with self._drawing, self.server.atomic():
+            readouts = []
+            for stage in self.stages:
+                moment = stage.playback.at(round(self.time.value / stage.playback.trajectory.setting.policy_dt, 3))
+                stage.show(moment, wireframe=self.wireframe.value, debug=self.debug.value)
+                readouts.append(_readout(stage.playback, moment, self.debug.value))
+            self._readout.content = "".join(readouts)
+
+    def _set_scene(self, machines: int) -> None:
+        middle = (machines - 1) * _SPACING / 2
+        self.server.initial_camera.position = (8.0 + middle, -6.5 - middle / 4, 4.2 + middle)
+        self.server.initial_camera.look_at = (2.8, middle, 0.6)
+        self.server.initial_camera.fov = 0.85
+
+    def _add_charts(self, trajectory: Trajectory) -> None:
+        gui = self.server.gui
+        times = trajectory.setting.policy_dt * np.arange(trajectory.steps + 1)
+        with gui.add_folder(f"Charts of {trajectory.label.policy}", expand_by_default=len(self.stages) == 1):
+            for chart in standard_charts(trajectory):
+                gui.add_uplot(
+                    (times, *(np.nan_to_num(curve).astype(float) for curve in chart.curves.values())),
+                    (
+                        {"label": "s"},
+                        *({"label": name, "stroke": chart.colour(name), "width": 2} for name in chart.curves),
+                    ),
+                    title=chart.title,
+                    scales={"x": {"time": False}, "y": {"range": tuple(map(float, chart.limits))}},
+                    legend={"show": len(chart.curves) > 1, "live": False},
+                    aspect=2.4,
+                )
+
+
+def _readout(playback: Playback, moment: Moment, debug: bool) -> str:
+    outcome, colour = playback.verdict(moment) or ("under way", palette.MUTED)
+    rows = [
+        (f"step {moment.frame}", outcome, colour),
+        ("edge above target", f"{100 * playback.signal('target_error', moment):+.1f} cm", palette.INK),
+        ("bucket fill", f"{moment.fill_ratio:.0%}", palette.INK),
+    ]
+    if debug:
+        rows += [(arrow.name, arrow.reading, arrow.colour) for arrow in overlays.arrows(playback, moment)]
+        rows += [(f"{gate.name} gate", gate.reading, gate.colour) for gate in overlays.gates(playback, moment)]
+    cells = "".join(
+        f'<span>{html.escape(name)}</span><b style="color:{colour};text-align:right">{html.escape(value)}</b>'
+        for name, value, colour in rows
+    )
+    return (
+        f'<div style="margin:.6em .9em;font-size:.85em"><b>{html.escape(playback.trajectory.label.policy)}</b>'
+        f'<div style="color:{palette.MUTED}">{html.escape(playback.caption())}</div>'
+        f'<div style="display:grid;grid-template-columns:1fr auto">{cells}</div></div>'
+    )
