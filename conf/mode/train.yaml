@@ -1,3 +1,4 @@
 resume: null
 init_from: null
 sweep: null
+purpose: null

@@ -10,6 +10,7 @@ from typing import Any
 
 from rich.console import Console
 
+from app.stopping import StopRequest
 from hardpan.config import Config
 from hardpan.config.composing import Composer
 from hardpan.config.overrides import Override
@@ -24,6 +25,10 @@ class ModeFailed(HardpanError):
         self.document = document
 
 
+class Stopped(ModeFailed):
+    """A mode saved its work and ended early, because `Command.stop` asked it to."""
+
+
 @dataclass
 class Command:
     """One point of a command line: a valid config, and what the user typed to get it."""
@@ -34,6 +39,7 @@ class Command:
     sweep: str | None = None
     run_dir: Path | None = None
     """The run's folder, when it was made at submission. Training continues from its last checkpoint, if any."""
+    stop: StopRequest = field(default_factory=StopRequest)
     console: Console = field(default_factory=lambda: Console(highlight=False))
 
     @cached_property

@@ -14,7 +14,7 @@ from hardpan.config.keys import Schema
 from hardpan.errors import HardpanError
 
 # Prose, in which even the word "null" is meant as written.
-_PROSE_KEYS = ("label", "text", "reason")
+_PROSE_KEYS = ("label", "text", "reason", "purpose")
 # Typed as text, but names rather than prose, so that `-m` sweeps them.
 _SWEPT_TEXT_KEYS = ("policy", "init_from", "resume", "device", "cluster.partition")
 

@@ -20,6 +20,7 @@ class Options(ModeOptions):
     resume: str | None = Field(description="a run to continue; a larger budget extends it")
     init_from: str | None = Field(description="a policy whose weights a new run starts from")
     sweep: str | None = Field(description="the name of this sweep, for other modes to select it by")
+    purpose: str | None = Field(description="why this run exists, for the ledger")
 
     @model_validator(mode="after")
     def _one_starting_point(self) -> Self:
