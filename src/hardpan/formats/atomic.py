@@ -55,9 +55,9 @@ def copy_file(source: Path, path: Path) -> None:
         shutil.copyfileobj(reader, writer)
 
 
-def remove_unfinished(folder: Path) -> None:
-    """Delete what killed writers left in `folder`. The caller must be its only writer."""
-    for leftover in folder.glob(f".*{_UNFINISHED}"):
+def remove_unfinished(folder: Path, prefix: str) -> None:
+    """Delete what killed writers left of files whose names start with `prefix`. The caller is their only writer."""
+    for leftover in folder.glob(f".{prefix}*{_UNFINISHED}"):
         leftover.unlink(missing_ok=True)
 
 

@@ -1,0 +1,181 @@
+"""A run's folder: `run.json`, `config.yaml`, `metrics.jsonl` and checkpoints."""
+
+import re
+import secrets
+import shutil
+import unicodedata
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from hardpan.config import Config, config_from_dict, departures
+from hardpan.config.locations import checkout_root
+from hardpan.config.yaml_files import dump_yaml, read_yaml
+from hardpan.errors import HardpanError, nearest_choice
+from hardpan.formats.atomic import WriteError, write_text
+from hardpan.formats.documents import read_model, write_json
+from hardpan.formats.run import RUN, RUN_CONFIG, Job, RunInfo, now
+from hardpan.runs.locks import locked
+from hardpan.runs.provenance import installed_versions, read_code
+from hardpan.runs.redaction import on_every_text, without_secrets
+
+CHECKPOINT_NAME = re.compile(r"model_(0|[1-9]\d*)\.pt")
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+
+    @property
+    def id(self) -> str:
+        return self.path.name
+
+    @property
+    def metrics_path(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def config_path(self) -> Path:
+        return self.path / "config.yaml"
+
+    def checkpoint_path(self, iteration: int) -> Path:
+        return self.path / f"model_{iteration}.pt"
+
+    def checkpoints(self) -> dict[int, Path]:
+        """Checkpoints by completed iterations, the earliest first."""
+        numbers = (int(match[1]) for path in self.path.iterdir() if (match := CHECKPOINT_NAME.fullmatch(path.name)))
+        return {number: self.checkpoint_path(number) for number in sorted(numbers)}
+
+    def config(self) -> Config:
+        RUN_CONFIG.check_file(self.config_path)
+        stored = RUN_CONFIG.accept(read_yaml(self.config_path), self.config_path)
+        return config_from_dict({key: value for key, value in stored.items() if key not in ("format", "kind")})
+
+    def save_config(self, cfg: Config) -> None:
+        write_text(self.config_path, dump_yaml(RUN_CONFIG.stamp(on_every_text(cfg.to_dict(), without_secrets))))
+
+    def info(self) -> RunInfo:
+        return read_model(self.path / "run.json", RUN, RunInfo)
+
+    def edit(self, changes: Callable[[RunInfo], dict[str, Any]]) -> RunInfo:
+        """Change fields of `run.json`. The job, its submitter and `mode=status` may all do so at once."""
+        with locked(self.path / ".edit.lock", wait=60, refusal=f"Another process keeps {self.path}/run.json locked."):
+            before = self.info()
+            after = before.model_copy(update=changes(before))
+            if after.state != before.state and after.state_since <= before.state_since:
+                # The ledger orders states by this time, and the clocks of two hosts differ.
+                after = after.model_copy(update={"state_since": before.state_since + timedelta(microseconds=1)})
+            if after != before:
+                self._save(after)
+        return after
+
+    def set_state(self, state: str, cause: str | None = None, **other_fields: Any) -> RunInfo:
+        return self.edit(lambda _: state_change(state, cause) | other_fields)
+
+    def submitted(self, job: Job) -> RunInfo:
+        """Note the job. The state stays as it is, since the job may have started already."""
+        return self.edit(lambda _: {"job": job})
+
+    def adopt(self, fetched: Path) -> RunInfo:
+        """Take over a `run.json` fetched from the host that trains, keeping what only this side knows."""
+        theirs = read_model(fetched, RUN, RunInfo)
+
+        def merge(ours: RunInfo) -> dict[str, Any]:
+            if len(theirs.attempts) < len(ours.attempts):
+                return {}
+            kept = {"job"} if ours.job else set()
+            if ours.state_since > theirs.state_since:
+                kept |= {"state", "state_since", "cause"}
+            return {name: value for name, value in theirs if name not in kept}
+
+        return self.edit(merge)
+
+    def training_lock(self, wait: float) -> AbstractContextManager[None]:
+        """Held for as long as a process trains here, so it also tells whether that process lives."""
+        refusal = f"Another process is training {self.id}. Stop it first, or start a new run with init_from={self.id}"
+        return locked(self.path / ".training.lock", wait=wait, refusal=refusal)
+
+    def _save(self, info: RunInfo) -> None:
+        write_json(self.path / "run.json", RUN, info.model_dump(mode="json"))
+
+
+def state_change(state: str, cause: str | None) -> dict[str, Any]:
+    return {"state": state, "state_since": now(), "cause": cause and without_secrets(cause)}
+
+
+def runs_folder(output_root: Path) -> Path:
+    return output_root.absolute() / "runs"
+
+
+def list_runs(output_root: Path) -> list[Run]:
+    return [Run(path.parent) for path in sorted(runs_folder(output_root).glob("[!.]*/run.json"))]
+
+
+def open_run(reference: str | Path, output_root: Path) -> Run:
+    """The run with this id under `output_root`, or the run in this folder."""
+    for folder in (runs_folder(output_root) / reference, Path(reference).expanduser()):
+        if (folder / "run.json").is_file():
+            return Run(folder.resolve() if folder.name in ("", "..") else folder.absolute())
+    known = [run.id for run in list_runs(output_root)]
+    hint = nearest_choice(Path(reference).name, known) if known else "It holds no runs."
+    if len(known) > 8 and not hint.startswith("Did you mean"):
+        hint = "mode=status lists the runs."
+    raise HardpanError(f"There is no run '{reference}' in {runs_folder(output_root)}. {hint}")
+
+
+def create_run(
+    cfg: Config, *, command: str, sweep: str | None = None, parent: str | None = None, checkout: Path | None = None
+) -> Run:
+    """Make the folder of a new, PENDING run. `checkout` is where its code comes from, if not from this process."""
+    description = {
+        "created": now(),
+        "label": cfg.label,
+        "purpose": getattr(cfg.options, "purpose", None),
+        "sweep": sweep,
+        "smoke": cfg.smoke,
+        "command": command,
+        "parent": parent,
+        "task": cfg.task.name,
+        "seed": cfg.seed,
+        "departures": departures(cfg),
+        "soil_mixture": {soil.name: soil.probability for soil in cfg.soil.components()},
+        "out_of_distribution": cfg.soil.out_of_distribution,
+        "max_iterations": cfg.max_iterations,
+        "versions": installed_versions(),
+        **state_change("PENDING", None),
+    }
+    code = read_code(checkout or checkout_root() or Path.cwd(), leave_out=(cfg.ledger_dir, cfg.output_root))
+    run = _claim_folder(cfg)
+    try:
+        run.save_config(cfg)
+        run._save(RunInfo(run_id=run.id, code=code, **on_every_text(description, without_secrets)))
+    except BaseException:
+        shutil.rmtree(run.path, ignore_errors=True)
+        raise
+    return run
+
+
+def _claim_folder(cfg: Config) -> Run:
+    name = "smoke" if cfg.smoke else _slug(cfg.label or cfg.choices.get("experiment") or "")
+    folder = runs_folder(cfg.output_root)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        while True:
+            path = folder / f"{name}-s{cfg.seed}-{now():%y%m%d-%H%M}-{secrets.token_hex(2)}"
+            try:
+                path.mkdir()
+            except FileExistsError:
+                continue
+            return Run(path)
+    except OSError as error:
+        raise WriteError(f"Cannot make a run folder in {folder}: {error.strerror}. Check output_root.") from error
+
+
+def _slug(text: str) -> str:
+    """Letters, digits and underscores, starting with a letter: safe in shells, file names and Hydra's grammar."""
+    plain = unicodedata.normalize("NFKD", without_secrets(text)).encode("ascii", "ignore").decode()
+    words = re.sub(r"[^A-Za-z0-9]+", "_", plain)[:32].strip("_")
+    return words if words[:1].isalpha() else f"run_{words}".rstrip("_")

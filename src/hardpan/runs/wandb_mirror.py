@@ -1,0 +1,139 @@
+"""Mirrors `metrics.jsonl` to W&B from a process of its own, where W&B can neither prompt, stall nor kill training.
+
+The process follows the file until its standard input closes, which also happens when training is killed.
+"""
+
+import json
+import logging
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hardpan.config import Config
+from hardpan.formats.run import WandbRun
+from hardpan.formats.scalars import ITERATION, parse_row
+from hardpan.runs.folder import Run
+from hardpan.runs.ledger import Ledger
+from hardpan.runs.redaction import on_every_text, shareable, without_secrets
+from hardpan.runs.wandb_access import WandbMode
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 1.0
+# What a sweep agent or an enclosing W&B run exports would make this run join theirs.
+_INHERITED_IDENTITY = ("WANDB_RUN_ID", "WANDB_RESUME", "WANDB_SWEEP_ID", "WANDB_SERVICE")
+
+
+class WandbMirror:
+    """The trainer's handle on the mirroring process."""
+
+    def __init__(self, run: Run, cfg: Config, mode: WandbMode) -> None:
+        self._timeout = cfg.logger.timeout
+        self._folder = run.path / "wandb"
+        self._folder.mkdir(exist_ok=True)
+        environment = {name: value for name, value in os.environ.items() if name not in _INHERITED_IDENTITY}
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+        environment.setdefault("WANDB_ERROR_REPORTING", "false")
+        with (self._folder / "mirror.log").open("ab") as output:
+            self._process = subprocess.Popen(
+                # -P, since a folder named wandb in the working directory would hide the package.
+                [sys.executable, "-P", "-m", __name__, str(run.path), mode],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                env=environment,
+                start_new_session=True,  # out of reach of Ctrl-C and of the terminal
+            )
+
+    def close(self, state: str) -> None:
+        """Let the upload finish, for at most the logger's timeout."""
+        try:
+            self._process.communicate(state.encode(), timeout=self._timeout)
+        except (subprocess.TimeoutExpired, KeyboardInterrupt):
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+        if self._process.returncode:
+            log.warning(f"W&B may lack part of this run; metrics.jsonl has it all. See {self._folder}/mirror.log")
+        elif any(self._folder.glob("offline-run-*")):
+            log.warning(f"W&B recorded this run offline. Upload it with: wandb sync {self._folder}/offline-run-*")
+
+
+def _mirror(run: Run, mode: str) -> None:
+    cfg = run.config()
+    try:
+        remote = _start(run, cfg, mode)
+    except Exception as error:
+        if mode == "offline":
+            raise
+        print(f"W&B did not start, so it records offline: {without_secrets(str(error))}", flush=True)
+        remote = _start(run, cfg, "offline")
+    if not remote.offline:
+        link = WandbRun(path=f"{remote.entity}/{remote.project}/{remote.id}", url=remote.url)
+        Ledger(cfg.ledger_dir).publish_or_warn(run.edit(lambda _: {"wandb": link}))
+    state = _follow(run.metrics_path, remote)
+    remote.summary["state"] = state
+    remote.finish(exit_code=int(state == "FAILED"))
+
+
+def _start(run: Run, cfg: Config, mode: str) -> Any:
+    import wandb
+
+    # Offline runs cannot resume. Each start replays the whole file instead, which makes earlier copies redundant.
+    for earlier in (run.path / "wandb").glob("offline-run-*"):
+        shutil.rmtree(earlier, ignore_errors=True)
+    info = run.info()
+    entity, project = info.wandb.path.split("/")[:2] if info.wandb else (cfg.logger.entity, cfg.logger.project)
+    patience = cfg.logger.timeout / 2
+    return wandb.init(
+        id=info.run_id,
+        name=info.label or info.run_id,
+        entity=entity,
+        project=project,
+        group=cfg.logger.group or info.sweep,
+        notes=info.purpose,
+        config=on_every_text(json.loads(json.dumps(cfg.to_dict(), default=str)), shareable),
+        dir=run.path,
+        mode="online" if mode == "online" else "offline",
+        resume="allow" if mode == "online" else None,
+        settings=wandb.Settings(
+            init_timeout=patience,
+            finish_timeout=patience,
+            finish_timeout_raises=True,
+            x_graphql_timeout_seconds=patience,
+            x_stats_pid=os.getppid(),
+            console="off",
+            disable_git=True,
+            x_disable_meta=True,
+        ),
+    )
+
+
+def _follow(metrics: Path, remote: Any) -> str:
+    """Send each row that W&B lacks, until training ends. Returns the state that it ended in."""
+    # W&B cannot replace a step, so iterations that a resumed run repeats keep the values sent first.
+    next_step = remote.step
+    with metrics.open("rb") as file:
+        pending = b""
+        while True:
+            ending = bool(select.select([sys.stdin], [], [], _POLL_SECONDS)[0])
+            *lines, pending = (pending + file.read()).split(b"\n")
+            for line in lines:
+                if (row := parse_row(line, metrics)) and row[ITERATION] >= next_step:
+                    remote.log(row, step=int(row[ITERATION]), commit=True)
+                    next_step = row[ITERATION] + 1
+            if ending:
+                return sys.stdin.read() or "FAILED"
+
+
+if __name__ == "__main__":
+    # Slurm sends these to every process of a job. The trainer answers them, and then ends this one.
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    _mirror(Run(Path(sys.argv[1])), sys.argv[2])
