@@ -1,1 +1,36 @@
-"""Train, benchmark and track policies that dig with an excavator."""
+"""Train, benchmark and track policies that dig with an excavator.
+
+The public names load on first use, so that importing the package costs neither torch nor Warp.
+"""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hardpan.config import load_config
+    from hardpan.errors import HardpanError
+    from hardpan.evaluation import evaluate
+    from hardpan.learning.policies import as_policy, load_policy
+    from hardpan.task.env import ExcavationEnv as make_env
+
+__all__ = ["HardpanError", "as_policy", "evaluate", "load_config", "load_policy", "make_env"]
+
+# rsl_rl imports GitPython, which otherwise raises on a machine without git.
+os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+
+_HOMES = {
+    "HardpanError": ("errors", "HardpanError"),
+    "as_policy": ("learning.policies", "as_policy"),
+    "evaluate": ("evaluation", "evaluate"),
+    "load_config": ("config", "load_config"),
+    "load_policy": ("learning.policies", "load_policy"),
+    "make_env": ("task.env", "ExcavationEnv"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hardpan' has no attribute '{name}'")
+    module, attribute = _HOMES[name]
+    return getattr(importlib.import_module(f"hardpan.{module}"), attribute)

@@ -1,0 +1,108 @@
+"""From an action to joint torques: delay, lag, a velocity servo and its effort limit."""
+
+import warp as wp
+
+from hardpan.machine.model import JointVector, Machine
+
+# A joint's torque is piecewise linear in its speed. These name the pieces, from slowest to fastest.
+AT_LOWER_STOP, PUSHING, TRACKING, BRAKING, AT_UPPER_STOP = range(-2, 3)
+
+_STOP_STIFFNESS = 1000.0  # over the servo's gain
+_SLACK = 1e-4  # of the effort: a joint on the border of two pieces may stay in either
+
+
+@wp.struct
+class Servo:
+    """One joint for one substep. Its torques leave out gravity compensation."""
+
+    target: float  # [rad/s or m/s]
+    gain: float
+    least: float  # torque
+    most: float
+    slowest: float  # the speeds that would end the substep at the joint's stops
+    fastest: float
+
+
+@wp.struct
+class TorqueLaw:
+    """torque = offset − damping · speed"""
+
+    offset: float
+    damping: float
+
+
+@wp.struct
+class TorqueStages:
+    preclip: JointVector  # what the servo asks for
+    clipped: JointVector
+    applied: JointVector  # what the joint gets, gravity compensation included
+
+
+@wp.func
+def delayed_command(commands: wp.array[JointVector], delay: float, policy_dt: float, dt: float) -> JointVector:
+    """The mean command that arrives during a substep. `commands` runs from newest to oldest.
+
+    `delay` [s] is what is left of the valve's delay when the substep begins.
+    """
+    slot = wp.clamp(int(wp.ceil(delay / policy_dt)), 0, commands.shape[0] - 1)
+    if slot == 0:
+        return commands[0]
+    older = wp.clamp((delay - float(slot - 1) * policy_dt) / dt, 0.0, 1.0)
+    return older * commands[slot] + (1.0 - older) * commands[slot - 1]
+
+
+@wp.func
+def servo_for(machine: Machine, joint: int, desired: float, gravity: float, slowest: float, fastest: float) -> Servo:
+    effort = machine.effort[joint]
+    reserved = wp.where(machine.compensate_before_clip != 0, gravity, 0.0)
+    target = wp.clamp(desired, wp.min(slowest, 0.0), wp.max(fastest, 0.0))
+    return Servo(target, machine.servo_gain[joint], -effort - reserved, effort - reserved, slowest, fastest)
+
+
+@wp.func
+def servo_demand(servo: Servo, speed: float) -> float:
+    return servo.gain * (servo.target - speed)
+
+
+@wp.func
+def servo_torque(servo: Servo, speed: float) -> float:
+    return wp.clamp(servo_demand(servo, speed), servo.least, servo.most)
+
+
+@wp.func
+def torque_law(servo: Servo, piece: int) -> TorqueLaw:
+    if piece == TRACKING:
+        return TorqueLaw(servo.gain * servo.target, servo.gain)
+    if piece == PUSHING:
+        return TorqueLaw(servo.most, 0.0)
+    if piece == BRAKING:
+        return TorqueLaw(servo.least, 0.0)
+    stop = wp.where(piece == AT_LOWER_STOP, servo.slowest, servo.fastest)
+    stiffness = _STOP_STIFFNESS * servo.gain
+    return TorqueLaw(servo_torque(servo, stop) + stiffness * stop, stiffness)
+
+
+@wp.func
+def next_piece(servo: Servo, piece: int, speed: float) -> int:
+    """The piece to try, given the speed that assuming `piece` led to. It stays the same when that was right."""
+    slack = _SLACK * (servo.most - servo.least)
+    demand = servo_demand(servo, speed)
+    found = TRACKING
+    if speed < servo.slowest - wp.where(piece == AT_LOWER_STOP, 0.0, slack / servo.gain):
+        found = AT_LOWER_STOP
+    elif speed > servo.fastest + wp.where(piece == AT_UPPER_STOP, 0.0, slack / servo.gain):
+        found = AT_UPPER_STOP
+    elif demand > servo.most + wp.where(piece == PUSHING, -slack, slack):
+        found = PUSHING
+    elif demand < servo.least - wp.where(piece == BRAKING, -slack, slack):
+        found = BRAKING
+    # A saturated joint that overshoots would overshoot back just as far.
+    return wp.where(found * piece < 0, TRACKING, found)
+
+
+@wp.func
+def torque_stages(machine: Machine, demand: JointVector, gravity: JointVector) -> TorqueStages:
+    before = wp.where(machine.compensate_before_clip != 0, gravity, JointVector())
+    preclip = demand + before
+    clipped = wp.min(wp.max(preclip, -machine.effort), machine.effort)
+    return TorqueStages(preclip, clipped, clipped + gravity - before)

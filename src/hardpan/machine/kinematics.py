@@ -1,0 +1,91 @@
+"""Where the links are. Points are (outward from the turn axis, up) in the arm's plane; angles grow downward."""
+
+import warp as wp
+
+from hardpan.machine.model import BOOM, PITCH, STICK, TELE, TURN, JointVector, Machine
+
+
+@wp.struct
+class Pose:
+    heading: wp.vec2  # the arm's direction on the map
+    boom_axis: wp.vec2  # unit vectors along the links
+    stick_axis: wp.vec2
+    bucket_axis: wp.vec2
+    plate_axis: wp.vec2  # along the bottom plate, from heel to edge
+    boom_pivot: wp.vec2
+    boom_tip: wp.vec2
+    bucket_pivot: wp.vec2
+    edge: wp.vec2
+    rake: float  # [rad] how far the bottom plate points down, when it faces the machine
+
+
+@wp.struct
+class Jacobian:
+    """A point's velocity for unit speeds of the four arm joints."""
+
+    outward: wp.vec4
+    up: wp.vec4
+
+
+@wp.func
+def axis_at(angle: float) -> wp.vec2:
+    return wp.vec2(wp.cos(angle), -wp.sin(angle))
+
+
+@wp.func
+def swing(lever: wp.vec2) -> wp.vec2:
+    """The velocity of a lever's end for a unit speed of its joint."""
+    return wp.vec2(lever.y, -lever.x)
+
+
+@wp.func
+def pose_of(machine: Machine, q: JointVector) -> Pose:
+    bucket_angle = q[BOOM] + q[STICK] + q[PITCH]
+    pose = Pose()
+    pose.heading = wp.vec2(1.0, 0.0)
+    if q[TURN] != 0.0:
+        pose.heading = wp.vec2(wp.cos(q[TURN]), wp.sin(q[TURN]))
+    pose.boom_axis = axis_at(q[BOOM])
+    pose.stick_axis = axis_at(q[BOOM] + q[STICK])
+    pose.bucket_axis = axis_at(bucket_angle)
+    pose.plate_axis = machine.plate_turn.x * pose.bucket_axis + machine.plate_turn.y * swing(pose.bucket_axis)
+    pose.boom_pivot = machine.boom_pivot
+    pose.boom_tip = pose.boom_pivot + machine.boom.length * pose.boom_axis
+    pose.bucket_pivot = pose.boom_tip + (machine.stick.length + q[TELE]) * pose.stick_axis
+    pose.edge = pose.bucket_pivot + machine.bucket.length * pose.bucket_axis
+    pose.rake = wp.pi - bucket_angle - machine.plate_angle
+    return pose
+
+
+@wp.func
+def underside_normal(pose: Pose) -> wp.vec2:
+    """Points out of the bottom plate, into the soil beneath it."""
+    return -swing(pose.plate_axis)
+
+
+@wp.func
+def point_jacobian(pose: Pose, point: wp.vec2, moved_by: wp.vec4) -> Jacobian:
+    """`moved_by` holds 1 for each arm joint that carries the point, and 0 for the others."""
+    boom = swing(point - pose.boom_pivot)
+    stick = swing(point - pose.boom_tip)
+    pitch = swing(point - pose.bucket_pivot)
+    return Jacobian(
+        wp.cw_mul(moved_by, wp.vec4(boom.x, stick.x, pose.stick_axis.x, pitch.x)),
+        wp.cw_mul(moved_by, wp.vec4(boom.y, stick.y, pose.stick_axis.y, pitch.y)),
+    )
+
+
+@wp.func
+def edge_jacobian(pose: Pose) -> Jacobian:
+    return point_jacobian(pose, pose.edge, wp.vec4(1.0))
+
+
+@wp.func
+def point_velocity(jacobian: Jacobian, qd: wp.vec4) -> wp.vec2:
+    return wp.vec2(wp.dot(jacobian.outward, qd), wp.dot(jacobian.up, qd))
+
+
+@wp.func
+def joint_load(jacobian: Jacobian, force: wp.vec2) -> wp.vec4:
+    """The joint torques that a force at the point exerts."""
+    return force.x * jacobian.outward + force.y * jacobian.up

@@ -1,0 +1,81 @@
+"""Starting Warp quietly, and choosing the device and thread count."""
+
+import contextlib
+import functools
+import getpass
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+import torch
+import warp as wp
+
+from hardpan.errors import HardpanError
+
+_MAX_AUTO_THREADS = 16  # more threads than this cost more in hand-overs than they save
+
+
+@functools.cache
+def start_warp() -> None:
+    """Warp's banner and compile notes would land on stdout, and its cache folder may be read-only."""
+    wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
+    if not _is_writable(_kernel_cache()):
+        wp.config.kernel_cache_dir = str(_private_kernel_cache())
+    wp.init()
+
+
+def _kernel_cache() -> Path:
+    chosen = wp.config.kernel_cache_dir or os.environ.get("WARP_CACHE_PATH")
+    return Path(chosen or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "warp")
+
+
+def _private_kernel_cache() -> Path:
+    """Compiled kernels are code, so a folder that another user could have prepared is not used."""
+    folder = Path(tempfile.gettempdir()) / f"hardpan-kernels-{getpass.getuser()}"
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if folder.lstat().st_uid == os.getuid():
+            return folder
+    return Path(tempfile.mkdtemp(prefix="hardpan-kernels-"))
+
+
+def _is_writable(folder: Path) -> bool:
+    versioned = folder if folder.name == wp.config.version else folder / wp.config.version
+    try:
+        versioned.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=versioned).close()
+    except OSError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def compiling(module: str) -> Iterator[None]:
+    """Jobs that start together on a cold cache take turns, so that one compiles and the others load."""
+    start_warp()
+    with filelock.FileLock(Path(wp.config.kernel_cache_dir) / f"{module}.lock"):
+        yield
+
+
+def resolve_device(device: str) -> str:
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    if device == "cpu":
+        return device
+    index = torch.device(device).index or 0
+    if index >= torch.cuda.device_count():
+        raise HardpanError(
+            f"device: torch sees {torch.cuda.device_count()} CUDA devices, so no {device}. Use device=cpu."
+        )
+    return f"cuda:{index}"
+
+
+def resolve_threads(threads: int | str) -> int:
+    """`auto` counts the CPUs that this process was given, which under Slurm are fewer than the node's."""
+    if isinstance(threads, int):
+        return threads
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return min(usable, int(granted) if granted.isdigit() else usable, _MAX_AUTO_THREADS)

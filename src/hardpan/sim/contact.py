@@ -1,0 +1,88 @@
+"""How much force the soil can exert on the bucket where it is now."""
+
+import warp as wp
+
+from hardpan.machine.kinematics import Pose, edge_jacobian, point_velocity
+from hardpan.machine.model import Machine, arm_part
+from hardpan.sim.state import EnvState, Model
+from hardpan.soil.parameters import Soil
+from hardpan.soil.resistance import bearing_pressure, teeth_pressure, wedge_in
+from hardpan.soil.wedge_warp import Wedge, WedgeForce
+from hardpan.terrain.height_map import cell_at, lane_at, tine_position
+
+_SLOPE_CELLS = 6  # the surface's slope is taken over about a wedge's length
+_SURCHARGE_DEPTH = 0.1  # [m] a thinner wedge carries less of the payload, so that force starts from 0
+_MAX_RETURNED_POWER = 0.2
+
+
+@wp.struct
+class Contact:
+    """Forces [N] are the most that the soil can resist with, each against one direction of motion."""
+
+    touching: bool
+    depth: float  # [m] at the deepest tine
+    wedge: Wedge
+    teeth: float
+    underside: float
+    backward: float
+    sideways: float
+
+
+@wp.func
+def surcharge_on_wedge(machine: Machine, soil: Soil, fill: float, depth: float) -> float:
+    return machine.surcharge_share * fill * soil.unit_weight * wp.min(depth / _SURCHARGE_DEPTH, 1.0)
+
+
+@wp.func
+def find_contact(model: Model, heights: wp.array2d[float], state: EnvState, pose: Pose) -> Contact:
+    layout, machine, soil = model.layout, model.machine, state.soil
+    velocity = point_velocity(edge_jacobian(pose), arm_part(state.qd))
+    # The wedge is sized for all that the coming substep can sweep, so that no soil is cut for free.
+    lowest = pose.edge.y + wp.min(velocity.y, 0.0) * model.dt
+    look_ahead = wp.max(-velocity.x * model.dt, layout.cell)
+
+    contact = Contact()
+    cutting_tines, cut_depths, rises = float(0.0), float(0.0), float(0.0)
+    for tine in range(layout.tines):
+        point = tine_position(layout, tine, pose.edge.x, pose.heading)
+        lane, cell = lane_at(layout, point.y), cell_at(layout, point.x)
+        face = heights[lane, cell]
+        depth = face - pose.edge.y
+        for ahead in range(wp.max(wp.min(cell_at(layout, point.x - look_ahead), cell - 1), 0), cell):
+            face = wp.max(face, heights[lane, ahead])
+        if face > lowest:
+            cutting_tines += 1.0
+            cut_depths += face - lowest
+            rises += heights[lane, wp.max(cell - 1 - _SLOPE_CELLS, 0)] - heights[lane, wp.max(cell - 1, 0)]
+        if depth > 0.0:
+            pressure, buried_plate = bearing_pressure(soil, depth), wp.min(2.0 * depth, machine.plate_length)
+            contact.depth = wp.max(contact.depth, depth)
+            contact.teeth += teeth_pressure(soil, depth) * machine.teeth_area / float(layout.tines)
+            contact.underside += pressure * layout.lane_width * buried_plate
+            contact.backward += pressure * layout.lane_width * depth
+            contact.sideways = wp.max(contact.sideways, pressure * 0.5 * depth * buried_plate)
+
+    contact.touching = cutting_tines > 0.0
+    if contact.touching:
+        cut_depth = cut_depths / cutting_tines
+        slope = wp.atan(rises / (cutting_tines * float(_SLOPE_CELLS) * layout.cell))
+        surcharge = surcharge_on_wedge(machine, soil, state.fill, cut_depth)
+        contact.wedge = wedge_in(soil, cut_depth, cutting_tines * layout.lane_width, pose.rake, slope, surcharge)
+    return contact
+
+
+@wp.func
+def wedge_pull(force: WedgeForce, borne: float, velocity: wp.vec2) -> float:
+    """[N] downward: the wedge's vertical force, in proportion to the horizontal force that it has just borne.
+
+    This is the one soil force that is not a bound. On a steep path it could return most of the cutting work,
+    so it is limited to a small share of that.
+    """
+    if force.horizontal <= 0.0:
+        return 0.0
+    pull = force.vertical * wp.min(borne / force.horizontal, 1.0)
+    returned_power = -pull * velocity.y
+    allowed_power = _MAX_RETURNED_POWER * borne * wp.max(-velocity.x, 0.0)
+    if returned_power > allowed_power:
+        return pull * allowed_power / returned_power
+    return pull

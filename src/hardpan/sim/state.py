@@ -1,0 +1,66 @@
+"""What stays constant while the simulator runs, and what changes."""
+
+import warp as wp
+
+from hardpan.machine.dynamics import BaseLoad
+from hardpan.machine.hydraulics import TorqueStages
+from hardpan.machine.model import JointVector, Machine
+from hardpan.soil.parameters import Soil
+from hardpan.terrain.height_map import MapLayout, OpenCut
+
+
+@wp.struct
+class Model:
+    machine: Machine
+    layout: MapLayout
+    dt: float  # [s] of a substep
+    substeps: int
+    turns: int  # 0 locks the cabin
+    update_heights: int
+    plate_margin: float  # [m] of depth within which pushing the plate is not recorded
+
+
+@wp.struct
+class StepTotals:
+    """Sums over the substeps of the current step, but for the peaks and the last two."""
+
+    torque: TorqueStages
+    soil_force: wp.vec3
+    soil_power: float
+    cutting_speed: float
+    base: BaseLoad
+    peak_soil_speed: float
+    peak_plate_speed: float
+    in_soil: int
+    failure_angle: float
+
+
+@wp.struct
+class EnvState:
+    q: JointVector
+    qd: JointVector
+    qd_desired: JointVector
+    servo_pieces: wp.vec4i  # where the solver ended last time, and so begins
+    cutting_force: float  # [N] that the wedge bore in the previous substep
+
+    soil: Soil
+    delay: float  # [s]
+    lag_blend: float  # the share of the way to its command that qd_desired moves in a substep
+
+    fill: float  # [m³]
+    cut_volume: float
+    spilled_volume: float
+    soil_work: float  # [J]
+    joint_work: float
+    unsolved_substeps: int  # in which the solver gave up and held the arm still
+    totals: StepTotals
+
+
+@wp.struct
+class World:
+    """The changing state of all envs. The first dimension of each array is the env."""
+
+    states: wp.array[EnvState]
+    heights: wp.array3d[float]  # [m] (envs, lanes, cells)
+    open_cuts: wp.array2d[OpenCut]  # (envs, tines)
+    commands: wp.array2d[JointVector]  # (envs, slots): the latest actions, newest first

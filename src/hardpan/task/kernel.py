@@ -1,0 +1,188 @@
+"""Builds the kernel that follows the physics: terminations, rewards, resets and observations.
+
+The config's terms are unrolled into it, so it is compiled once for each list of terms.
+"""
+
+import functools
+from typing import Any
+
+import warp as wp
+
+from hardpan.config.names import TIME_OUT
+from hardpan.sim.state import Model, World
+from hardpan.task.resets import begin_episode, copy_map
+from hardpan.task.rules import Rules
+from hardpan.task.sensing import sense
+from hardpan.task.signals import CLOSE, FULL, NEGATIVE, PARTIAL, RUNNING, TIMED_OUT, Signals
+from hardpan.task.state import Observations, Task
+from hardpan.task.terms import EVERY_STAGE, Observation, Terms
+
+_ENDINGS = {"desired_full": FULL, "desired_close": CLOSE, "desired_partial": PARTIAL, TIME_OUT: TIMED_OUT}
+
+
+def task_kernel(terms: Terms) -> Any:
+    """The kernel for these terms. Their numbers are left out here, since the kernel reads them from arrays."""
+    return _build(
+        _columns(terms.policy),
+        _columns(terms.privileged),
+        tuple((term.func, term.kind, term.threshold is not None, term.stage) for term in terms.rewards),
+        tuple((test.func, test.stage, test.ends_alternative) for test in terms.conditions),
+        bool(terms.bonuses),
+        tuple((func, _ENDINGS.get(name, NEGATIVE)) for name, func in terms.terminations.items()),
+    )
+
+
+def _columns(layout: tuple[Observation, ...]) -> tuple[tuple[Any, int, int], ...]:
+    return tuple((term.func, term.offset, term.size) for term in layout)
+
+
+@wp.func
+def _finite_or_zero(value: float) -> float:
+    return wp.where(wp.isfinite(value), value, 0.0)
+
+
+@wp.func
+def _write_vector(row: wp.array[float], offset: int, value: Any) -> None:
+    for index in range(len(value)):
+        row[offset + index] = _finite_or_zero(value[index])
+
+
+def _observer(columns: tuple[tuple[Any, int, int], ...]) -> Any:
+    funcs, offsets, sizes = zip(*columns, strict=True)
+
+    @wp.func(module="unique")
+    def observe(s: Signals, scales: wp.array[float], row: wp.array[float]) -> None:
+        for i in range(wp.static(len(funcs))):
+            if wp.static(sizes[i] == 1):
+                row[wp.static(offsets[i])] = _finite_or_zero(scales[i] * wp.static(funcs[i])(s))
+            else:
+                _write_vector(row, wp.static(offsets[i]), scales[i] * wp.static(funcs[i])(s))
+
+    return observe
+
+
+def _judge(terminations: tuple[tuple[Any, int], ...]) -> Any:
+    funcs, endings = zip(*terminations, strict=True)
+
+    @wp.func(module="unique")
+    def judge(s: wp.ref[Signals], rules: Rules) -> None:
+        s.masks = 0
+        s.outcome = -1
+        s.ending = RUNNING
+        for i in range(wp.static(len(funcs))):
+            if wp.static(funcs[i])(s, rules):
+                s.masks = s.masks | wp.static(1 << i)
+                if s.outcome < 0:
+                    s.outcome = i
+                    s.ending = wp.static(endings[i])
+
+    return judge
+
+
+def _payer(rewards: tuple[tuple[Any, str, bool, int], ...]) -> Any:
+    @wp.func(module="unique")
+    def pay(s: Signals, rules: Rules, task: Task, env: int, starting: bool) -> None:
+        """Write each term's reward. At an episode's start, only note the potentials."""
+        value = float(0.0)
+        for i in range(wp.static(len(rewards))):
+            if wp.static(rewards[i][2]):
+                value = wp.static(rewards[i][0])(s, rules, task.numbers.thresholds[i])
+            else:
+                value = wp.static(rewards[i][0])(s, rules)
+            if wp.static(rewards[i][1] == "potential"):
+                previous = task.potentials[env, i]
+                task.potentials[env, i] = value
+                value -= previous
+            if wp.static(rewards[i][1] == "dense"):
+                value *= rules.time_scale
+            if wp.static(rewards[i][3] != EVERY_STAGE):
+                value = wp.where(s.stage == wp.static(rewards[i][3]), value, 0.0)
+            if not starting:
+                task.term_rewards[env, i] = _finite_or_zero(task.numbers.weights[i] * value)
+
+    return pay
+
+
+def _gatekeeper(conditions: tuple[tuple[Any, int, bool], ...]) -> Any:
+    @wp.func(module="unique")
+    def gate_opens(s: Signals, thresholds: wp.array[float]) -> bool:
+        opens, holds = bool(False), bool(True)
+        for i in range(wp.static(len(conditions))):
+            holds = holds and wp.static(conditions[i][0])(s, thresholds[i])
+            if wp.static(conditions[i][2]):
+                opens = opens or (holds and s.stage == wp.static(conditions[i][1]))
+                holds = True
+        return opens
+
+    return gate_opens
+
+
+@wp.func
+def _sum_rewards(task: Task, env: int) -> None:
+    total = float(0.0)
+    for term in range(task.term_rewards.shape[1]):
+        total += task.term_rewards[env, term]
+        task.term_returns[env, term] = task.term_returns[env, term] + task.term_rewards[env, term]
+    task.reward[env] = total
+
+
+@wp.func
+def _close_episode(s: Signals, world: World, task: Task, env: int) -> None:
+    task.final_signals[env] = s
+    copy_map(world.heights[env], task.final_heights[env])
+    task.outcome_counts[env, s.outcome] = task.outcome_counts[env, s.outcome] + 1
+    task.finished_steps[env] = task.finished_steps[env] + s.steps
+    for term in range(task.term_returns.shape[1]):
+        task.finished_returns[env, term] = task.finished_returns[env, term] + task.term_returns[env, term]
+    task.draws[env].episode = task.draws[env].episode + 1
+
+
+@functools.cache
+def _build(
+    policy: tuple[tuple[Any, int, int], ...],
+    privileged: tuple[tuple[Any, int, int], ...],
+    rewards: tuple[tuple[Any, str, bool, int], ...],
+    conditions: tuple[tuple[Any, int, bool], ...],
+    staged: bool,
+    terminations: tuple[tuple[Any, int], ...],
+) -> Any:
+    observe_policy, observe_privileged = _observer(policy), _observer(privileged)
+    judge, pay, gate_opens = _judge(terminations), _payer(rewards), _gatekeeper(conditions)
+
+    @wp.func(module="unique")
+    def observe(s: Signals, task: Task, into: Observations, env: int) -> None:
+        observe_policy(s, task.numbers.policy_scales, into.policy[env])
+        observe_privileged(s, task.numbers.privileged_scales, into.privileged[env])
+
+    @wp.kernel(module="unique", enable_backward=False)
+    def step_task(first_env: int, model: Model, world: World, task: Task, resetting: bool) -> None:
+        env = first_env + wp.tid()
+        rules = task.rules[0]
+        s = task.signals[env]
+        if not resetting:
+            s.steps += 1
+            sense(s, model, world, task, rules, env)
+            judge(s, rules)
+            pay(s, rules, task, env, False)
+            if wp.static(staged):
+                bonus = float(0.0)
+                if s.ending != NEGATIVE and gate_opens(s, task.numbers.gate_thresholds):
+                    bonus = task.numbers.bonuses[s.stage]
+                    s.stage += 1
+                task.term_rewards[env, wp.static(len(rewards))] = bonus
+            _sum_rewards(task, env)
+            task.done[env] = s.ending != RUNNING
+            task.timed_out[env] = s.ending == TIMED_OUT
+            if s.ending != RUNNING:
+                observe(s, task, task.final_observations, env)
+                _close_episode(s, world, task, env)
+        if resetting or s.ending != RUNNING:
+            s = begin_episode(model, world, task, env)
+            sense(s, model, world, task, rules, env)
+            pay(s, rules, task, env, True)
+            for term in range(task.term_returns.shape[1]):
+                task.term_returns[env, term] = 0.0
+        observe(s, task, task.observations, env)
+        task.signals[env] = s
+
+    return step_task

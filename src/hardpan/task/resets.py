@@ -1,0 +1,67 @@
+"""Beginning an episode, inside the kernel."""
+
+import warp as wp
+
+from hardpan.machine.dynamics import base_load, dynamics_of
+from hardpan.machine.hydraulics import torque_stages
+from hardpan.machine.kinematics import pose_of
+from hardpan.machine.model import JointVector, with_turn
+from hardpan.sim.state import EnvState, Model, StepTotals, World
+from hardpan.sim.substep import payload_mass
+from hardpan.soil.parameters import draw_soil
+from hardpan.task.signals import Signals
+from hardpan.task.state import Task
+from hardpan.terrain.height_map import OpenCut
+
+
+@wp.func
+def copy_map(source: wp.array2d[float], copy: wp.array2d[float]) -> None:
+    for lane in range(copy.shape[0]):
+        for cell in range(copy.shape[1]):
+            copy[lane, cell] = source[lane, cell]
+
+
+@wp.func
+def _totals_at_rest(model: Model, state: EnvState) -> StepTotals:
+    """As after a step of holding still, so that the first observation shows the arm's weight."""
+    pose = pose_of(model.machine, state.q)
+    dynamics = dynamics_of(model.machine, pose, state.q, state.qd, payload_mass(state))
+    torque = torque_stages(model.machine, JointVector(), with_turn(0.0, dynamics.gravity))
+    load, substeps = base_load(dynamics, pose, wp.vec3()), float(model.substeps)
+    totals = StepTotals()
+    totals.torque.preclip = substeps * torque.preclip
+    totals.torque.clipped = substeps * torque.clipped
+    totals.torque.applied = substeps * torque.applied
+    totals.base.normal = substeps * load.normal
+    totals.base.moment = substeps * load.moment
+    return totals
+
+
+@wp.func
+def begin_episode(model: Model, world: World, task: Task, env: int) -> Signals:
+    """Put the env in the start state that its `Draw` selects. The signals still need sensing."""
+    draw, machine = task.draws[env], model.machine
+    rng = wp.rand_init(int(wp.rand_init(draw.seed, draw.stream)), draw.episode)
+    drawn = wp.randi(rng, 0, task.starts.q.shape[0])
+    start = wp.where(draw.start < 0, drawn, draw.start)
+
+    state = EnvState()
+    state.q = task.starts.q[start]
+    state.fill = task.starts.fill[start] * machine.capacity
+    state.delay = wp.randf(rng, machine.delay.x, machine.delay.y)
+    state.lag_blend = 1.0 - wp.exp(-model.dt / wp.randf(rng, machine.lag.x, machine.lag.y))
+    state.soil = draw_soil(task.soils, rng)
+    state.totals = _totals_at_rest(model, state)
+    world.states[env] = state
+
+    copy_map(task.starts.surface[start], world.heights[env])
+    for tine in range(world.open_cuts.shape[1]):
+        world.open_cuts[env, tine] = OpenCut()
+    for slot in range(world.commands.shape[1]):
+        world.commands[env, slot] = JointVector()
+
+    s = Signals()
+    s.start = start
+    s.outcome = -1
+    s.ever_in_soil = int(task.starts.partial[start])
+    return s

@@ -1,0 +1,120 @@
+"""Reward terms. The config gives each a weight and a kind:
+
+- a dense term is paid every step, scaled by the step's length;
+- a potential term is paid for its change since the previous step;
+- a terminal term is paid as it is, and is zero until the episode ends.
+"""
+
+import warp as wp
+
+from hardpan.task.rules import Rules
+from hardpan.task.signals import CLOSE, FULL, NEGATIVE, PARTIAL, Signals
+
+_CUTTING_RAKE = 0.8  # [rad] curling is paid from here
+_LIFT_FROM = 0.8  # [m] below the ground
+
+
+@wp.func
+def _ramp(value: float, start: float, end: float) -> float:
+    return wp.clamp((value - start) / (end - start), 0.0, 1.0)
+
+
+@wp.func
+def _ready(s: Signals, rules: Rules) -> float:
+    """1 once lifting out would succeed: the bucket is full, or it is close and holds enough."""
+    full = _ramp(s.fill_ratio, rules.full_fill - 0.1, rules.full_fill + 0.05)
+    enough = _ramp(s.fill_ratio, rules.close_fill - 0.1, rules.close_fill + 0.05)
+    return wp.max(full, enough * _ramp(s.edge.x, rules.close + 0.3, rules.close - 0.3))
+
+
+@wp.func
+def approach(s: Signals, rules: Rules) -> float:
+    """Minus the distance [m] down to the soil, until the edge has been in it."""
+    return wp.where(s.ever_in_soil != 0, 0.0, wp.min(s.depth, 0.0))
+
+
+@wp.func
+def alignment(s: Signals, rules: Rules) -> float:
+    return -wp.abs(s.bearing_error)
+
+
+@wp.func
+def fill(s: Signals, rules: Rules) -> float:
+    return s.fill_ratio
+
+
+@wp.func
+def curl(s: Signals, rules: Rules) -> float:
+    return _ramp(s.rake, _CUTTING_RAKE, -rules.curl - 0.05)
+
+
+@wp.func
+def lift(s: Signals, rules: Rules) -> float:
+    return _ramp(s.height, -_LIFT_FROM, rules.high + 0.05)
+
+
+@wp.func
+def curl_when_ready(s: Signals, rules: Rules) -> float:
+    return _ready(s, rules) * curl(s, rules)
+
+
+@wp.func
+def lift_when_ready(s: Signals, rules: Rules) -> float:
+    return _ready(s, rules) * lift(s, rules)
+
+
+@wp.func
+def tracking(s: Signals, rules: Rules, band: float) -> float:
+    """The cutting speed [m/s], paid in full on the target and by half at `band` [m] from it."""
+    error = s.target_error / band
+    return s.cutting_speed / (1.0 + error * error)
+
+
+@wp.func
+def too_deep(s: Signals, rules: Rules, allowed: float) -> float:
+    """[m] below the target, beyond `allowed`."""
+    return wp.max(-s.target_error - allowed, 0.0)
+
+
+@wp.func
+def action_rate(s: Signals, rules: Rules) -> float:
+    """The squared change of the action in a reference step."""
+    return wp.length_sq((s.action - s.previous_action) / rules.time_scale)
+
+
+@wp.func
+def overload(s: Signals, rules: Rules, share: float) -> float:
+    """How far the most loaded joint's applied torque is past `share` of its limit."""
+    return wp.max(wp.max(wp.abs(s.tau_applied)) - share, 0.0)
+
+
+@wp.func
+def overspeed(s: Signals, rules: Rules, share: float) -> float:
+    """How far the edge's and the plate's speeds in the soil are past `share` of their limits."""
+    edge, plate = s.peak_soil_speed / rules.max_soil_speed, s.peak_plate_speed / rules.max_plate_speed
+    return wp.clamp(edge - share, 0.0, 1.0) + wp.clamp(plate - share, 0.0, 1.0)
+
+
+@wp.func
+def elapsed(s: Signals, rules: Rules) -> float:
+    return 1.0
+
+
+@wp.func
+def desired_full(s: Signals, rules: Rules) -> float:
+    return float(s.ending == FULL)
+
+
+@wp.func
+def desired_close(s: Signals, rules: Rules) -> float:
+    return float(s.ending == CLOSE)
+
+
+@wp.func
+def desired_partial(s: Signals, rules: Rules) -> float:
+    return float(s.ending == PARTIAL)
+
+
+@wp.func
+def negative(s: Signals, rules: Rules) -> float:
+    return float(s.ending == NEGATIVE)

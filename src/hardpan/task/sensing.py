@@ -1,0 +1,120 @@
+"""From the simulator's state to the signals that terms read."""
+
+import warp as wp
+
+from hardpan.machine.dynamics import BaseLoad, pressure_centre, slip_ratio
+from hardpan.machine.kinematics import Pose, pose_of, underside_normal
+from hardpan.machine.model import TURN
+from hardpan.sim.state import EnvState, Model, World
+from hardpan.sim.substep import edge_velocity
+from hardpan.task.rules import Rules
+from hardpan.task.signals import LOOKOUT_POINTS, Lookout, Signals
+from hardpan.task.state import Task
+from hardpan.terrain.height_map import cell_at, lane_at, smooth_height, tine_position
+
+_RESTING_SPEED = 0.02  # [m/s] below which the angle of attack fades to 0, since a still edge has no path
+
+
+@wp.func
+def _sense_machine(s: wp.ref[Signals], model: Model, state: EnvState, pose: Pose) -> None:
+    s.q = state.q
+    s.qd = state.qd
+    s.qd_desired = state.qd_desired
+    s.boom_tip = pose.boom_tip
+    s.bucket_pivot = pose.bucket_pivot
+    s.edge = pose.edge
+    s.rake = pose.rake
+    s.edge_velocity = edge_velocity(pose, state.qd)
+    in_plane = wp.vec2(s.edge_velocity.x, s.edge_velocity.z)
+    forward = wp.max(wp.dot(in_plane, pose.plate_axis), 0.0) + _RESTING_SPEED
+    s.angle_of_attack = wp.atan2(-wp.dot(in_plane, underside_normal(pose)), forward)
+    s.fill_ratio = state.fill / model.machine.capacity
+    s.cut_volume = state.cut_volume
+    s.spilled_volume = state.spilled_volume
+    s.soil_work = state.soil_work
+    s.joint_work = state.joint_work
+    s.soil = state.soil
+
+
+@wp.func
+def _sense_step_means(s: wp.ref[Signals], model: Model, state: EnvState) -> None:
+    totals, mean = state.totals, 1.0 / float(model.substeps)
+    s.tau_preclip = mean * wp.cw_div(totals.torque.preclip, model.machine.effort)
+    s.tau_clipped = mean * wp.cw_div(totals.torque.clipped, model.machine.effort)
+    s.tau_applied = mean * wp.cw_div(totals.torque.applied, model.machine.effort)
+    s.soil_force = mean * totals.soil_force
+    s.soil_power = mean * totals.soil_power
+    s.cutting_speed = mean * totals.cutting_speed
+    s.failure_angle = totals.failure_angle
+    s.peak_soil_speed = totals.peak_soil_speed
+    s.peak_plate_speed = totals.peak_plate_speed
+    load = BaseLoad(mean * totals.base.normal, mean * totals.base.moment)
+    s.pressure_centre = pressure_centre(load)
+    s.slip_ratio = slip_ratio(load, s.soil_force)
+
+
+@wp.func
+def _sense_terrain(s: wp.ref[Signals], model: Model, task: Task, heights: wp.array2d[float], pose: Pose) -> None:
+    """Across the bucket's width the highest point counts: it is the one that the edge meets first."""
+    layout, target_map = model.layout, task.starts.target[s.start]
+    surface, ground, target = float(-wp.inf), float(-wp.inf), float(-wp.inf)
+    surface_ahead, target_ahead = Lookout(-wp.inf), Lookout(-wp.inf)
+    for tine in range(layout.tines):
+        point = tine_position(layout, tine, pose.edge.x, pose.heading)
+        surface = wp.max(surface, heights[lane_at(layout, point.y), cell_at(layout, point.x)])
+        ground = wp.max(ground, smooth_height(layout, task.starts.ground[s.start], point))
+        target = wp.max(target, smooth_height(layout, target_map, point))
+        for index in range(LOOKOUT_POINTS):
+            ahead = point - task.lookout[index] * pose.heading
+            height = heights[lane_at(layout, ahead.y), cell_at(layout, ahead.x)]
+            surface_ahead[index] = wp.max(surface_ahead[index], height)
+            target_ahead[index] = wp.max(target_ahead[index], smooth_height(layout, target_map, ahead))
+    s.depth = surface - pose.edge.y
+    s.height = pose.edge.y - ground
+    s.target_error = pose.edge.y - target
+    s.target_depth = ground - target
+    s.surface_ahead = surface_ahead - Lookout(pose.edge.y)
+    s.target_ahead = target_ahead - Lookout(pose.edge.y)
+
+
+@wp.func
+def _timer(seconds: float, running: bool, rules: Rules) -> float:
+    return wp.where(running, seconds + rules.policy_dt, 0.0)
+
+
+@wp.func
+def _apply_rules(s: wp.ref[Signals], rules: Rules, half_width: float) -> None:
+    dug = s.ever_in_soil != 0
+    s.high = int(dug and s.height >= rules.high)
+    s.curl = int(dug and -s.rake >= rules.curl)
+    s.close = int(dug and s.edge.x <= rules.close)
+    sideways = s.edge.x * wp.sin(wp.min(wp.abs(s.bearing_error), wp.half_pi))
+    s.off_strip = int(s.depth > rules.contact_margin and sideways > wp.max(rules.strip_half_width - half_width, 0.0))
+
+    unstable = s.pressure_centre > rules.max_pressure_centre or s.slip_ratio > rules.max_slip_ratio
+    s.overload_time = _timer(s.overload_time, wp.max(wp.abs(s.tau_applied)) > rules.max_torque_ratio, rules)
+    s.unstable_time = _timer(s.unstable_time, unstable, rules)
+    s.side_load_time = _timer(s.side_load_time, wp.abs(s.soil_force.y) > rules.max_side_force, rules)
+
+
+@wp.func
+def sense(s: wp.ref[Signals], model: Model, world: World, task: Task, rules: Rules, env: int) -> None:
+    """Bring the signals up to date. Their step count, start, timers and `ever_in_soil` carry over."""
+    state = world.states[env]
+    pose = pose_of(model.machine, state.q)
+    s.time = float(s.steps) * rules.policy_dt
+    s.action = world.commands[env, 0]
+    s.previous_action = world.commands[env, 1]
+    off_bearing = state.q[TURN] - task.starts.bearing[s.start]
+    s.bearing_error = off_bearing - wp.tau * wp.round(off_bearing / wp.tau)
+    _sense_machine(s, model, state, pose)
+    _sense_step_means(s, model, state)
+    _sense_terrain(s, model, task, world.heights[env], pose)
+    s.in_soil = int(state.totals.in_soil != 0 or s.depth > 0.0)
+    s.ever_in_soil = wp.max(s.ever_in_soil, s.in_soil)
+    _apply_rules(s, rules, 0.5 * model.machine.width)
+
+    # One sum is enough: whatever is not finite spoils it.
+    motion = wp.length_sq(s.q + s.qd + s.qd_desired + s.action + s.tau_preclip + s.tau_applied)
+    surfaces = wp.length_sq(s.surface_ahead + s.target_ahead)
+    s.finite = int(wp.isfinite(motion + surfaces + s.fill_ratio + s.soil_work + s.soil.cohesion))

@@ -1,0 +1,130 @@
+"""The table of start states that episodes draw from."""
+
+import functools
+import hashlib
+import math
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hardpan.config import Config
+from hardpan.config.schema.task import Starts
+from hardpan.errors import HardpanError
+from hardpan.machine.inverse import arm_postures
+from hardpan.terrain.generator import Maps, Terrains, generate_terrains
+from hardpan.terrain.grid import Grid
+
+_EXTENSIONS = 18  # of the telescope, among which a start's posture is drawn
+_ENTRY_SLOPE = 0.5  # of the ramp that a partial start has already cut
+
+Values = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class StartStates(Terrains):
+    """Terrains, each with the machine placed on it."""
+
+    q: NDArray[np.float32]  # shape (starts, joints)
+    fill: NDArray[np.float32]  # as a share of the bucket's capacity
+    bearing: NDArray[np.float32]  # [rad] of the target strip
+    partial: NDArray[np.bool_]  # the edge is in the soil, mid-cut
+
+    def __len__(self) -> int:
+        return len(self.q)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def rows(self, chosen: NDArray[Any]) -> "StartStates":
+        return StartStates(**{name: array[chosen] for name, array in self.arrays().items()})
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """Tells tables apart, so that a snapshot is not restored onto other ground."""
+        digest = hashlib.sha256(self.q.tobytes())
+        digest.update(self.target[:, self.target.shape[1] // 2, ::16].tobytes())
+        return digest.hexdigest()[:16]
+
+
+def generate_starts(cfg: Config, rng: np.random.Generator) -> StartStates:
+    starts = cfg.task.starts
+    reach = rng.uniform(*starts.reach, starts.count)
+    grid = Grid.of(cfg.task.map, cfg.machine)
+    terrains = generate_terrains(cfg.terrain, grid, cfg.task.rules.strip_half_width, reach, rng)
+    return valid_starts(*place_machine(cfg, terrains, reach, rng), starts)
+
+
+def valid_starts(candidates: StartStates, rejections: dict[str, NDArray[np.bool_]], starts: Starts) -> StartStates:
+    valid = ~np.any(list(rejections.values()), axis=0)
+    needed = math.ceil(starts.min_valid_share * len(candidates))
+    if valid.sum() < needed:
+        causes = "; ".join(f"{mask.sum():,} {cause}" for cause, mask in rejections.items() if mask.any())
+        raise HardpanError(
+            f"task.starts: only {valid.sum():,} of {len(candidates):,} start states are valid, and {needed:,} are "
+            f"needed. Rejected: {causes}."
+        )
+    return candidates if valid.all() else candidates.rows(valid)
+
+
+def place_machine(
+    cfg: Config, terrains: Terrains, reach: Values, rng: np.random.Generator, bearing: Values | float = 0.0
+) -> tuple[StartStates, dict[str, NDArray[np.bool_]]]:
+    """Pose the machine on each terrain, its edge `reach` [m] out or, mid-cut, a little nearer.
+
+    Returns every candidate, and for each cause of rejection the candidates that it applies to.
+    """
+    starts, rules, count = cfg.task.starts, cfg.task.rules, len(reach)
+    grid = Grid.of(cfg.task.map, cfg.machine)
+    bearing = np.broadcast_to(bearing, count)
+    partial = rng.random(count) < starts.partial_share
+    edge_reach = reach - partial * rng.uniform(*starts.partial_travel, count)
+    offset = rng.uniform(*starts.bearing_offset, count) * rng.choice([-1, 1], count)
+    turn = bearing + offset * ~partial if cfg.task.turn else np.zeros(count)
+
+    surface_here = _highest_under_edge(terrains.surface, grid, edge_reach, turn)
+    room = surface_here - _highest_under_edge(terrains.target, grid, edge_reach, turn)
+    depth = np.minimum(rng.uniform(*starts.partial_depth, count), np.maximum(room, starts.partial_depth[0]))
+    height = surface_here + np.where(partial, -depth, rng.uniform(*starts.clearance, count))
+
+    postures, possible = arm_postures(cfg.machine, edge_reach, height, rng.uniform(*starts.rake, count), _EXTENSIONS)
+    arm = postures[np.arange(count), np.argmax(possible * (1 + rng.random(possible.shape)), axis=1)]
+
+    surface = terrains.surface.copy()
+    surface[partial] = _with_cut(surface[partial], grid, edge_reach[partial], reach[partial], height[partial])
+    candidates = StartStates(
+        terrains.ground,
+        surface,
+        terrains.target,
+        terrains.kind,
+        terrains.part,
+        q=np.column_stack([turn, arm]).astype(np.float32),
+        fill=(partial * rng.uniform(*starts.partial_fill, count)).astype(np.float32),
+        bearing=bearing.astype(np.float32),
+        partial=partial,
+    )
+    outside = (edge_reach <= rules.min_reach) | (edge_reach >= rules.max_reach) | (height >= rules.max_height)
+    return candidates, {
+        "that no posture within machine.joints reaches (see task.starts.reach and rake)": ~possible.any(axis=1),
+        "outside the workspace (see task.rules.min_reach, max_reach and max_height)": outside,
+        "with the edge already too far below the target": height - surface_here + room < -rules.max_overshoot / 2,
+    }
+
+
+def _highest_under_edge(maps: Maps, grid: Grid, reach: Values, turn: Values) -> Values:
+    leftward = grid.lane_width * (np.arange(grid.lanes_per_bucket) - (grid.lanes_per_bucket - 1) / 2)
+    cos, sin = np.cos(turn)[:, None], np.sin(turn)[:, None]
+    x, y = reach[:, None] * cos - leftward * sin, reach[:, None] * sin + leftward * cos
+    highest: Values = maps[np.arange(len(maps))[:, None], grid.lane_of(y), grid.cell_of(x)].max(axis=1).astype(float)
+    return highest
+
+
+def _with_cut(surfaces: Maps, grid: Grid, edge_reach: Values, entry_reach: Values, height: Values) -> Maps:
+    """The surfaces after a bucket on bearing 0 has entered at `entry_reach` and cut as far as the edge's cell."""
+    behind_edge = np.arange(grid.cells) > grid.cell_of(edge_reach)[:, None]
+    ramp_foot = (edge_reach + entry_reach)[:, None] / 2
+    path = np.where(behind_edge, height[:, None] + _ENTRY_SLOPE * np.maximum(grid.x - ramp_foot, 0), np.inf)
+    under_bucket = np.abs(grid.y) <= grid.lane_width * grid.lanes_per_bucket / 2
+    cut: Maps = np.minimum(surfaces, np.where(under_bucket[:, None], path[:, None], np.inf)).astype(np.float32)
+    return cut
