@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import filelock
 import torch
@@ -23,7 +24,23 @@ def start_warp() -> None:
     wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
     if not _is_writable(_kernel_cache()):
         wp.config.kernel_cache_dir = str(_private_kernel_cache())
-    wp.init()
+    if torch.cuda.is_available():
+        wp.init()
+        return
+    with _native_stderr_hidden():  # Warp warns of the missing CUDA driver, which is no news on a laptop
+        wp.init()
+
+
+@contextlib.contextmanager
+def _native_stderr_hidden() -> Iterator[None]:
+    original = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
 
 
 def _kernel_cache() -> Path:
@@ -57,6 +74,11 @@ def compiling(module: str) -> Iterator[None]:
     start_warp()
     with filelock.FileLock(Path(wp.config.kernel_cache_dir) / f"{module}.lock"):
         yield
+
+
+def torch_stream(device: torch.device | str) -> Any:
+    """The stream on which a launch keeps its order with torch's work; None on a CPU."""
+    return wp.stream_from_torch(torch.cuda.current_stream(device)) if torch.device(device).type == "cuda" else None
 
 
 def resolve_device(device: str) -> str:

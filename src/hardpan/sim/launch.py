@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-import torch
 import warp as wp
 
-from hardpan.runtime import compiling
+from hardpan.runtime import compiling, torch_stream
 
 _MIN_ENVS_PER_THREAD = 128  # handing over fewer takes longer than stepping them
 
@@ -58,7 +57,7 @@ class Launcher:
 
     def __call__(self) -> None:
         if self._graph is not None:
-            wp.capture_launch(self._graph, stream=wp.stream_from_torch(torch.cuda.current_stream(self._device)))
+            wp.capture_launch(self._graph, stream=torch_stream(self._device))
             return
         # A CPU launch uses one thread, but releases the GIL.
         others = range(1, len(self._slices))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from hardpan.errors import HardpanError, nearest_choice
-from hardpan.runtime import start_warp
+from hardpan.runtime import start_warp, torch_stream
 from hardpan.soil import wedge_torch, wedge_warp
 from hardpan.soil.wedge_torch import CuttingForce
 
@@ -79,6 +79,6 @@ def _in_warp(inputs: Tensor) -> CuttingForce:
         inputs=[wp.array(ptr=rows.data_ptr(), dtype=wedge_warp.Wedge, shape=len(rows), device=device)],
         outputs=[wp.array(ptr=forces.data_ptr(), dtype=wedge_warp.WedgeForce, shape=len(rows), device=device)],
         device=device,
-        stream=wp.stream_from_torch(rows.device) if rows.is_cuda else None,
+        stream=torch_stream(device),
     )
     return CuttingForce(*(column.reshape(inputs.shape[:-1]) for column in forces.unbind(-1)))

@@ -1,0 +1,76 @@
+"""`model_<N>.pt`: the networks, the config that describes them, and what a resumed run needs."""
+
+import pickle
+import zipfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hardpan.config import Config, config_from_dict, load_config
+from hardpan.errors import HardpanError
+from hardpan.formats.atomic import replacing
+from hardpan.formats.documents import Format
+from hardpan.runs.redaction import on_every_text, without_secrets
+
+CHECKPOINT = Format(kind="checkpoint", version=1, max_megabytes=8192)
+
+# A shared policy keeps these parts of its config. The others hold its author's paths, accounts and notes.
+_RECIPE = ("seed", "num_envs", "max_iterations", "sim", "machine", "task", "soil", "terrain", "curriculum", "agent")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    config: Config
+    run_id: str
+    iteration: int  # completed
+    samples: int
+    level: float
+    physics_version: int
+    observation_widths: dict[str, int]  # by group
+    actor: dict[str, Tensor]
+    critic: dict[str, Tensor]
+    training: dict[str, Any] | None  # optimiser, curriculum, envs and random state; None in a shared policy
+
+
+def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    config = on_every_text(checkpoint.config.to_dict(), without_secrets)
+    # Through a file object, a full disk is an OSError and the bytes do not depend on the file's name.
+    with replacing(path) as unfinished, unfinished.open("wb") as file:
+        try:
+            torch.save(CHECKPOINT.stamp(vars(checkpoint) | {"config": config}), file)
+        except RuntimeError as error:
+            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    CHECKPOINT.check_file(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            CHECKPOINT.check_size(sum(entry.file_size for entry in archive.infolist()), path)
+            if archive.testzip() is not None:  # torch itself would load flipped bits
+                raise CHECKPOINT.damaged(path, "a checksum does not match")
+        stored = torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise CHECKPOINT.damaged(path, "it holds more than tensors and plain data") from error
+    except (zipfile.BadZipFile, OSError, RuntimeError, EOFError, ValueError) as error:
+        raise CHECKPOINT.damaged(path, str(error).splitlines()[0]) from error
+    document = CHECKPOINT.accept(stored, path)
+    try:
+        fields = {name: document[name] for name in Checkpoint.__dataclass_fields__}
+        return Checkpoint(**fields | {"config": config_from_dict(fields["config"])})
+    except (KeyError, TypeError, HardpanError) as error:
+        raise CHECKPOINT.damaged(path, f"bad or missing entry: {error}") from error
+
+
+def write_policy_only(source: Path, target: Path) -> None:
+    """A small copy for sharing: it plays and can be fine-tuned, but not resumed."""
+    checkpoint = read_checkpoint(source)
+    trained = checkpoint.config.to_dict()
+    if bank := trained["terrain"].get("bank"):
+        trained["terrain"]["bank"] = Path(bank).name
+    neutral = load_config([]).to_dict() | {"output_root": "outputs", "ledger_dir": "docs/experiments"}
+    config = config_from_dict(neutral | {key: trained[key] for key in (*_RECIPE, "choices")})
+    write_checkpoint(target, replace(checkpoint, config=config, training=None))

@@ -1,0 +1,45 @@
+"""From what a user types to a policy."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from hardpan.config import load_config
+from hardpan.errors import HardpanError, nearest_choice
+from hardpan.learning.policy import Actor, Policy, as_policy
+from hardpan.learning.scripted import STYLES, ScriptedPolicy
+from hardpan.learning.trained import TrainedPolicy
+from hardpan.runs.folder import runs_folder
+from hardpan.runs.references import PROMOTED, locate_checkpoint
+
+__all__ = ["Actor", "Policy", "as_policy", "load_policy"]
+
+BUNDLED_FOLDER = Path(__file__).with_name("bundled")
+
+
+def load_policy(
+    reference: str | Path, output_root: str | Path | None = None, ledger_dir: str | Path | None = None
+) -> Policy:
+    """Load a run id or folder, `RUN@N`, a checkpoint file, `scripted:NAME`, `bundled:NAME` or `promoted:CONDITION`.
+
+    Runs and promotions are looked up under the config's default folders unless others are given.
+    """
+    reference = str(reference)
+    kind, _, name = reference.partition(":")
+    if kind == "scripted":
+        return ScriptedPolicy(_one_of(STYLES, kind, name))
+    if kind == "bundled":
+        name = _one_of([path.stem for path in BUNDLED_FOLDER.glob("*.pt")], kind, name)
+        return TrainedPolicy(BUNDLED_FOLDER / f"{name}.pt", reference, name=reference)
+    if output_root is None or ledger_dir is None:
+        defaults = load_config([])
+        output_root, ledger_dir = output_root or defaults.output_root, ledger_dir or defaults.ledger_dir
+    found = locate_checkpoint(reference, Path(output_root), Path(ledger_dir))
+    in_own_runs = not reference.startswith(PROMOTED) and found.path.parent.parent == runs_folder(Path(output_root))
+    pinned = f"{found.run_id}@{found.iteration}" if in_own_runs and found.iteration is not None else None
+    return TrainedPolicy(found.path, pinned)
+
+
+def _one_of(names: Collection[str], kind: str, name: str) -> str:
+    if name not in names:
+        raise HardpanError(f"There is no policy '{kind}:{name}'. {nearest_choice(name, names)}")
+    return name
