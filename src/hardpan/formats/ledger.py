@@ -88,17 +88,30 @@ class Benchmark(_AboutCheckpoint):
     physics_version: int
     scores: tuple[CaseScore, ...]
 
+    def repeats(self, other: "Benchmark") -> bool:
+        return (self.sha256, self.contract_hash, self.scores) == (other.sha256, other.contract_hash, other.scores)
+
 
 class Promotion(_AboutCheckpoint):
     event: Literal["promotion"] = "promotion"
     condition: ConditionName
     folder: str = Field(pattern=r"^\w[\w.@-]*$")  # in promoted/<condition>/
     checksums: dict[str, str]  # SHA-256 of each file in that folder
+    contract_hash: str
     physics_version: int
     scores: tuple[CaseScore, ...]
     replaces: str | None  # the holder that it was judged against
     reasons: tuple[str, ...]
     overruled: str | None  # a person's reason for promoting against the rule
+
+    @property
+    def weights(self) -> str:
+        return f"model_{self.iteration}.pt"
+
+    @property
+    def identities(self) -> frozenset[str]:
+        """The checksums of the run's checkpoint and of its smaller copy, which are the same policy."""
+        return frozenset([self.sha256, self.checksums.get(self.weights, self.sha256)])
 
 
 class Retraction(_AboutCheckpoint):

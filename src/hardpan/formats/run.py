@@ -80,6 +80,7 @@ class WandbRun(Stored):
 class RunInfo(Stored):
     run_id: RunId
     created: AwareDatetime
+    created_on: str | None = None  # the host
     label: str | None
     purpose: str | None
     sweep: str | None

@@ -3,6 +3,7 @@
 import re
 import secrets
 import shutil
+import socket
 import unicodedata
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -132,6 +133,7 @@ def create_run(
     """Make the folder of a new, PENDING run. `checkout` is where its code comes from, if not from this process."""
     description = {
         "created": now(),
+        "created_on": socket.gethostname(),
         "label": cfg.label,
         "purpose": getattr(cfg.options, "purpose", None),
         "sweep": sweep,
@@ -159,7 +161,7 @@ def create_run(
 
 
 def _claim_folder(cfg: Config) -> Run:
-    name = "smoke" if cfg.smoke else _slug(cfg.label or cfg.choices.get("experiment") or "")
+    name = "smoke" if cfg.smoke else slug(cfg.label or cfg.choices.get("experiment") or "")
     folder = runs_folder(cfg.output_root)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -174,7 +176,7 @@ def _claim_folder(cfg: Config) -> Run:
         raise WriteError(f"Cannot make a run folder in {folder}: {error.strerror}. Check output_root.") from error
 
 
-def _slug(text: str) -> str:
+def slug(text: str) -> str:
     """Letters, digits and underscores, starting with a letter: safe in shells, file names and Hydra's grammar."""
     plain = unicodedata.normalize("NFKD", without_secrets(text)).encode("ascii", "ignore").decode()
     words = re.sub(r"[^A-Za-z0-9]+", "_", plain)[:32].strip("_")

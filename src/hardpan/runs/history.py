@@ -69,8 +69,8 @@ def sighting(info: RunInfo) -> Sighting:
 
 
 def _essence(seen: RunInfo | Sighting) -> tuple[object, ...]:
-    # The cause is left out, since the ledger holds it redacted and so would always seem to differ.
-    return seen.state, seen.iteration, seen.job and seen.job.job_id, seen.wandb and seen.wandb.path
+    # Causes are not compared: the ledger holds them redacted, so they would always seem to differ.
+    return seen.state, seen.iteration, bool(seen.cause), seen.job and seen.job.job_id, seen.wandb and seen.wandb.path
 
 
 def _launch(info: RunInfo) -> Launch:

@@ -49,8 +49,7 @@ class Ledger:
         return histories(self.records())
 
     def holder(self, condition: str) -> Promotion | None:
-        """The team's best checkpoint. A damaged record is an error here, since skipping it could name another."""
-        promotions = standing(self._decisions(), condition)
+        promotions = standing(self.decisions(), condition)
         return promotions[-1] if promotions else None
 
     def promoted_folder(self, promotion: Promotion) -> Path:
@@ -84,14 +83,15 @@ class Ledger:
 
     def append(self, record: Record) -> None:
         """Store a record, without secrets or home paths. Call it inside `writing`."""
-        if isinstance(record, Promotion | Retraction) and (earlier := self._decisions()):
+        if isinstance(record, Promotion | Retraction) and (earlier := self.decisions()):
             # Their order decides who holds a condition, and a teammate's clock may run ahead of ours.
             record = record.model_copy(update={"at": max(record.at, earlier[-1].at + timedelta(microseconds=1))})
         name = f"{record.at.astimezone(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}-{record.event}.json"
         document = on_every_text(record.model_dump(mode="json"), shareable) | {"run_id": record.run_id}
         write_json(self.folder / "records" / record.run_id / name, RECORD, document)
 
-    def _decisions(self) -> list[Record]:
+    def decisions(self) -> list[Record]:
+        """Promotions and retractions. A damaged one is an error, since skipping it could name another holder."""
         paths = [path for path in self._record_files() if path.endswith(("-promotion.json", "-retraction.json"))]
         return _in_order({path: _read_record(Path(path)) for path in paths})
 

@@ -10,6 +10,7 @@ from hardpan.formats.documents import FormatError, file_sha256
 from hardpan.runs.conditions import read_conditions, require_condition
 from hardpan.runs.folder import CHECKPOINT_NAME, Run, list_runs, open_run
 from hardpan.runs.ledger import Ledger
+from hardpan.runs.remote import fetch_checkpoint
 
 PROMOTED = "promoted:"
 
@@ -35,12 +36,12 @@ def locate_checkpoint(reference: str, output_root: Path, ledger_dir: Path) -> Ch
         return Checkpoint(path, Run(path.parent).info().run_id if in_run else None, int(named[1]) if named else None)
     name, pinned = split_pin(reference)
     run = open_run(name, output_root)
+    fetch_checkpoint(run, output_root, pinned)
     saved, info = run.checkpoints(), run.info()
     iteration = max(saved, default=None) if pinned is None else pinned
     if iteration is None or iteration not in saved:
         held = f"It has: {', '.join(map(str, saved))}." if saved else f"It is {info.state}."
-        fetch = f" Fetch it with mode=sync runs=[{run.id}]" if info.job and info.job.host else ""
-        raise HardpanError(f"{run.id} has no checkpoint{'' if pinned is None else f' {pinned}'} here. {held}{fetch}")
+        raise HardpanError(f"{run.id} has no checkpoint{'' if pinned is None else f' {pinned}'} here. {held}")
     return Checkpoint(saved[iteration], info.run_id, iteration)
 
 
@@ -96,7 +97,7 @@ def _promoted(condition: str, ledger_dir: Path) -> Checkpoint:
     if holder is None:
         require_condition(condition, read_conditions(ledger_dir))
         raise HardpanError(f"No checkpoint is promoted for '{condition}' in {ledger_dir}. mode=promote names one.")
-    path = (ledger.promoted_folder(holder) / f"model_{holder.iteration}.pt").absolute()
+    path = (ledger.promoted_folder(holder) / holder.weights).absolute()
     if not path.is_file():
         raise HardpanError(f"{path} is missing. Whoever promoted it must commit it together with its record.")
     if file_sha256(path) != holder.checksums.get(path.name):

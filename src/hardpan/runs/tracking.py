@@ -11,6 +11,7 @@ from hardpan.errors import HardpanError, import_extra
 from hardpan.formats.atomic import remove_unfinished
 from hardpan.formats.run import Attempt, RunInfo
 from hardpan.formats.scalars import ITERATION, Row, append_row, drop_rows_from, measured
+from hardpan.runs.causes import cause_of_exception
 from hardpan.runs.folder import Run, state_change
 from hardpan.runs.ledger import Ledger
 from hardpan.runs.provenance import installed_versions, this_attempt
@@ -68,12 +69,12 @@ class Tracker:
         if not self._cfg.smoke and (mode := wandb_mode(self._cfg.logger)):
             self._wandb = WandbMirror(self._run, self._cfg, mode)
 
-    def _close(self, error: BaseException | None) -> None:
+    def _close(self, error: BaseException | None, attempt: Attempt) -> None:
         state, cause = self._ending
         if isinstance(error, KeyboardInterrupt):
             state, cause = "CANCELLED", "Ctrl-C"
         elif isinstance(error, Exception) or (isinstance(error, SystemExit) and error.code and state == "COMPLETED"):
-            state, cause = "FAILED", f"{type(error).__name__}: {error}".strip().splitlines()[0]
+            state, cause = "FAILED", cause_of_exception(error, attempt)
         try:
             progress = {} if self._iteration is None else {"iteration": self._iteration}
             Ledger(self._cfg.ledger_dir).publish_or_warn(self._run.set_state(state, cause, **progress))
@@ -101,9 +102,9 @@ def track(run: Run, cfg: Config, *, command: str, device: str) -> Iterator[Track
         try:
             yield tracker
         except BaseException as error:
-            tracker._close(error)
+            tracker._close(error, attempt)
             raise
-        tracker._close(None)
+        tracker._close(None, attempt)
 
 
 def _start(info: RunInfo, cfg: Config, attempt: Attempt) -> dict[str, Any]:

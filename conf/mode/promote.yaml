@@ -1,0 +1,5 @@
+policy: null
+condition: null
+results: null
+overrule: null
+retract: null

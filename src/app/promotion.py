@@ -1,0 +1,79 @@
+"""After a benchmark: record it in the ledger, and say when it beats a holder."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from app.command import Command
+from hardpan.errors import HardpanError
+from hardpan.evaluation.promotion import Ineligible, eligible_candidate, judge
+from hardpan.evaluation.standings import Headers, Standings, by_checkpoint, read_headers, score_of
+from hardpan.formats.ledger import Benchmark
+from hardpan.formats.result import ARCHIVE_FOLDER
+from hardpan.runs.folder import Run, runs_folder
+
+
+def record_benchmark(command: Command, result_paths: Sequence[Path]) -> list[str]:
+    """Returns lines to print. Scripted policies and smoke runs leave no record, and a broken ledger loses no result."""
+    lines: list[str] = []
+    try:
+        for headers in [] if command.cfg.smoke else by_checkpoint(read_headers(result_paths)):
+            lines += _record(command, headers)
+    except HardpanError as error:
+        lines.append(f"The results are saved, but the ledger could not be used: {error}")
+    return lines
+
+
+def _record(command: Command, headers: Headers) -> Iterator[str]:
+    standings, (first_path, first) = Standings(command.cfg, command.compose), next(iter(headers.items()))
+    policy, ledger = first["policy"], standings.ledger
+    folders = [Path(policy.get("path") or "").parent, runs_folder(command.cfg.output_root) / policy["run_id"]]
+    run = next((Run(folder) for folder in folders if folder.name and (folder / "run.json").is_file()), None)
+    history = ledger.histories().get(policy["run_id"])
+    if (run.info().smoke if run else history is None) or policy.get("iteration") is None:
+        return
+    record = Benchmark(
+        run_id=policy["run_id"],
+        iteration=policy["iteration"],
+        sha256=policy["sha256"],
+        batch=first_path.parent.name,
+        suite=", ".join(dict.fromkeys(header["suite"] for header in headers.values())),
+        contract=first["contract"]["name"],
+        contract_hash=first["contract"]["hash"],
+        physics_version=first["contract"]["physics_version"],
+        scores=tuple(map(score_of, headers.values())),
+    )
+    repeated = history and any(type(known) is Benchmark and known.repeats(record) for known in history.records)
+    ledger.publish([run.info()] if run else [], [] if repeated else [record])
+    if run:
+        yield from _invitations(command, standings, run, record, headers)
+
+
+def _invitations(
+    command: Command, standings: Standings, run: Run, record: Benchmark, headers: Headers
+) -> Iterator[str]:
+    cfg = command.cfg
+    at_home = run.path.parent == runs_folder(cfg.output_root)
+    reference = record.checkpoint if at_home else f"{run.path}@{record.iteration}"
+    if record.iteration not in run.checkpoints():
+        return
+    try:
+        candidate = eligible_candidate(reference, cfg, standings)
+    except Ineligible:
+        return
+    for name in standings.conditions:
+        requirement = standings.requirement(name)
+        if not (results := requirement.load(headers, candidate.identities)):
+            continue
+        try:
+            decision = judge(candidate, requirement, results, standings)
+        except Ineligible:
+            continue
+        if decision.ruling.passed:
+            folders = [f"{key}={getattr(cfg, key)}" for key in ("output_root", "ledger_dir") if cfg.typed(key)]
+            batch = next(iter(headers)).parent.absolute()
+            elsewhere = [] if cfg.output_root.absolute() / ARCHIVE_FOLDER in batch.parents else [f"results={batch}"]
+            arguments = ["mode=promote", f"policy={reference}", f"condition={name}", *elsewhere, *folders]
+            standing = f"beats {decision.holder}, the holder of" if decision.holder else "would be the first holder of"
+            yield f"{record.checkpoint} {standing} '{name}'. To promote it:"
+            yield f"  python -m app {shlex.join(arguments)}"

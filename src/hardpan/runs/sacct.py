@@ -1,0 +1,134 @@
+"""What Slurm's accounting says about jobs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from hardpan.errors import HardpanError
+from hardpan.formats.run import LIVE_STATES, Job, now
+from hardpan.runs.remote import Shell, last_line
+
+COMMAND = (
+    # Times in UTC and in one form, whatever the user's profile sets; and long ranges of tasks in full.
+    *("env", "TZ=UTC", "SLURM_TIME_FORMAT=standard", "SLURM_BITSTR_LEN=0"),
+    # One row per attempt of each job or task, without its steps.
+    *("sacct", "-X", "-D", "-n", "-P"),
+    "--format=JobID,JobName,State,ExitCode,Submit,Start,End,Elapsed,Timelimit,NodeList",
+)
+
+_JOB_ID = re.compile(r"(?P<number>[0-9]{1,12})(?:_(?P<task>[0-9]{1,12})|_\[(?P<tasks>[^\]]*)\]?)?")
+_TASKS = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12})(?::([1-9][0-9]{0,11}))?)?")
+_JOBS_PER_CALL = 1000
+_CLOCK_SLACK = timedelta(days=1)  # between our clock and the cluster's; ids take far longer to come round again
+_ROW_DELAY = timedelta(seconds=10)  # before every task of a new array has its row
+_REQUEUE_WINDOW = timedelta(minutes=5)  # an ended job can still be requeued until Slurm forgets it
+
+
+@dataclass(frozen=True)
+class Row:
+    number: str
+    task: int | None
+    tasks: tuple[range, ...]  # of a row for many tasks that have not started
+    cut_short: bool  # there are more of those than sacct printed
+    name: str
+    state: str
+    exit_code: str
+    submit: datetime
+    end: datetime | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: str
+    detail: str | None = None  # the exit code or signal
+    final: bool = False
+
+
+def ask_sacct(jobs: Sequence[Job], shell: Shell) -> list[Verdict | None]:
+    """A verdict for each job, or None where Slurm knows nothing of it. Raises if Slurm does not answer."""
+    numbers = sorted({match["number"] for job in jobs if (match := _JOB_ID.fullmatch(job.job_id))})
+    rows: dict[str, list[Row]] = defaultdict(list)
+    for start in range(0, len(numbers), _JOBS_PER_CALL):
+        answer = shell([*COMMAND, "-j", ",".join(numbers[start : start + _JOBS_PER_CALL])])
+        # Some versions exit with 0 when they have lost the database.
+        if answer.returncode or ("sacct: error" in answer.stderr and not answer.stdout.strip()):
+            raise HardpanError(last_line(answer.stderr) or f"sacct exited with {answer.returncode}")
+        for row in parse_rows(answer.stdout):
+            rows[row.number].append(row)
+    return [verdict_on(job, rows[job.job_id.partition("_")[0]], now()) for job in jobs]
+
+
+def parse_rows(text: str) -> list[Row]:
+    """The rows in sacct's output. Other lines, such as a login banner, are skipped."""
+    rows = []
+    for line in text.split("\n"):
+        fields = line.strip().split("|")
+        if len(fields) < 10 or not (job_id := _JOB_ID.fullmatch(fields[0])):
+            continue
+        # Only the name can hold a bar, so the other fields are counted from the end.
+        state, exit_code, submit, _, end = fields[-8:-3]
+        if (word := re.match(r"[A-Z_]+", state)) and (submitted := _time(submit)):
+            listed = (job_id["tasks"] or "").partition("%")[0].split(",")
+            spans = [_TASKS.fullmatch(part) for part in listed if part]
+            rows.append(
+                Row(
+                    number=job_id["number"],
+                    task=int(job_id["task"]) if job_id["task"] else None,
+                    tasks=tuple(range(int(s[1]), int(s[2] or s[1]) + 1, int(s[3] or 1)) for s in spans if s),
+                    cut_short=not all(spans),
+                    name="|".join(fields[1:-8]),
+                    state=word[0],
+                    exit_code=exit_code,
+                    submit=submitted,
+                    end=_time(end),
+                )
+            )
+    return rows
+
+
+def verdict_on(job: Job, rows: Iterable[Row], moment: datetime) -> Verdict | None:
+    number, _, index = job.job_id.partition("_")
+    task = int(index) if index.isdecimal() else None
+    family = [row for row in rows if (row.number, row.name) == (number, job.name)]
+    first_attempts = [row for row in family if abs(row.submit - job.submitted) <= _CLOCK_SLACK]
+    row = _last_attempt(job, [row for row in family if row.task == task and not row.tasks])
+    if row is None and task is not None:
+        row = next((row for row in first_attempts if any(task in tasks for tasks in row.tasks)), None)
+    if row is not None:
+        return Verdict(row.state, _exit_detail(row.exit_code), _is_final(row, moment))
+    # A task that was cancelled out of a waiting range just disappears from it.
+    listed_in_full = first_attempts and not any(row.cut_short for row in first_attempts)
+    if task is not None and listed_in_full and moment - job.submitted > _ROW_DELAY:
+        ended = all(_is_final(row, moment) or row.state == "REQUEUED" for row in first_attempts)
+        return Verdict("CANCELLED", "cancelled before it started", ended)
+    return None
+
+
+def _last_attempt(job: Job, rows: list[Row]) -> Row | None:
+    """Follow the job through its requeues, past other jobs that had the same id before or since."""
+    last, expected = None, job.submitted
+    for row in sorted(rows, key=lambda row: (row.submit, row.state != "REQUEUED", row.end is None)):
+        if abs(row.submit - expected) <= _CLOCK_SLACK:
+            last, expected = row, row.end or row.submit
+    return last
+
+
+def _is_final(row: Row, moment: datetime) -> bool:
+    return row.state not in LIVE_STATES and moment - (row.end or row.submit) > _REQUEUE_WINDOW
+
+
+def _exit_detail(exit_code: str) -> str | None:
+    status, _, signal = exit_code.partition(":")
+    if signal not in ("", "0"):
+        return f"killed by signal {signal}"
+    return f"exit code {status}" if status not in ("", "0") else None
+
+
+def _time(text: str) -> datetime | None:
+    """None for sacct's `Unknown` and `None`."""
+    try:
+        return datetime.fromisoformat(text).replace(tzinfo=UTC)
+    except ValueError:
+        return None
