@@ -1,12 +1,12 @@
 """The machine's own Chromium, headless, and kept off the network."""
 
-import os
 import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-import pytest
 from playwright.sync_api import sync_playwright
+
+from tests.builders.availability import require
 
 FLAGS = [
     "--disable-background-networking",
@@ -21,8 +21,7 @@ FLAGS = [
 @contextmanager
 def chromium():
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
+    require(program, "needs Chromium on the PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
         yield browser

@@ -36,7 +36,7 @@ def joined(meshes: Sequence[Mesh]) -> Mesh:
 def extruded(outline: Points, spans: Sequence[tuple[float, float]]) -> Mesh:
     """A prism of the outline over each span."""
     flat = np.column_stack([outline.real, outline.imag])
-    hull = Delaunay(flat, qhull_options="QJ").simplices
+    hull = Delaunay(flat, qhull_options="QJ").simplices if len(flat) > 3 else np.array([[0, 1, 2]])
     cap = hull[Path(flat).contains_points(flat[hull].mean(axis=1))]
     count = len(outline)
     corner, following = np.arange(count), np.roll(np.arange(count), -1)

@@ -10,7 +10,7 @@ import numpy as np
 from hardpan.viewing import meshes, overlays, palette
 from hardpan.viewing.meshes import Mesh
 from hardpan.viewing.playback import Moment, Playback
-from hardpan.viewing.shapes import Points, points
+from hardpan.viewing.shapes import Points, area, points
 
 _LIFT = np.array([0, 0, 0.004])  # [m] keeps what lies on the ground from flickering through it
 
@@ -38,7 +38,7 @@ class Stage:
         ]
         to_dig = np.repeat(terrain.ground - terrain.target > 1e-3, 2, axis=0)
         target = meshes.sheet(meshes.lane_grid(terrain, terrain.target, self._lane_width), to_dig)
-        self._mesh("target", target, palette.TARGET, opacity=0.45)
+        self._mesh("target", target, palette.TARGET)
         original = meshes.lane_grid(terrain, terrain.ground, self._lane_width)[[0, -1]] + _LIFT
         self._lines("original", np.concatenate([meshes.segments(line) for line in original]), palette.SOIL_LINE, 1.5)
 
@@ -53,6 +53,9 @@ class Stage:
             node.wxyz = (math.cos(pitch / 2), 0, math.sin(pitch / 2), 0)
             node.scale = (mount.stretch, 1, 1)
         load = mounts["bucket"].place(excavator.load(mounts["bucket"], moment.fill_ratio))
+        if len(load):
+            # Slightly shrunk, so that it does not flicker through the bucket's steel.
+            load = load.mean() + 0.96 * (load - load.mean())
         self._slab("turning/load", load, excavator.bucket_width / 2 - 0.03, palette.LOAD)
         self._ground(moment, wireframe)
         self._debug.visible = debug
@@ -62,17 +65,15 @@ class Stage:
     def _ground(self, moment: Moment, wireframe: bool) -> None:
         terrain = self.playback.trajectory.terrain
         grid = meshes.lane_grid(terrain, moment.heights, self._lane_width)
-        soil = self._mesh("soil", meshes.sheet(meshes.with_surroundings(grid, terrain)), palette.SOIL)
+        soil = self._mesh("soil", meshes.sheet(meshes.with_surroundings(grid, terrain)), palette.SOIL_TO_DIG)
         soil.opacity = 0.35 if wireframe else None
         dug = np.repeat(terrain.ground - moment.heights > 0.005, 2, axis=0)
-        self._mesh("dug", meshes.sheet(grid + _LIFT, dug), palette.SOIL_TO_DIG)
+        self._mesh("dug", meshes.sheet(grid + _LIFT, dug), palette.LOAD)
         self._lines("wireframe", meshes.wires(grid + 2 * _LIFT), palette.SOIL_LINE, 1).visible = wireframe
 
     def _overlays(self, moment: Moment) -> None:
         half = self.playback.excavator.bucket_width / 2
-        self._slab(
-            "turning/debug/wedge", overlays.failure_wedge(self.playback, moment), half + 0.02, palette.WEDGE, 0.7
-        )
+        self._slab("turning/debug/wedge", overlays.failure_wedge(self.playback, moment), half + 0.02, palette.WEDGE)
         for gate in overlays.gates(self.playback, moment):
             loop = np.concatenate([meshes.in_space(gate.line, half), meshes.in_space(gate.line[::-1], -half)])
             self._lines(f"turning/debug/{gate.name}", meshes.segments(np.vstack([loop, loop[:1]])), gate.colour, 2.5)
@@ -87,20 +88,19 @@ class Stage:
             self._nodes[name].points = ends
             self._nodes[name].visible = bool(np.linalg.norm(ends[0, 1] - ends[0, 0]) > 0.1)
 
-    def _slab(self, name: str, outline: Points, half_width: float, colour: str, opacity: float | None = None) -> None:
-        if len(outline) > 3 or (len(outline) == 3 and np.ptp(outline.imag) > 1e-3):
-            self._mesh(name, meshes.extruded(outline, [(-half_width, half_width)]), colour, opacity)
+    def _slab(self, name: str, outline: Points, half_width: float, colour: str) -> None:
+        if area(outline) > 1e-5:
+            self._mesh(name, meshes.extruded(outline, [(-half_width, half_width)]), colour)
         elif name in self._nodes:
             self._nodes[name].visible = False
 
-    def _mesh(self, name: str, mesh: Mesh, colour: str, opacity: float | None = None) -> Any:
+    def _mesh(self, name: str, mesh: Mesh, colour: str) -> Any:
         if name not in self._nodes:
             self._nodes[name] = self._scene.add_mesh_simple(
                 f"{self._root}/{name}",
                 mesh.vertices,
                 mesh.faces,
                 color=palette.rgb(colour),
-                opacity=opacity,
                 flat_shading=True,
                 side="double",
                 receive_shadow=name in ("soil", "dug"),

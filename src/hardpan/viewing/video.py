@@ -11,6 +11,7 @@ from PIL import Image as Pillow
 
 from hardpan.errors import import_extra
 from hardpan.formats.atomic import replacing
+from hardpan.formats.clips import H264_SUFFIX, PLAIN_SUFFIX, VP9_SUFFIX
 from hardpan.viewing.frames import Film
 
 _HOLD_SECONDS = 1.0  # for which the last frame stays, so that the outcome can be read
@@ -28,9 +29,9 @@ class Encoding:
 
 
 # Every browser plays at least one of the two variants.
-H264 = Encoding("_h264.mp4", "mp4", "libx264", {"crf": "23", "preset": "veryfast"})
-VP9 = Encoding("_vp9.webm", "webm", "libvpx-vp9", {"crf": "34", "b": "0", "deadline": "realtime", "cpu-used": "8"})
-QUICK = Encoding(".mp4", "mp4", "libx264", {"crf": "26", "preset": "ultrafast"})
+H264 = Encoding(H264_SUFFIX, "mp4", "libx264", {"crf": "23", "preset": "veryfast"})
+VP9 = Encoding(VP9_SUFFIX, "webm", "libvpx-vp9", {"crf": "34", "b": "0", "deadline": "realtime", "cpu-used": "8"})
+QUICK = Encoding(PLAIN_SUFFIX, "mp4", "libx264", {"crf": "26", "preset": "ultrafast"})
 
 
 def require_encoder() -> None:

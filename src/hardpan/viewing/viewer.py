@@ -42,9 +42,8 @@ class Viewer(AbstractContextManager["Viewer"]):
         ]
         gui = self.server.gui
         # The share button would open a tunnel to the internet.
-        gui.configure_theme(
-            show_share_button=False, show_logo=False, control_layout="collapsible", control_width="large"
-        )
+        gui.configure_theme(show_share_button=False, show_logo=False, control_width="large")
+        gui.main_panel.dock_right()
         step = min(trajectory.setting.policy_dt for trajectory in trajectories)
         self.time = gui.add_slider("Time [s]", 0.0, round(self._duration, 6), round(step / 3, 6), 0.0)
         self.playing = gui.add_checkbox("Play", False)
@@ -84,8 +83,8 @@ class Viewer(AbstractContextManager["Viewer"]):
 
     def _set_scene(self, machines: int) -> None:
         middle = (machines - 1) * _SPACING / 2
-        self.server.initial_camera.position = (8.0 + middle, -6.5 - middle / 4, 4.2 + middle)
-        self.server.initial_camera.look_at = (2.8, middle, 0.6)
+        self.server.initial_camera.position = (7.5 + middle, -9.0 - middle / 4, 4.8 + middle)
+        self.server.initial_camera.look_at = (2.6, middle, 0.8)
         self.server.initial_camera.fov = 0.85
 
     def _add_charts(self, trajectory: Trajectory) -> None:

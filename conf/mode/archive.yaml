@@ -1,0 +1,2 @@
+batch: null
+keep: false

@@ -1,0 +1,76 @@
+import io
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from hardpan.viewing.viewer import Viewer
+from tests.builders.browser import chromium, opened
+from tests.builders.posed_dig import posed_dig
+
+LABEL = "<img src=x onerror=alert(1)>"
+
+
+@pytest.mark.skipif(not Path("/proc/net/tcp").exists(), reason="reads Linux's table of sockets")
+def test_the_viewer_listens_on_loopback_only():
+    with Viewer(posed_dig(), port=0) as viewer:
+        tables = [path.read_text() for path in Path("/proc/net").glob("tcp*")]
+        port = f":{urlsplit(viewer.url).port:04X}"
+
+    sockets = [line.split() for table in tables for line in table.splitlines()]
+    listening = "0A"
+    assert [own for _, own, _, state, *_ in sockets if own.endswith(port) and state == listening] == [f"0100007F{port}"]
+
+
+def test_the_bucket_in_the_scene_reaches_the_edge_and_the_cabin_turns():
+    turning = posed_dig("m445_excavation_shared_turn_w_cabin")
+
+    with Viewer(turning, posed_dig(), port=0, debug=True) as viewer:
+        stage = viewer.stages[0]
+        assert stage.turning.wxyz == pytest.approx((np.cos(0.2), 0, 0, np.sin(0.2)))
+        for step in range(25):
+            viewer.time.value = 0.15 * step
+            bucket = next(node for mount, node in stage.parts if mount == "bucket")
+            pitch = 2 * np.arctan2(bucket.wxyz[2], bucket.wxyz[0])
+            edge = bucket.position[[0, 2]] + 1.42 * np.array([np.cos(pitch), -np.sin(pitch)])
+            assert edge == pytest.approx(turning["edge"][step], abs=1e-4)
+
+
+def scene_once(page, settled):
+    """The 3-D canvas, once it passes a test. Software WebGL takes its time."""
+    deadline = time.monotonic() + 120
+    while time.monotonic() < deadline:
+        shot = page.screenshot(clip={"x": 0, "y": 170, "width": 400, "height": 330}, timeout=120_000)
+        image = np.asarray(Image.open(io.BytesIO(shot)).convert("RGB")).astype(int)
+        if settled(image):
+            return image
+    pytest.fail("the scene never showed what was expected")
+
+
+def yellow(image):
+    red, green, blue = np.moveaxis(image, -1, 0)
+    return (red - blue > 110) & (green - blue > 70)
+
+
+@pytest.mark.browser
+def test_in_a_browser_the_machine_shows_and_the_controls_work():
+    with (
+        Viewer(posed_dig(policy=LABEL), port=0) as viewer,
+        chromium() as browser,
+        opened(browser, viewer.url, viewport={"width": 820, "height": 500}) as page,
+    ):
+        expect(page.get_by_text(LABEL, exact=True)).to_be_visible(timeout=120_000)
+        start = scene_once(page, lambda image: yellow(image).sum() > 1000)
+
+        page.get_by_role("slider").press("End")
+        page.get_by_label("Overlays").check()
+        page.get_by_label("Soil wireframe").check()
+
+        expect(page.get_by_text("desired_full")).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("curl gate")).to_be_visible(timeout=60_000)
+        scene_once(page, lambda image: (yellow(image) != yellow(start)).sum() > 200)
+        assert viewer.wireframe.value
