@@ -1,8 +1,9 @@
 """The ground and the target surface."""
 
-from typing import Annotated, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from hardpan.config.schema.base import NonNegative, Range, Section, Share, number_or_range
 
@@ -43,3 +44,18 @@ class TerrainConfig(Section):
     exit_angle: RampAngle
     entry_rim: Annotated[Range, *number_or_range(-3, 3, "m")]  # where the far ramp begins, outward of the start
     exit_foot: Annotated[Range, *number_or_range(0, 5, "m")]  # where the near ramp begins, inward of the start
+
+    # Only the bank presets have these two keys.
+    bank: Annotated[Path, AfterValidator(Path.expanduser)] | None = None
+    bank_share: Annotated[float, Field(gt=0, le=1)] | None = None  # of start states; the others are on fresh ground
+
+    @model_validator(mode="after")
+    def _bank_is_used(self) -> Self:
+        if self.bank is not None and self.bank_share is None:
+            raise ValueError(f"terrain={self.name} reads no bank: choose terrain=terrain_bank or terrain=bank_mix")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        unused = ("bank", "bank_share") if self.bank_share is None else ()
+        return {key: value for key, value in dump(self).items() if key not in unused}
