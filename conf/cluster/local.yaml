@@ -1,1 +1,6 @@
+# This machine, without a scheduler.
+defaults:
+  - slurm
+  - _self_
+
 scheduler: none

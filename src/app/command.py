@@ -1,10 +1,11 @@
 """What a mode is given, and how it is run."""
 
 import importlib
+import re
+import secrets
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from rich.console import Console
 from app.stopping import StopRequest
 from hardpan.config import Config
 from hardpan.config.composing import Composer
+from hardpan.config.keys import get_key
 from hardpan.config.overrides import Override
 from hardpan.errors import HardpanError
 
@@ -36,18 +38,20 @@ class Command:
     cfg: Config
     overrides: Sequence[Override]
     composer: Composer
+    line: str
+    """A shell command that repeats this point alone."""
     sweep: str | None = None
     run_dir: Path | None = None
     """The run's folder, when it was made at submission. Training continues from its last checkpoint, if any."""
     stop: StopRequest = field(default_factory=StopRequest)
     console: Console = field(default_factory=lambda: Console(highlight=False))
+    point_id: str = field(default_factory=lambda: secrets.token_hex(6))
+    """Tells the points of a sweep apart when they make no runs."""
 
-    @cached_property
-    def line(self) -> str:
-        """A shell command that repeats this point alone."""
-        folders = [word for folder in self.composer.config_dirs for word in ("--config-dir", str(folder))]
-        typed = [str(override) for override in self.overrides if not override.is_hydras]
-        return shlex.join(["python", "-m", "app", *folders, *typed])
+    @property
+    def is_submitted(self) -> bool:
+        options = self.cfg.options
+        return self.cfg.cluster.scheduler == "slurm" and "cluster" in options.uses and not options.always_local
 
     def compose(self, overrides: Sequence[str]) -> Config:
         """Another config from the same folders."""
@@ -56,6 +60,19 @@ class Command:
     def applied_to(self, stored: Config) -> Config:
         """What the user typed, laid over another config, such as a run's."""
         return self.composer.laid_over(stored, self.overrides)
+
+    def with_values(self, values: Mapping[str, str]) -> "Command":
+        """The same command with other text under some dotted keys, both in its config and in what was typed."""
+        cfg = self.cfg.updated(values)
+        data = cfg.to_dict()
+        overrides = [
+            Override.of_text(override.key, get_key(data, override.key))
+            if any(re.fullmatch(rf"{re.escape(override.key)}(\.\d+)?", key) for key in values)
+            else override
+            for override in self.overrides
+        ]
+        folders = [Override.of_text(key, values[key]) for key in ("output_root", "ledger_dir") if key in values]
+        return replace(self, cfg=cfg, overrides=[*overrides, *folders])
 
     def run(self) -> dict[str, Any]:
         mode = importlib.import_module(f"app.modes.{self.cfg.mode}")
@@ -74,4 +91,11 @@ def checked_command(composer: Composer, overrides: Sequence[Override]) -> Comman
     for name in options.required:
         if getattr(options, name) in (None, "", (), []):
             raise HardpanError(f"mode={cfg.mode} needs {name}=..., as in: mode={cfg.mode} {options.example}")
-    return Command(cfg, overrides, composer)
+    resources = [key for key in cfg.typed_keys if key.startswith("cluster.")]
+    if resources and cfg.cluster.scheduler == "none" and not options.always_local and "cluster" not in cfg.typed_keys:
+        raise HardpanError(f"{resources[0]} has no effect on this machine. Choose a cluster too, as in cluster=slurm.")
+    folders = [word for folder in composer.config_dirs for word in ("--config-dir", str(folder))]
+    primary = [] if composer.files.config_name == "config" else ["--config-name", composer.files.config_name]
+    line = shlex.join(["python", "-m", "app", *folders, *primary, *map(str, overrides)])
+    sweep = getattr(options, "sweep", None) if cfg.mode == "train" else None
+    return Command(cfg, overrides, composer, line, sweep)

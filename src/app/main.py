@@ -1,34 +1,84 @@
 """The entry of `python -m app` and `hardpan`."""
 
 import contextlib
+import logging
+import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
-from hydra._internal.utils import get_args_parser
+from hydra.errors import HydraException
 
-from app.command import ModeFailed, checked_command
+from app.arguments import Arguments, parse_arguments
+from app.command import ModeFailed, Stopped, checked_command
+from app.inspection import answer_flags
 from app.output import as_json, stdout_to_stderr
+from app.worktree import switch_to_enclosing_checkout
 from hardpan.config.composing import Composer
-from hardpan.config.overrides import Override
 from hardpan.errors import HardpanError
 
+log = logging.getLogger(__name__)
 
-def main(arguments: Sequence[str] | None = None) -> int:
+_INTERRUPTED = 130
+
+
+def main(words: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     try:
-        flags = get_args_parser().parse_intermixed_args(arguments)
-        composer = Composer([flags.config_dir] if flags.config_dir else [])
-        command = checked_command(composer, [Override.parse(argument) for argument in flags.overrides])
-        try:
-            with stdout_to_stderr() if command.cfg.json_output else contextlib.nullcontext():
-                document = command.run()
-        except ModeFailed as failure:
-            if command.cfg.json_output:
-                print(as_json(failure.document))
-            raise
-        if command.cfg.json_output:
-            print(as_json(document))
-    except HardpanError as error:
+        if words is None:
+            switch_to_enclosing_checkout()
+        _run(parse_arguments(sys.argv[1:] if words is None else words))
+        sys.stdout.flush()
+    except Stopped as stop:
+        print(stop, file=sys.stderr)
+        return _INTERRUPTED
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain again while it shuts down.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 1
+    except (HardpanError, HydraException, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     return 0
+
+
+def _run(arguments: Arguments) -> None:
+    composer = Composer(arguments.config_dirs, arguments.flags.config_name or "config")
+    if answer_flags(arguments, composer):
+        return
+    wants_json = composer.wants_json(arguments.overrides)
+    try:
+        with stdout_to_stderr() if wants_json else contextlib.nullcontext():
+            document = _document(arguments, composer)
+    except ModeFailed as failure:
+        if wants_json:
+            print(as_json(failure.document))
+        raise
+    if wants_json:
+        print(as_json(document))
+
+
+def _document(arguments: Arguments, composer: Composer) -> dict[str, Any]:
+    hydra = {override.key: override.text for override in arguments.hydra_overrides}
+    if hydra.get("hydra/launcher", "basic") not in ("basic", "hardpan"):
+        raise HardpanError(f"hydra/launcher={hydra['hydra/launcher']}: choose where jobs run with cluster=slurm.")
+    if "hydra.searchpath" in hydra:
+        raise HardpanError("hydra.searchpath: add folders of configs with --config-dir DIR.")
+    mode = hydra.get("hydra.mode") or composer.settled_layers(arguments.overrides).hydra.get("mode")
+    is_sweep = arguments.flags.multirun or mode == "MULTIRUN"
+    for key in hydra.keys() - {"hydra.mode", "hydra/launcher"}:
+        if not key.startswith(("hydra.sweeper", "hydra/sweeper")):
+            log.warning(f"{key} has no effect: Hardpan writes under output_root, and cluster= places jobs.")
+        elif not is_sweep:
+            raise HardpanError(f"{key} needs -m.")
+    if not is_sweep:
+        command = checked_command(composer, arguments.overrides)
+        if not command.is_submitted:
+            return command.run()
+
+    from app.sweeping import run_sweep
+
+    return run_sweep(composer, arguments, expand=is_sweep)

@@ -8,28 +8,32 @@ from dataclasses import dataclass
 from types import FrameType
 
 # Slurm sends SIGUSR2 ahead of the time limit, and SIGTERM when it cancels or pre-empts a job.
-_CAUSES = {signal.SIGINT: "Ctrl-C", signal.SIGTERM: "SIGTERM", signal.SIGUSR2: "SIGUSR2"}
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
 
 
 @dataclass
 class StopRequest:
-    cause: str | None = None
+    signal_name: str | None = None
     """The first signal that arrived."""
 
     @property
     def requested(self) -> bool:
-        return self.cause is not None
+        return self.signal_name is not None
 
     @property
     def state(self) -> str:
         """The state of a run that stops on this request."""
         return "CANCELLED"
 
+    @property
+    def cause(self) -> str | None:
+        return "Ctrl-C" if self.signal_name == "SIGINT" else self.signal_name
+
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
         """Catch the signals inside this block. A second Ctrl-C interrupts at once."""
         is_main = threading.current_thread() is threading.main_thread()
-        previous = {number: signal.signal(number, self._receive) for number in _CAUSES if is_main}
+        previous = {number: signal.signal(number, self._receive) for number in _SIGNALS if is_main}
         try:
             yield
         finally:
@@ -39,4 +43,4 @@ class StopRequest:
     def _receive(self, number: int, frame: FrameType | None) -> None:
         if number == signal.SIGINT and self.requested:
             raise KeyboardInterrupt
-        self.cause = self.cause or _CAUSES[signal.Signals(number)]
+        self.signal_name = self.signal_name or signal.Signals(number).name

@@ -9,11 +9,12 @@ from typing import Any
 from hydra.core.utils import setup_globals
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from pydantic import TypeAdapter, ValidationError
 
 from hardpan.config.keys import ABSENT, Schema, get_key, leaves, merged, set_key
 from hardpan.config.layers import ConfigFiles, Layers
 from hardpan.config.locations import conf_dir
-from hardpan.config.modes import mode_names, options_class
+from hardpan.config.modes import ALWAYS_USED, mode_names, options_class
 from hardpan.config.overrides import Override
 from hardpan.config.problems import unknown_key
 from hardpan.config.root import PROVENANCE, Config, config_from_dict, schema_of
@@ -52,30 +53,36 @@ class Composer:
         return shrunk_for_smoke(cfg) if cfg.smoke else cfg
 
     def laid_over(self, base: Config, overrides: Sequence[Override]) -> Config:
-        """`base` with what the overrides name, and with their mode's options. A group replaces that subtree."""
+        """`base` with what the overrides name. The mode, the cluster and where output goes are always theirs."""
         fresh = self.load(overrides)
-        composed, data = fresh.to_dict(), base.to_dict()
-        data = {name: value for name, value in data.items() if name not in _option_names(base.mode)}
-        data |= {name: composed[name] for name in ("mode", "output_root", "ledger_dir", "json", "dry_run")}
-        data |= {name: composed[name] for name in (*_option_names(fresh.mode), "cluster", "typed_keys")}
-        data["choices"] |= {group: fresh.choices[group] for group in ("mode", "cluster")}
-        chosen = [group for group in self.choices(overrides) if group != "mode"]
-        if chosen:
-            # An experiment or a preset may reach beyond its own subtree, and may choose other groups.
-            plain = self.load([Override("", "mode", fresh.mode)]).to_dict()
-            picked = self.load([*filter(self.chooses_group, overrides)]).to_dict()
-            for name in picked.keys() - {*PROVENANCE}:
-                if name in chosen or picked[name] != plain[name]:
-                    data[name] = picked[name]
-                    data["choices"] |= {name: fresh.choices[name]} if name in fresh.choices else {}
-            data["choices"] |= {group: fresh.choices[group] for group in chosen if group in fresh.choices}
-        self._set_values(data := _escaped(data), overrides)
-        return config_from_dict(_resolved(data))
+        data = {name: value for name, value in base.to_dict().items() if name not in _option_names(base.mode)}
+        theirs = (*ALWAYS_USED, *_option_names(fresh.mode), "dry_run", "cluster", "typed_keys")
+        data |= {name: value for name, value in fresh.to_dict().items() if name in theirs}
+        # An experiment or a preset may choose other groups, and may set keys outside its own subtree.
+        mode, chosen = Override("", "mode", fresh.mode), self.choices(overrides)
+        plain = self.load([mode]).to_dict()
+        picked = self.load([mode, *filter(self.chooses_group, overrides)]).to_dict()
+        reached = [name for name in picked if name in chosen or picked[name] != plain[name]]
+        data |= {name: picked[name] for name in reached if name not in (*PROVENANCE, *theirs)}
+        data["choices"] |= {name: fresh.choices[name] for name in (*reached, *chosen, *theirs) if name in fresh.choices}
+        data = _escaped(data)
+        self._set_values(data, overrides)
+        cfg = config_from_dict(_resolved(data))
+        # A smoke run that is resumed keeps the budget that was typed.
+        return shrunk_for_smoke(cfg) if cfg.smoke and (not base.smoke or fresh.mode != base.mode) else cfg
 
-    def mode(self, overrides: Sequence[Override]) -> str:
-        """The mode, which an experiment may also choose. Groups that are being swept are left aside."""
-        settled = [override for override in overrides if not override.sweeps(Schema())]
-        return self._layers(settled).choices["mode"]
+    def settled_layers(self, overrides: Sequence[Override]) -> Layers:
+        """The files that all points of a sweep share. They tell its mode, which an experiment may also choose."""
+        groups = filter(self.chooses_group, overrides)
+        return self._layers([override for override in groups if not override.sweeps(Schema())])
+
+    def wants_json(self, overrides: Sequence[Override]) -> bool:
+        """Known before any point is composed, so that nothing reaches stdout too early."""
+        values = [self.settled_layers(overrides).data.get("json"), *(o.text for o in overrides if o.key == "json")]
+        try:
+            return TypeAdapter(bool).validate_python(values[-1])
+        except ValidationError:
+            return False
 
     def chooses_group(self, override: Override) -> bool:
         return not override.is_hydras and self.files.is_group(override.key) and not override.text.startswith("{")

@@ -25,6 +25,7 @@ from hardpan.errors import HardpanError, nearest_choice
 class Layers:
     data: dict[str, Any] = field(default_factory=dict)
     choices: dict[str, str] = field(default_factory=dict)
+    hydra: dict[str, Any] = field(default_factory=dict)
     files: dict[str, Path] = field(default_factory=dict)
     """The user's file or the experiment that set each dotted key."""
 
@@ -108,7 +109,7 @@ class ConfigFiles:
         content: Any = OmegaConf.to_container(loaded.config, resolve=False)
         for part in reversed(entry.package.split(".") if entry.package else []):
             content = {part: content}
-        content.pop("hydra", None)
+        layers.hydra = merged(layers.hydra, content.pop("hydra", {}))
         layers.data = merged(layers.data, content)
         file = Path(loaded.path)
         for key, _ in leaves(content):

@@ -36,6 +36,13 @@ class Override:
             raise HardpanError(f"'{argument}' is not of the form key=value. Put quotes around a value with spaces.")
         return cls(match["prefix"], match["key"], match["text"] or "")
 
+    @classmethod
+    def of_text(cls, key: str, value: str | list[str]) -> Self:
+        """The override that sets a text or path key, or a list of them, to exactly `value`."""
+        if isinstance(value, str):
+            return cls("", key, value)
+        return cls("", key, "[" + ",".join(f'"{item}"' if "'" in item else f"'{item}'" for item in value) + "]")
+
     def __str__(self) -> str:
         return f"~{self.key}" if self.deletes else f"{self.prefix}{self.key}={self.text}"
 

@@ -109,6 +109,11 @@ class Config(Section):
             raise ValueError(f"num_envs={self.num_envs} is fewer than agent.minibatches={self.agent.minibatches}")
         return self
 
+    @model_validator(mode="after")
+    def _cluster_can_grant_it(self) -> Self:
+        self.cluster.check_grantable(self.smoke)
+        return self
+
     @model_validator(mode="before")
     @classmethod
     def _gather_options(cls, data: Any) -> Any:

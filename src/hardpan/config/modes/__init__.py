@@ -17,6 +17,8 @@ class ModeOptions(Section):
     """The shared keys and groups that the mode reads. Typing any other is refused."""
     required: ClassVar[tuple[str, ...]] = ()
     """Options without which the command cannot run."""
+    always_local: ClassVar[bool] = False
+    """A mode that uses `cluster` becomes a Slurm job when one is chosen, unless this is set."""
     example: ClassVar[str] = ""
     """Arguments for `--help` to show."""
 

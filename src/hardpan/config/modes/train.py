@@ -1,10 +1,20 @@
 """The options of `mode=train`."""
 
-from typing import Self
+import re
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from hardpan.config.modes import ModeOptions
+
+
+def _fits_a_folder_and_a_job(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,63}", name):
+        raise ValueError("must start with a letter, and hold at most 64 letters, digits, dots, dashes or underscores")
+    return name
+
+
+SweepName = Annotated[str, AfterValidator(_fits_a_folder_and_a_job)]
 
 
 class Options(ModeOptions):
@@ -19,7 +29,7 @@ class Options(ModeOptions):
 
     resume: str | None = Field(description="a run to continue; a larger budget extends it")
     init_from: str | None = Field(description="a policy whose weights a new run starts from")
-    sweep: str | None = Field(description="the name of this sweep, for other modes to select it by")
+    sweep: SweepName | None = Field(description="the name of this sweep, for other modes to select it by")
     purpose: str | None = Field(description="why this run exists, for the ledger")
 
     @model_validator(mode="after")

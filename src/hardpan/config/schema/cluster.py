@@ -1,9 +1,97 @@
 """Where a command runs, and what it asks of Slurm."""
 
-from typing import Literal
+import math
+import re
+from typing import Annotated, Literal
 
-from hardpan.config.schema.base import Section
+from pydantic import AfterValidator, Field
+
+from hardpan.config.schema.base import Positive, Section
+from hardpan.errors import nearest_choice
+
+_WITH_UNITS = re.compile(
+    r"(?:(?P<d>\d+(?:\.\d+)?)d)?(?:(?P<h>\d+(?:\.\d+)?)h)?(?:(?P<m>\d+(?:\.\d+)?)m(?:in)?)?(?:(?P<s>\d+)s)?"
+)
+_AS_CLOCK = re.compile(r"(?:(?P<d>\d+)-)?(?P<h>\d+):(?P<m>[0-5]\d):(?P<s>[0-5]\d)")
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_LONGEST = 366 * 1440  # [min]
+
+
+def minutes_of(duration: str) -> int:
+    """Rounded up, as Slurm does. `24` and `10:00` are refused, since Slurm would read both as minutes."""
+    match = _WITH_UNITS.fullmatch(duration.replace(" ", "").lower()) or _AS_CLOCK.fullmatch(duration)
+    if not match:
+        raise ValueError("needs a unit, as in 24h, 90m or 2d, or the form H:MM:SS")
+    seconds = sum(float(amount) * _SECONDS[unit] for unit, amount in match.groupdict().items() if amount)
+    if not 0 < seconds <= _LONGEST * 60:
+        raise ValueError("must lie between one minute and one year")
+    return math.ceil(round(seconds) / 60) or 1
+
+
+def _readable(duration: str) -> str:
+    minutes_of(duration)
+    return duration
+
+
+Duration = Annotated[str, AfterValidator(_readable)]
+SlurmName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
+
+
+class Partition(Section):
+    max_time: Duration
+    max_gpus: Annotated[int, Field(ge=0)]  # on one node
 
 
 class ClusterConfig(Section):
     scheduler: Literal["none", "slurm"]
+    partition: SlurmName | None
+    time: Duration
+    gpus: Annotated[int, Field(ge=0, le=16)]
+    gpu_type: SlurmName | None
+    cpus: Annotated[int, Field(ge=1, le=1024)] | None
+    memory_per_cpu_gb: Annotated[Positive, Field(le=1024)] | None
+    constraint: Annotated[str, Field(pattern=r"^[\w.&|,+*\[\]-]+$")] | None
+    qos: SlurmName | None
+    max_parallel: Annotated[int, Field(ge=1)]
+    max_requeues: Annotated[int, Field(ge=0, le=100)]
+    warning_seconds: Annotated[int, Field(ge=1, le=3600)]
+    short_time: Duration
+    smoke_time: Duration
+    smoke_gate: bool
+
+    cpus_per_gpu: Annotated[int, Field(ge=1)] | None
+    gpu_types: tuple[SlurmName, ...]
+    partitions: dict[SlurmName, Partition]
+
+    @property
+    def cpu_count(self) -> int:
+        return self.cpus or (self.cpus_per_gpu or 1) * self.gpus or 1
+
+    def minutes(self, smoke: bool) -> int:
+        return min(minutes_of(self.time), minutes_of(self.smoke_time)) if smoke else minutes_of(self.time)
+
+    def check_grantable(self, smoke: bool) -> None:
+        """Raise ValueError for a request that the preset says its site cannot grant."""
+        if self.gpu_type and self.gpu_types and self.gpu_type not in self.gpu_types:
+            advice = nearest_choice(self.gpu_type, self.gpu_types)
+            raise ValueError(f"cluster.gpu_type={self.gpu_type} is not one of this site's. {advice}")
+        if self.cpus_per_gpu and self.gpus and self.cpu_count > self.cpus_per_gpu * self.gpus:
+            raise ValueError(f"cluster.cpus={self.cpus} is more than the {self.cpus_per_gpu} that come with each GPU")
+        if not self.partitions or self.partition is None:
+            return
+        if self.partition not in self.partitions:
+            advice = nearest_choice(self.partition, self.partitions)
+            raise ValueError(f"cluster.partition={self.partition} is not one of this site's. {advice}")
+        limits = self.partitions[self.partition]
+        fitting = [
+            name
+            for name, other in self.partitions.items()
+            if self.gpus <= other.max_gpus and self.minutes(smoke) <= minutes_of(other.max_time)
+        ]
+        advice = f"This fits cluster.partition={' or '.join(fitting)}" if fitting else "No partition here grants it"
+        if self.gpus > limits.max_gpus:
+            has = f"at most {limits.max_gpus} GPUs a node" if limits.max_gpus else "no GPUs"
+            raise ValueError(f"cluster.gpus={self.gpus}, but partition '{self.partition}' has {has}. {advice}")
+        if self.partition not in fitting:
+            allowed = f"partition '{self.partition}' allows {limits.max_time}"
+            raise ValueError(f"cluster.time={self.time}, but {allowed}. {advice}")

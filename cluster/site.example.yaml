@@ -1,0 +1,25 @@
+# Copy this to cluster/site.yaml, which git ignores. Every key is optional.
+
+# Your Slurm account.
+account: my_group
+
+# Shell lines that run before each job. A line that fails ends the job.
+setup:
+  - module load python/3.11
+
+# The Python in which Hardpan's dependencies are installed. By default it is the one that submits,
+# or python3 on a remote host.
+python: ~/hardpan/.venv/bin/python
+
+# To work from a laptop, name the login node and a folder there that the compute nodes can reach.
+# Leave both out when you submit from the login node itself.
+host: me@login.example.org
+root: /scratch/me/hardpan
+ssh_options: [-o, ControlMaster=auto, -o, ControlPath=~/.ssh/hardpan-%C, -o, ControlPersist=10m]
+
+# With several clusters, a section for a preset replaces the keys above.
+clusters:
+  daint:
+    host: me@other.example.org
+    root: /scratch/me/hardpan
+    account: my_project

@@ -1,0 +1,2 @@
+runs: null
+sweep: null

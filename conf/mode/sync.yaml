@@ -1,0 +1,3 @@
+runs: null
+sweep: null
+checkpoints: latest

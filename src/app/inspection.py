@@ -1,0 +1,70 @@
+"""The flags that show something and run nothing: `--help`, `--cfg`, `--info` and shell completion."""
+
+import logging
+
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import get_args_parser
+
+from app.arguments import Arguments
+from app.help import print_mode, print_overview
+from app.output import as_json
+from hardpan.config.composing import Composer
+from hardpan.config.keys import ABSENT, get_key
+from hardpan.config.root import PROVENANCE
+from hardpan.config.yaml_files import dump_yaml
+from hardpan.errors import HardpanError
+
+
+def answer_flags(arguments: Arguments, composer: Composer) -> bool:
+    """Print what the flags ask for. False if they ask for a run."""
+    flags = arguments.flags
+    if flags.help:
+        modes = [override.text for override in arguments.overrides if override.key == "mode"]
+        if modes:
+            print_mode(composer, modes[-1])
+        else:
+            print_overview(composer)
+    elif flags.hydra_help or flags.info or flags.shell_completion or flags.cfg == "hydra":
+        _ask_hydra(arguments, composer)
+    elif flags.cfg:
+        if flags.cfg == "all":
+            _ask_hydra(arguments, composer)
+        _print_config(arguments, composer)
+    elif flags.resolve or flags.package:
+        raise HardpanError("--resolve and --package go with --cfg job.")
+    else:
+        return False
+    return True
+
+
+def _print_config(arguments: Arguments, composer: Composer) -> None:
+    """What would really run: validated, resolved, and shrunk under `smoke=true`."""
+    cfg = composer.load(arguments.overrides)
+    data = {name: value for name, value in cfg.to_dict().items() if name not in PROVENANCE}
+    package = arguments.flags.package
+    shown = data if package in (None, "_global_") else get_key(data, package)
+    if shown is ABSENT:
+        raise HardpanError(f"--package {package}: the config has no such key.")
+    print(as_json(shown) if cfg.json_output else dump_yaml(shown).removesuffix("...\n").rstrip())
+
+
+def _ask_hydra(arguments: Arguments, composer: Composer) -> None:
+    flags, name = arguments.flags, composer.files.config_name
+    hydra = Hydra("hardpan", ConfigLoaderImpl(composer.files.search_path))
+    chosen = composer.files.hydra_arguments(composer.choices(arguments.overrides))
+    overrides = [*chosen, *map(str, arguments.hydra_overrides)]
+    root = logging.getLogger()
+    handlers, level = root.handlers[:], root.level
+    try:
+        if flags.hydra_help:
+            hydra.hydra_help(name, get_args_parser(), flags)
+        elif flags.shell_completion:
+            hydra.shell_completion(name, flags.overrides)
+        elif flags.info:
+            hydra.show_info(flags.info, name, overrides)
+        else:
+            hydra.show_cfg(name, overrides, "hydra", flags.package if flags.cfg == "hydra" else None)
+    finally:
+        root.handlers[:] = handlers
+        root.setLevel(level)

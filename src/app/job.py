@@ -1,0 +1,114 @@
+"""What a Slurm job runs, from the code snapshot: `python -m app.job SUBMISSION_FOLDER`."""
+
+import json
+import os
+import signal
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from submitit import JobEnvironment
+
+from app.command import Command, ModeFailed, Stopped
+from app.output import as_json
+from app.stopping import StopRequest
+from hardpan.config import config_from_dict
+from hardpan.config.composing import Composer
+from hardpan.config.overrides import Override
+from hardpan.errors import HardpanError
+from hardpan.runs.folder import Run, runs_folder
+from hardpan.runs.launching.requeue import Fate, fate_of, requeue, restarts
+from hardpan.runs.launching.submissions import SubmittedPoint, read_submission
+from hardpan.runs.ledger import Ledger
+from hardpan.runs.wandb_access import wandb_mode
+
+# [s] Slurm checks time limits twice a minute, and may send its warning up to a minute early.
+_SLURM_SLACK = 120
+
+
+@dataclass
+class JobStop(StopRequest):
+    job_id: str = ""
+    max_requeues: int = 0
+
+    def fate(self) -> Fate:
+        return fate_of(self.job_id, self.signal_name or "", self.max_requeues)
+
+    @property
+    def state(self) -> str:
+        return self.fate().state
+
+    @property
+    def cause(self) -> str | None:
+        return self.fate().cause
+
+
+def main(folder: Path) -> int:
+    environment = JobEnvironment()
+    submission = read_submission(folder).model_copy(update={"array_id": environment.array_job_id})
+    submitted = SubmittedPoint(folder, submission, int(environment.array_task_id or 0))
+    command = _command(submitted)
+    gpus = {name: os.environ.get(name, "unset") for name in ("SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES")}
+    print(f"Job {environment.job_id}, start {restarts() + 1}, on {environment.hostname}, {gpus}\n{command.line}")
+    try:
+        if command.run_dir is None:
+            signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # there is nothing to save
+            submitted.save_document(json.loads(as_json(command.run())))
+            return 0
+        return _train(command, submitted, Run(command.run_dir))
+    except HardpanError as error:
+        if isinstance(error, ModeFailed):
+            submitted.save_document(json.loads(as_json(error.document)))
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+
+
+def probe(folder: Path) -> int:
+    """Say whether the submission's runs could use W&B on this host."""
+    modes = {wandb_mode(config_from_dict(point.config).logger) for point in read_submission(folder).points}
+    print("wandb" if modes == {"online"} else "no wandb")
+    return 0
+
+
+def _command(submitted: SubmittedPoint) -> Command:
+    submission, point = submitted.submission, submitted.point
+    composer = Composer([submitted.folder / copy for copy in submission.config_dirs], submission.config_name)
+    overrides = [Override.parse(argument) for argument in point.overrides]
+    command = Command(config_from_dict(point.config), overrides, composer, point.command, submission.sweep)
+    command = command.with_values(point.paths)
+    command.run_dir = runs_folder(command.cfg.output_root) / point.run_id if point.run_id else None
+    return command
+
+
+def _train(command: Command, submitted: SubmittedPoint, run: Run) -> int:
+    cluster, ledger = command.cfg.cluster, Ledger(command.cfg.ledger_dir)
+    # The submitter may not have noted the job yet, and for a remote run it notes it on its own side only.
+    job = submitted.job.model_copy(update={"host": None})
+    run.submitted(job)
+    if restarts() > cluster.max_requeues:
+        raise HardpanError(f"Slurm has requeued this job more than cluster.max_requeues={cluster.max_requeues} times.")
+    stop = command.stop = JobStop(job_id=job.job_id, max_requeues=cluster.max_requeues)
+    with stop.listening():
+        try:
+            submitted.save_document(json.loads(as_json(command.run())))
+            return 0
+        except Stopped as stopped:
+            print(stopped)
+        except Exception as error:
+            if run.info().live:  # it failed before training took charge of the run's state
+                ledger.publish_or_warn(run.set_state("FAILED", f"{type(error).__name__}: {error}".splitlines()[0]))
+            raise
+        # Asked again, because the job may have been cancelled while it saved.
+        fate = stop.fate()
+        print(f"{fate.state}: {fate.cause}")
+        if fate.asks_for_requeue:
+            requeue(job.job_id)
+    if fate.asks_for_requeue or (fate.state == "TIMEOUT" and stop.signal_name == "SIGUSR2"):
+        # Wait for Slurm to end the job. Had it ended by itself, sacct would call it COMPLETED or FAILED.
+        time.sleep(cluster.warning_seconds + _SLURM_SLACK)
+    return 1
+
+
+if __name__ == "__main__":
+    sys.exit((probe if "--probe" in sys.argv else main)(Path(sys.argv[1])))

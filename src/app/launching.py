@@ -1,0 +1,87 @@
+"""Starts the points of a sweep: one after another on this machine, or as a Slurm array."""
+
+import re
+import secrets
+import statistics
+import sys
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from app.command import Command, ModeFailed, Stopped
+from app.submitting import request_for, submit
+from hardpan.config import Config
+from hardpan.errors import HardpanError
+from hardpan.formats.result import read_header
+from hardpan.formats.run import now
+
+_NO_RUN = {"run_id": None, "job_id": None, "run_dir": None}
+
+
+@dataclass
+class Sweep:
+    name: str | None = None
+    runs: list[dict[str, Any]] = field(default_factory=list)
+    scripts: list[str] = field(default_factory=list)
+
+    def start(self, commands: Sequence[Command]) -> list[dict[str, Any]]:
+        """Run or submit the commands, and return a document for each. A point that fails does not stop the rest."""
+        self.name = self.name or _name_for(commands[0].cfg)
+        requests = {index: request_for(command) for index, command in enumerate(commands) if command.is_submitted}
+        documents: dict[int, dict[str, Any]] = {}
+        if requests:
+            submitted, scripts = submit(list(requests.values()), self.name, commands[0].composer)
+            documents = dict(zip(requests, submitted, strict=True))
+            self.runs += submitted
+            self.scripts += scripts
+        for index, command in enumerate(commands):
+            if index not in documents:
+                print(f"[{index + 1}/{len(commands)}] {command.line}", flush=True)
+                documents[index] = self._run_here(command)
+                self.runs.append(documents[index])
+        return [documents[index] for index in range(len(commands))]
+
+    def finish(self) -> dict[str, Any]:
+        if failed := [run for run in self.runs if "error" in run]:
+            summary = f"{len(failed)} of {len(self.runs)} points of sweep {self.name} failed."
+            raise ModeFailed(f"{summary} The first: {failed[0]['error']}", self._document())
+        if any(run["run_id"] for run in self.runs):
+            print(f"Follow it with: python -m app mode=status sweep={self.name}")
+        return self._document()
+
+    def _document(self) -> dict[str, Any]:
+        return {"sweep": self.name, "runs": self.runs} | ({"script": "\n".join(self.scripts)} if self.scripts else {})
+
+    def _run_here(self, command: Command) -> dict[str, Any]:
+        command.sweep = self.name
+        planned = _NO_RUN | {"command": command.line}
+        if command.cfg.dry_run:
+            return planned
+        try:
+            return planned | command.run()
+        except Stopped as stop:
+            self.runs.append(planned | stop.document)
+            raise Stopped(str(stop), self._document()) from None
+        except HardpanError as error:
+            print(f"error: {error}", file=sys.stderr)
+            return planned | getattr(error, "document", {}) | {"error": str(error)}
+        except Exception as error:
+            traceback.print_exc()
+            return planned | {"error": f"{type(error).__name__}: {error}"}
+
+
+def success_rate(document: dict[str, Any]) -> float | None:
+    """The mean over the benchmark results that a point made, if it made any."""
+    results = document.get("results")
+    paths = [Path(path) for path in results if isinstance(path, str | Path)] if isinstance(results, list) else []
+    return statistics.fmean(read_header(path)["summary"]["success_rate"] for path in paths) if paths else None
+
+
+def _name_for(cfg: Config) -> str:
+    if name := cfg.mode == "train" and getattr(cfg.options, "sweep", None):
+        return str(name)
+    subject = cfg.choices.get("experiment", "sweep") if cfg.mode == "train" else cfg.mode
+    stem = re.sub(r"^[^A-Za-z]+|[^A-Za-z0-9_]", "", subject)[:32] or "sweep"
+    return f"{stem}-{now():%y%m%d-%H%M}-{secrets.token_hex(2)}"

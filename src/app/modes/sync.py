@@ -1,0 +1,72 @@
+"""Fetch chosen runs from a remote cluster."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from app.command import Command
+from hardpan.config.modes.sync import Options
+from hardpan.config.site import Site, site_for_host
+from hardpan.errors import HardpanError
+from hardpan.runs import remote
+from hardpan.runs.folder import Run
+from hardpan.runs.launching.selection import select_jobs
+from hardpan.runs.launching.submissions import SubmittedPoint, point_of
+from hardpan.runs.references import split_pin
+from hardpan.runs.status import reconcile
+
+
+def run(command: Command, options: Options) -> dict[str, Any]:
+    cfg = command.cfg
+    references = [split_pin(reference) for reference in options.runs or ()]
+    pins = [(Path(name).name, iteration) for name, iteration in references if iteration is not None]
+    chosen = select_jobs(cfg.output_root, [name for name, _ in references], options.sweep)
+    hosts = remote.by_host(chosen.runs)
+    if unreachable := reconcile(chosen.runs, cfg).unreachable:
+        print(*unreachable, sep="\n")
+
+    batches: list[Path] = []
+    for host in {*hosts, *(point.submission.host for point in chosen.other_points if point.submission.host)}:
+        site, runs = site_for_host(host), hosts.get(host, [])
+        points = [point for point in chosen.other_points if point.submission.host == host]
+        points += [point for run in runs if (job := run.info().job) and (point := point_of(job, cfg.output_root))]
+        remote.refresh(runs, cfg.output_root, cfg.ledger_dir)
+        patterns = [f"runs/{run.id}/{name}" for run in runs for name in ("config.yaml", "tensorboard/***")]
+        patterns += _checkpoint_patterns(site, runs, options.checkpoints, pins)
+        patterns += [str(point.job.log) for point in points]
+        patterns += [str(point.document_path.relative_to(cfg.output_root.absolute())) for point in points]
+        remote.fetch(site, cfg.output_root, patterns)
+        if folders := sorted({folder for point in points for folder in _result_folders(point, site)}):
+            remote.fetch(site, cfg.output_root, [f"{folder}/***" for folder in folders])
+            remote.fetch_ledger_records(site, cfg.ledger_dir)
+            batches += [cfg.output_root.absolute() / folder for folder in folders]
+
+    fetched = {run.id for runs in hosts.values() for run in runs}
+    for run in chosen.runs:
+        saved = ", ".join(map(str, run.checkpoints())) or "none"
+        print(f"{run.id}: " + (f"fetched; checkpoints here: {saved}" if run.id in fetched else "is not a remote run"))
+    for batch in batches:
+        print(f"Results: {batch}")
+    rows = [
+        {"run_id": run.id, "run_dir": run.path, "checkpoints": [*run.checkpoints().values()]} for run in chosen.runs
+    ]
+    return {"runs": rows, "batches": batches}
+
+
+def _checkpoint_patterns(site: Site, runs: Sequence[Run], which: str, pins: list[tuple[str, int]]) -> Iterator[str]:
+    available = remote.remote_checkpoints(site, runs) if runs else {}
+    for run in runs:
+        saved, pinned = available[run.id], [iteration for name, iteration in pins if name == run.id]
+        if missing := [iteration for iteration in pinned if iteration not in saved]:
+            held = ", ".join(map(str, saved)) or "none"
+            raise HardpanError(f"{run.id} has no checkpoint {missing[0]} on {site.host}. It has: {held}.")
+        for iteration in pinned or {"latest": saved[-1:], "all": saved, "none": []}[which]:
+            yield f"runs/{run.id}/{run.checkpoint_path(iteration).name}"
+
+
+def _result_folders(point: SubmittedPoint, site: Site) -> Iterator[str]:
+    """The folders of a job's benchmark results, relative to the site's outputs."""
+    outputs = PurePosixPath(str(site.root), remote.OUTPUTS)
+    for result in map(PurePosixPath, point.document().get("results") or []):
+        if outputs in result.parent.parents:
+            yield str(result.parent.relative_to(outputs))

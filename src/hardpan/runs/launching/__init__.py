@@ -1,0 +1,1 @@
+"""Submitting commands to Slurm, and what a job does about its time limit."""

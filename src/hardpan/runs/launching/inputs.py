@@ -1,0 +1,56 @@
+"""The files that a config reads: policies, banks and surveys. A remote job needs copies of them."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hardpan.config import Config, fingerprint
+from hardpan.errors import HardpanError
+from hardpan.runs.references import locate_checkpoint
+
+_POLICY_KEYS = ("policy", "policies", "init_from")
+_PART_OF_THE_CODE = ("scripted:", "bundled:")
+_WRITTEN = ("output_root", "ledger_dir")
+
+
+def input_files(cfg: Config) -> dict[str, Path]:
+    """Absolute paths by dotted key. A policy that cannot be found is refused now, and not when its job starts."""
+    files = {}
+    for key, value in _values(cfg.model_dump()):
+        if key.partition(".")[0] in _POLICY_KEYS and isinstance(value, str):
+            if not value.startswith(_PART_OF_THE_CODE):
+                files[key] = _policy_file(value, cfg).absolute()
+        elif isinstance(value, Path) and key not in _WRITTEN and value.expanduser().exists():
+            files[key] = value.expanduser().absolute()
+    return files
+
+
+def copy_input(file: Path, folder: Path) -> Path:
+    """Copy a file or folder into `folder` under its own name, once however many points read it."""
+    copy = folder / fingerprint(str(file)) / file.name
+    if not copy.exists():
+        copy.parent.mkdir(parents=True)
+        if file.is_dir():
+            shutil.copytree(file, copy)
+        else:
+            # An exported policy keeps its manifest beside it.
+            for part in {file, *filter(Path.is_file, [file.with_suffix(".json")])}:
+                shutil.copyfile(part, copy.with_name(part.name))
+    return copy
+
+
+def _policy_file(reference: str, cfg: Config) -> Path:
+    if not reference.endswith(".onnx"):
+        return locate_checkpoint(reference, cfg.output_root, cfg.ledger_dir).path
+    if not (file := Path(reference).expanduser()).is_file():
+        raise HardpanError(f"There is no policy file {reference}.")
+    return file
+
+
+def _values(data: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(data, dict | list | tuple):
+        for name, value in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from _values(value, f"{key}.{name}" if key else str(name))
+    else:
+        yield key, data

@@ -1,0 +1,86 @@
+"""A copy of the code for jobs to run from, so that later edits do not reach them."""
+
+import importlib.util
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from hardpan.config import Config
+from hardpan.config.locations import PACKAGE_DIR, checkout_root
+from hardpan.config.sources import SUFFIXES
+from hardpan.errors import HardpanError
+
+MAX_MEGABYTES = 200
+_NEVER_COPIED = (".pyc", ".pem", ".key", ".env")
+
+
+def snapshot_code(target: Path, configs: Iterable[Config]) -> None:
+    """Fill `target/src` and `target/conf`. The ledger, outputs, hidden files and what git ignores stay out."""
+    configs = list(configs)
+    leave_out = {folder.resolve() for cfg in configs for folder in (cfg.output_root, cfg.ledger_dir)}
+    if root := checkout_root():
+        sources = {root / "src": target / "src", root / "conf": target / "conf"}
+    else:
+        sources = {PACKAGE_DIR.parent / name: target / "src" / name for name in ("app", "hardpan")}
+    for package in {package for cfg in configs for package in _users_packages(cfg.to_dict())}:
+        sources.setdefault(package, target / "src" / package.name)
+    _copy(
+        {
+            copy / file.relative_to(source): file
+            for source, copy in sources.items()
+            for file in _files(source)
+            if not any(folder in file.parents and folder not in source.parents for folder in leave_out)
+        }
+    )
+
+
+def snapshot_configs(source: Path, target: Path) -> None:
+    """The YAML files of a `--config-dir`, without any runs and site file that lie among them."""
+    target.mkdir(parents=True)
+    files = [file for depth in ("*", "*/*", "*/*/*") for file in source.glob(depth) if file.suffix in SUFFIXES]
+    wanted = [file for file in files if file.stem != "site" and _is_code(file.relative_to(source))]
+    _copy({target / file.relative_to(source): file for file in wanted if not (file.parent / "run.json").exists()})
+
+
+def _copy(files: dict[Path, Path]) -> None:
+    if sum(file.stat().st_size for file in files.values()) > MAX_MEGABYTES * 1e6:
+        largest = max(files.values(), key=lambda file: file.stat().st_size)
+        raise HardpanError(f"The code snapshot would exceed {MAX_MEGABYTES} MB. Its largest file is {largest}.")
+    for copy, file in files.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+
+
+def _files(source: Path) -> list[Path]:
+    if source.is_file():
+        return [source]
+    try:
+        listing = ["git", "-C", str(source), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+        names = subprocess.run(listing, capture_output=True, text=True, check=True).stdout.split("\0")[:-1]
+    except (OSError, subprocess.CalledProcessError):
+        names = []
+    # Git lists nothing outside a repository, nor inside an ignored folder such as `.venv`.
+    files = [source / name for name in names] or source.rglob("*")
+    return [file for file in files if file.is_file() and _is_code(file.relative_to(source))]
+
+
+def _is_code(path: Path) -> bool:
+    return path.suffix not in _NEVER_COPIED and not any(part.startswith(".") for part in path.parts)
+
+
+def _users_packages(data: Any) -> Iterator[Path]:
+    """Packages that terms name with `func: package.module:function`, unless they are installed copies."""
+    if isinstance(data, dict) and ":" in str(data.get("func")):
+        spec = importlib.util.find_spec(data["func"].partition(":")[0].partition(".")[0])
+        places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+        for place in (Path(place).resolve() for place in places if place):
+            if not any(
+                place.is_relative_to(Path(sysconfig.get_path(kind)).resolve()) for kind in ("purelib", "stdlib")
+            ):
+                yield place
+    elif isinstance(data, dict | list):
+        for value in data.values() if isinstance(data, dict) else data:
+            yield from _users_packages(value)
