@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hardpan.analysis.catalogue import METRICS
-from hardpan.analysis.phases import PHASES, STEP_BINS, phase, profile, speed_origin, step_bin, typical
+from hardpan.analysis.phases import GATE_UNITS, PHASES, STEP_BINS, phase, profile, speed_origin, step_bin, typical
 from hardpan.analysis.statistics import unpaired_means
 from hardpan.config.names import SUCCESSES, TIME_OUT, is_negative
 from hardpan.errors import HardpanError
@@ -128,7 +128,7 @@ def _evidence(blamed: Sequence[Episode], failures: int) -> Iterator[str]:
         f"{group['best_fill_median']:.2f} and ended with {middle('fill_ratio'):.2f}."
     )
     misses = [
-        f"{gate} in {found['missed']} (typically by {found['miss_median']:.2f} {'rad' if gate == 'curl' else 'm'})"
+        f"{gate} in {found['missed']} (typically by {found['miss_median']:.2f} {GATE_UNITS[gate]})"
         for gate, found in group["gates"].items()
         if found["miss_median"] is not None
     ]

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import Any
 
-from hardpan.analysis.episodes import GATES
 from hardpan.formats.result import Episode
 
 PHASES = ("pre_entry", "entry_instability", "in_soil_pre_finish", "late_finish_or_lift")
 # Each bin with the most in-soil steps that it holds.
 STEP_BINS = {"0": 0, "1-3": 3, "4-10": 10, "11+": float("inf")}
-GATE_MISSES = {"high": "high_gate_miss_m", "curl": "curl_gate_miss_rad", "close": "close_gate_miss_m"}
+GATE_UNITS = {"high": "m", "curl": "rad", "close": "m"}
 
 _ENTRY_NEGATIVES = ("bucket_velocity", "bucket_angle_of_attack")
 _NEARLY_EMPTY = 0.1
@@ -26,7 +25,7 @@ def phase(episode: Episode) -> str:
     nearly_empty = episode["episode_best_fill_ratio"] < _NEARLY_EMPTY
     if episode["outcome"] in _ENTRY_NEGATIVES and steps <= STEP_BINS["1-3"] and nearly_empty:
         return "entry_instability"
-    if any(episode[f"episode_ever_{gate}_gate"] for gate in GATES):
+    if any(episode[f"episode_ever_{gate}_gate"] for gate in GATE_UNITS):
         return "late_finish_or_lift"
     return "in_soil_pre_finish"
 
@@ -51,7 +50,7 @@ def profile(episodes: Sequence[Episode]) -> dict[str, Any]:
         "episodes": len(episodes),
         "outcomes": dict(Counter(episode["outcome"] for episode in episodes).most_common()),
         "best_fill_median": typical(episode["episode_best_fill_ratio"] for episode in episodes),
-        "gates": {gate: _gate_profile(episodes, gate) for gate in GATES},
+        "gates": {gate: _gate_profile(episodes, gate) for gate in GATE_UNITS},
     }
 
 
@@ -63,4 +62,5 @@ def typical(values: Iterable[float | None]) -> float | None:
 
 def _gate_profile(episodes: Sequence[Episode], gate: str) -> dict[str, Any]:
     missed = [episode for episode in episodes if not episode[f"episode_ever_{gate}_gate"]]
-    return {"missed": len(missed), "miss_median": typical(episode.get(GATE_MISSES[gate]) for episode in missed)}
+    misses = (episode.get(f"{gate}_gate_miss_{GATE_UNITS[gate]}") for episode in missed)
+    return {"missed": len(missed), "miss_median": typical(misses)}

@@ -113,6 +113,19 @@ def require_results(path: Path) -> list[Path]:
     raise FormatError(f"results: {path} {problem}. Give a result file, or the folder of a batch.")
 
 
+def read_results(path: Path) -> tuple[list[Result], list[FormatError]]:
+    """The results at a path that a user gave, oldest first, and the errors of the files that had to be skipped."""
+    results, skipped = [], []
+    for file in require_results(path):
+        try:
+            results.append(read_result(file))
+        except FormatError as error:
+            skipped.append(error)
+    if not results:
+        raise skipped[0]
+    return sorted(results, key=lambda result: str(result.get("created"))), skipped
+
+
 def _compact(value: Any) -> str:
     return json.dumps(value, allow_nan=False, separators=(",", ":"))
 

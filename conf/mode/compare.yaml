@@ -1,0 +1,9 @@
+policies: null
+runs: null
+sweep: null
+checkpoint: null
+results: null
+cases: null
+batch: null
+rubric: null
+leaderboard: true

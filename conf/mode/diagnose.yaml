@@ -1,0 +1,2 @@
+results: null
+cases: null

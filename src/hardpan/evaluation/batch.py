@@ -1,0 +1,75 @@
+"""A batch folder: result files that any number of commands and jobs may add to."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from hardpan.analysis.sittings import policy_identity
+from hardpan.formats.documents import FormatError
+from hardpan.formats.result import ARCHIVE_FOLDER, RESULT_PREFIX, Result, read_header, write_result
+from hardpan.runs.folder import slug
+from hardpan.runs.locks import locked
+from hardpan.runs.references import split_pin
+
+
+@dataclass(frozen=True)
+class Batch:
+    folder: Path
+
+    @classmethod
+    def new(cls, output_root: Path, subject: str) -> "Batch":
+        """A folder in the archive that no other command will pick. It is made with the first file."""
+        name = f"{datetime.now(UTC):%y%m%d-%H%M%S}-{_file_name(subject)}-{secrets.token_hex(2)}"
+        return cls(output_root.absolute() / ARCHIVE_FOLDER / name)
+
+    @property
+    def log_path(self) -> Path:
+        return self.folder / "engine.log"
+
+    def find(self, header: Result) -> Path | None:
+        """The whole file that holds this policy's result for this exam and rubric, if there is one."""
+        for path in sorted(self.folder.glob(f"{RESULT_PREFIX}{header['case']['name']}*.json")):
+            stored = _readable_header(path)
+            if stored is not None and _identity(stored) == _identity(header):
+                return path
+        return None
+
+    def add(self, result: Result, *, name_policy: bool = False) -> Path:
+        """Store a result. It replaces only an earlier one of its own, and sets a damaged file aside."""
+        with locked(self.folder / ".lock", wait=120, refusal=f"Another process keeps {self.folder} locked."):
+            path = self.find(result) or self._free_path(result, name_policy)
+            write_result(path, result)
+        return path
+
+    def _free_path(self, result: Result, name_policy: bool) -> Path:
+        plain = f"{RESULT_PREFIX}{result['case']['name']}"
+        named = f"{plain}__{_file_name(result['policy']['name'])}"
+        for attempt in count(1 if name_policy else 0):
+            path = self.folder / f"{(plain, named)[attempt] if attempt < 2 else f'{named}_{attempt}'}.json"
+            if path.exists() and _readable_header(path) is None:
+                path.replace(path.with_suffix(f".{secrets.token_hex(2)}.unreadable"))
+            if not path.exists():
+                break
+        return path
+
+
+def _file_name(policy: str) -> str:
+    """A long name is cut short, but never its iteration."""
+    name, iteration = split_pin(policy)
+    return slug(name) if iteration is None else f"{slug(name)}_{iteration}"
+
+
+def _identity(result: Result) -> tuple[Any, ...]:
+    case = result["case"]
+    exam = result["contract"]["hash"], case["name"], case["hash"], case.get("headline"), result.get("rubric")
+    return *policy_identity(result["policy"]), *exam, result.get("config", {}).get("sim")
+
+
+def _readable_header(path: Path) -> Result | None:
+    try:
+        return read_header(path)
+    except FormatError:
+        return None

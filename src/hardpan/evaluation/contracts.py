@@ -1,0 +1,101 @@
+"""What a contract and a case pin, and their hashes. Two results can be paired or ranked only if both are equal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hardpan.analysis.pairing import UNHASHED
+from hardpan.config import Config, fingerprint, load_config
+from hardpan.config.names import PHYSICS_VERSION
+from hardpan.config.schema.terrain import TerrainConfig
+from hardpan.errors import HardpanError, nearest_choice
+
+PLANAR_TASK = "fee_excavation"
+TURN_TASK = "m445_excavation_shared_turn_w_cabin"
+_TURN_CONTRACT = "fresh"
+
+
+def describe_contract(cfg: Config) -> dict[str, Any]:
+    """It leaves out what belongs to the policy: control period, observations, torque compensation and rewards."""
+    task, contract = cfg.task, cfg.contract
+    pinned = {
+        # Variants of a task differ only in the policy's own affairs, or in fields that are pinned below.
+        "task": TURN_TASK if task.turn else PLANAR_TASK,
+        "seed": contract.seed,
+        "num_envs": contract.num_envs,
+        "episodes": contract.episodes,
+        "level": contract.level,
+        "physics_version": PHYSICS_VERSION,
+        "gates": task.rules_at(contract.level).model_dump(mode="json"),
+        "terminations": list(task.terminations),
+        "episode_seconds": task.episode_seconds,
+        "machine": cfg.machine.model_dump(mode="json", exclude={"compensation"}),
+        "map": task.map.model_dump(mode="json"),
+        "starts": task.starts.model_dump(mode="json", exclude={"cache", "min_valid_share", "partial_share"}),
+        "substep": cfg.sim.substep,
+        "update_heights": cfg.sim.update_heights,
+        "action_rate_weights": contract.action_rate_weights,
+    }
+    return _hashed(contract.name, pinned)
+
+
+def describe_case(cfg: Config, name: str) -> dict[str, Any]:
+    case = cfg.suite.cases[name]
+    soil = case.soil.model_dump(mode="json")
+    soil["mixture"] = {preset: part for preset, part in soil["mixture"].items() if part["probability"] > 0}
+    pinned = {
+        "soil": soil,
+        "terrain": _describe_terrain(case.terrain),
+        "partial_share": cfg.task.starts.partial_share if case.partial_share is None else case.partial_share,
+    }
+    return _hashed(name, pinned) | {"headline": case.headline_metric}
+
+
+def exam_hashes(cfg: Config) -> tuple[str, dict[str, str]]:
+    """The contract's hash and each case's, as a benchmark with this config would record them."""
+    cfg = with_task_contract(cfg)
+    return describe_contract(cfg)["hash"], {name: describe_case(cfg, name)["hash"] for name in cfg.suite.cases}
+
+
+def with_task_contract(cfg: Config) -> Config:
+    """The shared-turn tasks sit `fresh` unless a contract was chosen. Single values that were set are kept."""
+    if not cfg.task.turn or "contract" in cfg.typed_keys or cfg.contract.name == _TURN_CONTRACT:
+        return cfg
+    default, fresh = (load_config(overrides).contract for overrides in ([], [f"contract={_TURN_CONTRACT}"]))
+    if cfg.contract.name != default.name:
+        return cfg
+    kept = {key: value for key, value in cfg.contract if value != getattr(default, key) or cfg.typed(f"contract.{key}")}
+    return cfg.updated({"contract": fresh.model_copy(update=kept)})
+
+
+def chosen_cases(cfg: Config, wanted: Sequence[str] | None) -> list[str]:
+    """The suite's cases, or those of them that `cases=[...]` picks."""
+    suite = cfg.suite
+    for name in wanted or ():
+        if name not in suite.cases:
+            raise HardpanError(
+                f"cases: the suite '{suite.name}' has no case '{name}'. {nearest_choice(name, suite.cases)}"
+            )
+    names = [name for name in suite.cases if wanted is None or name in wanted]
+    # Training reads soil= and terrain= itself. A benchmark would silently ignore them.
+    for group in ("soil", "terrain") if cfg.mode != "train" else ():
+        if cfg.typed(group) and any(getattr(suite.cases[name], group) != getattr(cfg, group) for name in names):
+            raise HardpanError(
+                f"{group}: the cases of the suite '{suite.name}' bring their own {group}. "
+                "Add suite=single to benchmark on yours."
+            )
+    return names
+
+
+def _describe_terrain(terrain: TerrainConfig) -> dict[str, Any]:
+    """All that shapes the ground. A file that it is read from must enter by its content, never by its path."""
+    return terrain.model_dump(mode="json")
+
+
+def _hashed(name: str, pinned: dict[str, Any]) -> dict[str, Any]:
+    return {"name": name, "hash": fingerprint(_without_names(pinned)), **pinned}
+
+
+def _without_names(part: Any) -> Any:
+    if not isinstance(part, dict):
+        return part
+    return {key: _without_names(value) for key, value in part.items() if key not in UNHASHED}

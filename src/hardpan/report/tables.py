@@ -1,0 +1,56 @@
+"""Tables of plain text that print the same in a terminal and in Markdown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from hardpan.formats import markdown
+
+_UNWRAPPED = 400  # columns; a log file or a pipe has no width to fit
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+    labels: int = 1  # leading columns that hold names; the others hold figures
+
+    def as_markdown(self, level: int = 3) -> list[str]:
+        if not self.rows:
+            return []
+        header, *rows = ([markdown.plain(cell) for cell in row] for row in (self.header, *self.rows))
+        note = [markdown.plain(self.note), ""] if self.note else []
+        return [f"{'#' * level} {markdown.plain(self.title)}", "", *markdown.table(header, rows), "", *note]
+
+    def print(self, console: Console) -> None:
+        if not self.rows:
+            return
+        table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for column, name in enumerate(self.header):
+            # Figures stay on one line; long headers and names give way.
+            width = max(len(row[column]) for row in self.rows)
+            if column < self.labels:
+                table.add_column(_text(name), overflow="fold")
+            else:
+                table.add_column(_text(name), justify="right", width=max(width, *map(len, name.split() or [""])))
+        for row in self.rows:
+            table.add_row(*map(_text, row))
+        say(console, f"\n{self.title}", "bold")
+        (console if console.is_terminal else Console(file=console.file, width=_UNWRAPPED)).print(table)
+        if self.note:
+            say(console, self.note, "dim")
+
+
+def say(console: Console, line: str, style: str = "") -> None:
+    """Print a line that may hold users' text or a command to copy: no markup, and no inserted line breaks."""
+    console.print(Text("\n".join(_text(part).plain for part in line.split("\n")), style), soft_wrap=True)
+
+
+def _text(cell: str) -> Text:
+    return Text("".join(character if character.isprintable() else " " for character in cell))
