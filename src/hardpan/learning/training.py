@@ -12,7 +12,7 @@ from hardpan.config.names import FINISHES, PHYSICS_VERSION
 from hardpan.config.schema.curriculum import TOP_LEVEL
 from hardpan.errors import HardpanError
 from hardpan.learning.checkpoints import Checkpoint
-from hardpan.learning.ppo import build_runner
+from hardpan.learning.runner import build_runner
 from hardpan.learning.scalars import Scalars, episode_scalars
 from hardpan.learning.trained import TrainedPolicy, require_same_interface
 from hardpan.task.curriculum import CurriculumState, advance_curriculum
@@ -35,7 +35,6 @@ class Progress:
 class Trainer:
     def __init__(self, cfg: Config) -> None:
         self.cfg, self.env = cfg, ExcavationEnv(cfg)
-        torch.set_num_threads(self.env.sim.threads)
         torch.manual_seed(cfg.seed)
         self.runner = build_runner(self.env)
         self.runner.iteration_callbacks.append(self._note_losses)
