@@ -96,6 +96,9 @@ rewards:
   curl_when_ready: {kind: potential, weight: 1.5}
   lift_when_ready: {kind: potential, weight: 1.5}
   tracking: {kind: dense, weight: 0.3, threshold: 0.05}
+  off_target: {kind: dense, weight: -0.03, threshold: 0.06}
+  too_deep: {kind: dense, weight: -2.0, threshold: 0.03}
+  overspeed: {kind: dense, weight: -0.2, threshold: 0.8}
   action_rate: {kind: dense, weight: -0.01}
   overload: {kind: dense, weight: -0.3, threshold: 0.9}
   desired_full: {kind: terminal, weight: 6.0}

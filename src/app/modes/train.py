@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from app.closing_benchmark import closing_benchmark
 from app.command import Command, Stopped
 from app.progress import training_progress
 from hardpan.config import Config
@@ -52,6 +53,7 @@ def run(command: Command, options: Options) -> dict[str, Any]:
         }
         if trainer.budget_used >= 1:
             say(command.console, f"{progress.samples:,} samples in {progress.seconds:.0f} s. Saved {checkpoint}")
+            document["results"] = closing_benchmark(command, cfg, checkpoint)
             _suggest_next_commands(command, cfg, folder)
             return document
         tracker.end_as(command.stop.state, command.stop.cause)

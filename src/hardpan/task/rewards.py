@@ -11,6 +11,7 @@ from hardpan.task.rules import Rules
 from hardpan.task.signals import CLOSE, FULL, NEGATIVE, PARTIAL, Signals
 
 _CUTTING_RAKE = 0.8  # [rad] curling is paid from here
+_THINNEST_CUT = 0.03  # [m]
 _LIFT_FROM = 0.8  # [m] below the ground
 
 
@@ -65,9 +66,18 @@ def lift_when_ready(s: Signals, rules: Rules) -> float:
 
 @wp.func
 def tracking(s: Signals, rules: Rules, band: float) -> float:
-    """The cutting speed [m/s], paid in full on the target and by half at `band` [m] from it."""
-    error = s.target_error / band
-    return s.cutting_speed / (1.0 + error * error)
+    """The cutting speed [m/s], paid in full on the target and less by 1/e for each `band` [m] away from it.
+
+    Shaving a finished surface earns little, and cutting into a full bucket nothing.
+    """
+    useful = _ramp(s.depth, 0.0, _THINNEST_CUT) * _ramp(s.fill_ratio, 1.0, 0.95)
+    return s.cutting_speed * useful * wp.exp(-wp.abs(s.target_error) / band)
+
+
+@wp.func
+def off_target(s: Signals, rules: Rules, band: float) -> float:
+    """In the soil: 0 on the target, rising to 1 at `band` [m] from it."""
+    return float(s.in_soil) * wp.min(wp.abs(s.target_error) / band, 1.0)
 
 
 @wp.func
