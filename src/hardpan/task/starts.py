@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -40,6 +41,11 @@ class StartStates(Terrains):
     def rows(self, chosen: NDArray[Any]) -> "StartStates":
         return StartStates(**{name: array[chosen] for name, array in self.arrays().items()})
 
+    @staticmethod
+    def joined(tables: Sequence["StartStates"]) -> "StartStates":
+        columns = [table.arrays() for table in tables]
+        return StartStates(**{name: np.concatenate([column[name] for column in columns]) for name in columns[0]})
+
     @functools.cached_property
     def identity(self) -> str:
         """Tells tables apart, so that a snapshot is not restored onto other ground."""
@@ -73,6 +79,7 @@ def place_machine(
 ) -> tuple[StartStates, dict[str, NDArray[np.bool_]]]:
     """Pose the machine on each terrain, its edge `reach` [m] out or, mid-cut, a little nearer.
 
+    A locked cabin stands on the `bearing` [rad] of the strip, and one that turns begins beside it.
     Returns every candidate, and for each cause of rejection the candidates that it applies to.
     """
     starts, rules, count = cfg.task.starts, cfg.task.rules, len(reach)
@@ -81,7 +88,7 @@ def place_machine(
     partial = rng.random(count) < starts.partial_share
     edge_reach = reach - partial * rng.uniform(*starts.partial_travel, count)
     offset = rng.uniform(*starts.bearing_offset, count) * rng.choice([-1, 1], count)
-    turn = bearing + offset * ~partial if cfg.task.turn else np.zeros(count)
+    turn = bearing + offset * (~partial & cfg.task.turn)
 
     surface_here = _highest_under_edge(terrains.surface, grid, edge_reach, turn)
     room = surface_here - _highest_under_edge(terrains.target, grid, edge_reach, turn)

@@ -1,0 +1,129 @@
+"""Collecting a bank: a policy digs once on each of many grounds, and what its successes leave is kept."""
+
+import math
+from collections import Counter
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from hardpan.config import Config
+from hardpan.config.names import PHYSICS_VERSION, SUCCESSES
+from hardpan.errors import HardpanError
+from hardpan.evaluation.isolation import sealed, seed_global_generators, side_effects_undone
+from hardpan.formats.bank import Bank, Entries
+from hardpan.learning.policy import Policy
+from hardpan.sim.simulator import Simulator
+from hardpan.task.bank_starts import starts_with_bank
+from hardpan.task.env import ExcavationEnv
+from hardpan.task.starts import StartStates
+from hardpan.terrain.bank import describe_terrain, open_bank
+
+MAX_BANK_CELLS = 100_000_000  # in one map of every source episode together; a bank holds five such maps
+_FEWEST_CANDIDATES = 64  # so that chance alone does not take a small table below `starts.min_valid_share`
+_SOURCE_STREAM = 2  # training's start states come from stream 0, and a benchmark's from 1
+
+
+class _Witness:
+    """A bare simulator that repeats the env's actions. It has no task, so nothing ever resets its maps."""
+
+    def __init__(self, env: ExcavationEnv) -> None:
+        self._env, self._sim = env, Simulator(env.cfg)
+        self._step = self._sim.stepper()
+
+    def begin(self) -> None:
+        own = self._sim.tensors()
+        for name, tensor in self._env.sim.tensors().items():
+            own[name].copy_(tensor)
+        self.first, self.last = self._sim.heights.clone(), self._sim.heights.clone()
+
+    def follow(self, actions: Tensor, ended: Tensor) -> None:
+        self._sim.actions.copy_(actions)
+        self._step()
+        self.last[ended] = self._sim.heights[ended]
+
+
+def collect_bank(cfg: Config, policy: Policy, scoring_share: float, min_moved_m3: float) -> Bank:
+    """Play the contract's number of episodes in each of `cfg.num_envs` envs, every one on ground of its own."""
+    _check_collectable(cfg)
+    envs, episodes = cfg.num_envs, cfg.contract.episodes
+    scoring_envs = min(max(1, round(scoring_share * envs)), envs - 1)
+    # Scoring ground has random numbers of its own, so it is no other bank's training ground either.
+    tables = [_sources(cfg, scoring_envs * episodes, True), _sources(cfg, (envs - scoring_envs) * episodes, False)]
+    with side_effects_undone():
+        env = ExcavationEnv(cfg, level=cfg.contract.level, starts=StartStates.joined(tables))
+        witness = _Witness(env)
+        waves = [_play_wave(env, witness, policy, episode) for episode in range(episodes)]
+    played = {name: np.concatenate([wave[name] for wave in waves]) for name in waves[0]}
+    played["scoring"] = played["source_env"] < scoring_envs
+
+    moved = (played["source_first"] - played["source_last"]).sum(axis=(1, 2)) * env.grid.cell_area
+    kept = np.isin(played["source_outcome"], SUCCESSES) & (moved >= min_moved_m3)
+    outcomes = dict(Counter(played["source_outcome"].tolist()).most_common())
+    if not kept.any():
+        raise HardpanError(
+            f"Nothing to collect: no episode of {policy.name} ended {' or '.join(SUCCESSES)} and moved "
+            f"{min_moved_m3:g} m³. They ended: {', '.join(f'{count} {name}' for name, count in outcomes.items())}."
+        )
+    provenance = {
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "policy": {key: value for key, value in policy.describe().items() if key != "path"},
+        "task": cfg.task.name,
+        "soil": cfg.soil.model_dump(mode="json"),
+        "terrain": describe_terrain(cfg.terrain),
+        "seed": cfg.seed,
+        "level": cfg.contract.level,
+        "physics_version": PHYSICS_VERSION,
+        "outcomes": outcomes,
+    }
+    return Bank(Entries(**{name: array[kept] for name, array in played.items()}), asdict(env.grid), provenance)
+
+
+def _check_collectable(cfg: Config) -> None:
+    if not cfg.sim.update_heights:
+        raise HardpanError("sim.update_heights=false leaves the ground as it was, so there is nothing to collect.")
+    if cfg.num_envs < 2:
+        raise HardpanError("num_envs: collecting takes at least 2, one for scoring entries and one for the others.")
+    cells = cfg.num_envs * cfg.contract.episodes * cfg.task.map.lanes * cfg.task.map.cells
+    if cells > MAX_BANK_CELLS:
+        raise HardpanError(
+            f"num_envs × episodes × cells of a map is {cells:,}; the limit for a bank is {MAX_BANK_CELLS:,}."
+        )
+
+
+def _sources(cfg: Config, count: int, scoring: bool) -> StartStates:
+    candidates = max(math.ceil(count / cfg.task.starts.min_valid_share), _FEWEST_CANDIDATES)
+    rng = np.random.default_rng([_SOURCE_STREAM, cfg.seed, scoring])
+    table = starts_with_bank(cfg.updated({"task.starts.count": candidates}), open_bank(cfg), rng, scoring)
+    return table.rows(np.resize(rng.permutation(len(table)), count))
+
+
+def _play_wave(env: ExcavationEnv, witness: _Witness, policy: Policy, episode: int) -> dict[str, NDArray[Any]]:
+    """One episode in every env, as columns of `Entries`."""
+    numbers = np.arange(env.num_envs, dtype=np.int32)
+    rows = numbers * env.cfg.contract.episodes + episode
+    seed_global_generators(env.cfg.seed, episode)
+    observations, act = env.reset(episodes=episode, start_rows=rows), policy.for_env(sealed(env))
+    witness.begin()
+    reach, surface = env.signals["edge"][:, 0].clone(), env.heights.clone()
+    outcome = torch.full_like(env.signals["outcome"], -1)
+    while (running := outcome < 0).any():
+        actions = act(observations)
+        observations, _, done, _ = env.step(actions)
+        act.reset(done)
+        ended = done & running
+        witness.follow(actions, ended)
+        # `env.heights` already shows the next episode's ground here.
+        surface[ended], outcome[ended] = env.final_heights[ended], env.final_signals["outcome"][ended]
+    recorded = {"surface": surface, "source_reach": reach, "source_first": witness.first, "source_last": witness.last}
+    return {
+        **{name: getattr(env.starts, name)[rows] for name in ("ground", "target", "kind", "part")},
+        **{name: tensor.cpu().numpy() for name, tensor in recorded.items()},
+        "source_env": numbers,
+        "source_episode": np.full_like(numbers, episode),
+        "source_outcome": np.array(env.outcomes)[outcome.cpu().numpy()],
+    }
