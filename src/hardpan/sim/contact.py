@@ -2,8 +2,9 @@
 
 import warp as wp
 
-from hardpan.machine.kinematics import Pose, edge_jacobian, point_velocity
-from hardpan.machine.model import Machine, arm_part
+from hardpan.machine.kinematics import Pose
+from hardpan.machine.model import Machine
+from hardpan.sim.soil_rows import SoilBounds
 from hardpan.sim.state import EnvState, Model
 from hardpan.soil.parameters import Soil
 from hardpan.soil.resistance import bearing_pressure, teeth_pressure, wedge_in
@@ -12,7 +13,7 @@ from hardpan.terrain.height_map import cell_at, lane_at, tine_position
 
 _SLOPE_CELLS = 6  # the surface's slope is taken over about a wedge's length
 _SURCHARGE_DEPTH = 0.1  # [m] a thinner wedge carries less of the payload, so that force starts from 0
-_MAX_RETURNED_POWER = 0.2
+_MAX_RETURNED_WORK = 0.15  # the wedge costs at least 0.59 × cohesion × volume, and 0.5 must remain
 
 
 @wp.struct
@@ -21,6 +22,7 @@ class Contact:
 
     touching: bool
     depth: float  # [m] at the deepest tine
+    cut_depths: wp.vec4  # [m] of the wedge, at each tine
     wedge: Wedge
     teeth: float
     underside: float
@@ -36,10 +38,9 @@ def surcharge_on_wedge(machine: Machine, soil: Soil, fill: float, depth: float) 
 @wp.func
 def find_contact(model: Model, heights: wp.array2d[float], state: EnvState, pose: Pose) -> Contact:
     layout, machine, soil = model.layout, model.machine, state.soil
-    velocity = point_velocity(edge_jacobian(pose), arm_part(state.qd))
-    # The wedge is sized for all that the coming substep can sweep, so that no soil is cut for free.
-    lowest = pose.edge.y + wp.min(velocity.y, 0.0) * model.dt
-    look_ahead = wp.max(-velocity.x * model.dt, layout.cell)
+    # The wedge is sized for what the coming substep is likely to sweep. No more than that will be cut.
+    lowest = pose.edge.y + wp.min(state.edge_velocity.y, 0.0) * model.dt
+    look_ahead = wp.max(-state.edge_velocity.x * model.dt, layout.cell)
 
     contact = Contact()
     cutting_tines, cut_depths, rises = float(0.0), float(0.0), float(0.0)
@@ -52,6 +53,7 @@ def find_contact(model: Model, heights: wp.array2d[float], state: EnvState, pose
             face = wp.max(face, heights[lane, ahead])
         if face > lowest:
             cutting_tines += 1.0
+            contact.cut_depths[tine] = face - lowest
             cut_depths += face - lowest
             rises += heights[lane, wp.max(cell - 1 - _SLOPE_CELLS, 0)] - heights[lane, wp.max(cell - 1, 0)]
         if depth > 0.0:
@@ -72,17 +74,16 @@ def find_contact(model: Model, heights: wp.array2d[float], state: EnvState, pose
 
 
 @wp.func
-def wedge_pull(force: WedgeForce, borne: float, velocity: wp.vec2) -> float:
-    """[N] downward: the wedge's vertical force, in proportion to the horizontal force that it has just borne.
+def soil_bounds(contact: Contact, wedge: WedgeForce, state: EnvState, dt: float) -> SoilBounds:
+    """The wedge's vertical force follows the horizontal force that it bore in the previous substep.
 
-    This is the one soil force that is not a bound. On a steep path it could return most of the cutting work,
-    so it is limited to a small share of that.
+    It is the one soil force that can drive the bucket. On a steep path it would hand back most of the cutting work,
+    and in a stall it would make work from none, so it may return only a share of what that substep paid.
     """
-    if force.horizontal <= 0.0:
-        return 0.0
-    pull = force.vertical * wp.min(borne / force.horizontal, 1.0)
-    returned_power = -pull * velocity.y
-    allowed_power = _MAX_RETURNED_POWER * borne * wp.max(-velocity.x, 0.0)
-    if returned_power > allowed_power:
-        return pull * allowed_power / returned_power
-    return pull
+    bounds = SoilBounds()
+    bounds.least = wp.vec3(-dt * contact.backward, 0.0, 0.0)
+    bounds.most = dt * wp.vec3(wp.max(wedge.horizontal, 0.0), contact.underside, contact.teeth)
+    if wedge.horizontal > 0.0:
+        bounds.pull = dt * wedge.vertical * wp.min(state.cutting_force / wedge.horizontal, 1.0)
+        bounds.pull_work = _MAX_RETURNED_WORK * dt * state.cutting_force * wp.max(-state.edge_velocity.x, 0.0)
+    return bounds

@@ -1,35 +1,17 @@
 """The joint speeds at the end of a substep.
 
-Soil forces are bounds on impulses, like dry friction: they resist motion and never drive it. The servos are implicit,
-so the soil meets the stiffness of the whole driven arm, and the soil's rows are solved last and exactly.
+The servos are implicit, so the soil meets the stiffness of the whole driven arm. Its rows are solved last, and exactly.
 """
 
 import warp as wp
 
 from hardpan.machine.dynamics import Dynamics
 from hardpan.machine.hydraulics import Servo, next_piece, servo_torque, torque_law
-from hardpan.machine.kinematics import Jacobian, Pose, edge_jacobian, point_velocity, underside_normal
+from hardpan.machine.kinematics import Jacobian, Pose, edge_jacobian, point_velocity
+from hardpan.sim.soil_rows import SoilBounds, SoilImpulse, soil_impulse
 
 _MAX_PASSES = 24
-_MAX_TEETH_PASSES = 8
 _BOLD_PASSES = 2  # these change every wrong piece at once; later ones change one, which avoids cycles
-
-
-@wp.struct
-class SoilBounds:
-    """Impulses [N·s] for one substep."""
-
-    cutting: float
-    backward: float
-    underside: float
-    teeth: float
-    pull: float  # downward, and not a bound: see `wedge_pull`
-
-
-@wp.struct
-class SoilImpulse:
-    total: wp.vec2  # (outward, up)
-    cutting: float  # the horizontal row's part
 
 
 @wp.struct
@@ -46,78 +28,6 @@ class ArmMotion:
     pieces: wp.vec4i
     impulse: SoilImpulse
     solved: bool
-
-
-@wp.func
-def _cost(coupling: wp.mat22, velocity: wp.vec2, impulse: wp.vec2) -> float:
-    return wp.dot(impulse, 0.5 * (coupling * impulse) + velocity)
-
-
-@wp.func
-def bounded_block(coupling: wp.mat22, velocity: wp.vec2, least: wp.vec2, most: wp.vec2) -> wp.vec2:
-    """The two impulses within their bounds that leave the least kinetic energy."""
-    a, b, d = coupling[0, 0], coupling[0, 1], coupling[1, 1]
-    determinant = a * d - b * b
-    if determinant > 1e-6 * a * d:
-        free = wp.vec2(b * velocity.y - d * velocity.x, b * velocity.x - a * velocity.y) / determinant
-        if free.x >= least.x and free.x <= most.x and free.y >= least.y and free.y <= most.y:
-            return free
-    # Otherwise the minimum lies on one of the box's four sides.
-    best = wp.vec2(0.0)
-    for side in range(2):
-        bound = wp.where(side == 0, least, most)
-        first_held = wp.vec2(bound.x, wp.clamp(-(velocity.y + b * bound.x) / d, least.y, most.y))
-        second_held = wp.vec2(wp.clamp(-(velocity.x + b * bound.y) / a, least.x, most.x), bound.y)
-        if _cost(coupling, velocity, first_held) < _cost(coupling, velocity, best):
-            best = first_held
-        if _cost(coupling, velocity, second_held) < _cost(coupling, velocity, best):
-            best = second_held
-    return best
-
-
-@wp.func
-def _block_after_teeth(pose: Pose, bounds: SoilBounds, mobility: wp.mat22, free: wp.vec2, teeth: float) -> SoilImpulse:
-    """The cutting and underside rows together. Solved one after the other, they let a pressed bucket sink."""
-    known = -teeth * pose.plate_axis - wp.vec2(0.0, bounds.pull)
-    support = -underside_normal(pose)
-    rows = wp.mat22(1.0, 0.0, support.x, support.y)
-    block = bounded_block(
-        rows * mobility * wp.transpose(rows),
-        rows * (free + mobility * known),
-        wp.vec2(-bounds.backward, 0.0),
-        wp.vec2(bounds.cutting, bounds.underside),
-    )
-    return SoilImpulse(known + wp.transpose(rows) * block, block.x)
-
-
-@wp.func
-def soil_impulse(pose: Pose, bounds: SoilBounds, mobility: wp.mat22, free: wp.vec2) -> SoilImpulse:
-    """`free` is the edge's velocity without soil, and `mobility` its change for a unit impulse."""
-    resisted = _block_after_teeth(pose, bounds, mobility, free, bounds.teeth)
-    resisted_speed = wp.dot(pose.plate_axis, free + mobility * resisted.total)
-    if resisted_speed >= -1e-5 or bounds.teeth == 0.0:
-        return resisted
-    unresisted = _block_after_teeth(pose, bounds, mobility, free, 0.0)
-    unresisted_speed = wp.dot(pose.plate_axis, free + mobility * unresisted.total)
-    if unresisted_speed <= 1e-5:
-        return unresisted
-    # The teeth hold with less than their bound. Their speed is piecewise linear in it: close in on its zero.
-    least, most, impulse = float(0.0), float(bounds.teeth), unresisted
-    attempt = int(0)
-    while attempt < _MAX_TEETH_PASSES:
-        attempt += 1
-        teeth = least + (most - least) * unresisted_speed / (unresisted_speed - resisted_speed)
-        impulse = _block_after_teeth(pose, bounds, mobility, free, teeth)
-        speed = wp.dot(pose.plate_axis, free + mobility * impulse.total)
-        if wp.abs(speed) <= 1e-5:
-            break
-        if speed > 0.0:
-            least = teeth
-            unresisted_speed = speed
-        else:
-            most = teeth
-            resisted_speed = speed
-    return impulse
 
 
 @wp.func
@@ -162,10 +72,10 @@ def solve_arm(
     dt: float,
 ) -> ArmMotion:
     """Search for the pieces that the motion bears out. Failing that the arm stops, which cuts no soil unpaid."""
-    pieces = guess
+    pieces, soil = guess, bounds
     attempt = int(0)
     while attempt < _MAX_PASSES:
-        motion = _move(dynamics, pose, servos, pieces, bounds, touching, qd, dt)
+        motion = _move(dynamics, pose, servos, pieces, soil, touching, qd, dt)
         wanted = wp.vec4i(
             next_piece(servos.boom, pieces[0], motion.qd[0]),
             next_piece(servos.stick, pieces[1], motion.qd[1]),
@@ -182,6 +92,8 @@ def solve_arm(
             motion.solved = True
             return motion
         attempt += 1
+        if attempt > _BOLD_PASSES:
+            soil.pull = motion.impulse.pull  # a pull that could grow again would make the search cycle
     return ArmMotion()
 
 

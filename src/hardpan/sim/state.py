@@ -41,7 +41,8 @@ class EnvState:
     qd: JointVector
     qd_desired: JointVector
     servo_pieces: wp.vec4i  # where the solver ended last time, and so begins
-    cutting_force: float  # [N] that the wedge bore in the previous substep
+    edge_velocity: wp.vec2  # [m/s] outward and up, in the previous substep
+    cutting_force: float  # [N] that the wedge bore then
 
     soil: Soil
     delay: float  # [s]

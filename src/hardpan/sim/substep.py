@@ -6,8 +6,8 @@ from hardpan.machine.dynamics import base_load, dynamics_of
 from hardpan.machine.hydraulics import Servo, delayed_command, servo_demand, servo_for, torque_stages
 from hardpan.machine.kinematics import Pose, edge_jacobian, point_velocity, pose_of, underside_normal
 from hardpan.machine.model import BOOM, GRAVITY, PITCH, STICK, TELE, TURN, JointVector, Machine, arm_part, with_turn
-from hardpan.sim.contact import Contact, wedge_pull
-from hardpan.sim.solver import ArmServos, SoilBounds, solve_arm, solve_turn
+from hardpan.sim.contact import Contact, soil_bounds
+from hardpan.sim.solver import ArmServos, solve_arm, solve_turn
 from hardpan.sim.state import EnvState, Model, StepTotals, World
 from hardpan.soil.wedge_warp import WedgeForce
 from hardpan.terrain.height_map import sweep, tine_position
@@ -51,22 +51,21 @@ def _move_joints(model: Model, state: wp.ref[EnvState], pose: Pose, contact: Con
         _arm_servo(model, state, gravity, TELE),
         _arm_servo(model, state, gravity, PITCH),
     )
-    pull = wedge_pull(wedge, state.cutting_force, point_velocity(edge_jacobian(pose), arm_part(state.qd)))
-    cutting = wp.max(wedge.horizontal, 0.0)
-    bounds = SoilBounds(dt * cutting, dt * contact.backward, dt * contact.underside, dt * contact.teeth, dt * pull)
+    bounds = soil_bounds(contact, wedge, state, dt)
     arm = solve_arm(dynamics, pose, servos, state.servo_pieces, bounds, contact.touching, arm_part(state.qd), dt)
 
     turn_speed, turn_demand, side_force = float(0.0), float(0.0), float(0.0)
     if model.turns != 0:
         turn_servo = servo_for(machine, TURN, state.qd_desired[TURN], 0.0, -wp.inf, wp.inf)
-        lever = wp.max(pose.edge.x, 0.1)
-        turn = solve_turn(dynamics, turn_servo, state.qd[TURN], contact.sideways * lever, dt)
+        lever = wp.where(wp.abs(pose.edge.x) > 1e-3, pose.edge.x, 1e-3)
+        turn = solve_turn(dynamics, turn_servo, state.qd[TURN], contact.sideways * wp.abs(lever), dt)
         turn_speed, turn_demand, side_force = turn.x, servo_demand(turn_servo, turn.x), turn.y / lever
 
     state.qd = with_turn(turn_speed, arm.qd)
     moved = state.q + dt * state.qd
     state.q = with_turn(moved[TURN], wp.min(wp.max(arm_part(moved), machine.lower), machine.upper))
     state.servo_pieces = arm.pieces
+    state.edge_velocity = point_velocity(edge_jacobian(pose), arm.qd)
     state.cutting_force = wp.max(arm.impulse.cutting / dt, 0.0)
     state.unsolved_substeps += wp.where(arm.solved, 0, 1)
 
@@ -100,7 +99,7 @@ def edge_velocity(pose: Pose, qd: JointVector) -> wp.vec3:
 
 @wp.func
 def _record_contact(model: Model, state: wp.ref[EnvState], pose: Pose, contact: Contact, force: wp.vec3) -> None:
-    velocity = edge_velocity(pose, state.qd)
+    velocity = wp.vec3(state.edge_velocity.x, state.qd[TURN] * pose.edge.x, state.edge_velocity.y)
     power = -wp.dot(force, velocity)
     state.soil_work += power * model.dt
     state.totals.soil_power += power
@@ -115,7 +114,8 @@ def _record_contact(model: Model, state: wp.ref[EnvState], pose: Pose, contact: 
 
 
 @wp.func
-def _cut(model: Model, world: World, env: int, before: Pose, after: Pose) -> float:
+def _cut(model: Model, world: World, env: int, before: Pose, after: Pose, contact: Contact, advance: float) -> float:
+    """`advance` [m] is the travel that the soil resisted. Joints that swing about a held edge make it creep further."""
     volume = float(0.0)
     for tine in range(model.layout.tines):
         start = tine_position(model.layout, tine, before.edge.x, before.heading)
@@ -126,7 +126,8 @@ def _cut(model: Model, world: World, env: int, before: Pose, after: Pose) -> flo
             world.open_cuts[env, tine],
             wp.vec3(start.x, start.y, before.edge.y),
             wp.vec3(end.x, end.y, after.edge.y),
-            before.edge.x - after.edge.x,
+            advance,
+            contact.cut_depths[tine],
             model.update_heights != 0,
         )
     return volume
@@ -164,7 +165,7 @@ def substep(
     # Without contact nothing is cut: an edge that enters unforeseen starts to cut when it starts to pay.
     if contact.touching:
         _record_contact(model, state, pose, contact, force)
-        volume = _cut(model, world, env, pose, moved)
+        volume = _cut(model, world, env, pose, moved, contact, -state.edge_velocity.x * model.dt)
         state.cut_volume += volume
         state.fill += volume
     spilled = _spill(model.machine, state.fill, moved.rake, contact.touching, model.dt)

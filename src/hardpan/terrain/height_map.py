@@ -7,8 +7,6 @@ import warp as wp
 
 from hardpan.terrain.grid import Grid
 
-MAX_TINES = 4
-
 
 @wp.struct
 class MapLayout:
@@ -99,11 +97,12 @@ def sweep(
     start: wp.vec3,
     end: wp.vec3,
     advance: float,
+    depth: float,
     update: bool,
 ) -> float:
     """Move a tine along a straight path, and return the volume [m³] that leaves the map.
 
-    `advance` [m] is how far the arm drew it in. Only that part of the path cuts: turning the cabin pays no wedge force.
+    The wedge's force was paid over `advance` [m] and for `depth` [m], and no more is cut. Turning the cabin pays none.
     """
     volume = float(0.0)
     lane, first, last = lane_at(layout, end.y), cell_at(layout, start.x), cell_at(layout, end.x)
@@ -122,7 +121,7 @@ def sweep(
             left = wp.clamp(start.x - border, 0.0, travel)
             z_in, z_out = start.z + rise * entered, start.z + rise * left
             surface = heights[lane, cell]
-            area = drawn_share * (left - entered) * _mean_depth(surface - z_in, surface - z_out)
+            area = drawn_share * (left - entered) * wp.min(_mean_depth(surface - z_in, surface - z_out), depth)
             if area > 0.0:
                 cut.floor = wp.min(wp.where(cut.area > 0.0, cut.floor, surface), wp.min(z_in, z_out))
                 cut.area += area
