@@ -120,9 +120,10 @@ def publish(command: Command, played: Played, *, leaderboard: bool) -> None:
     folder, archive = played.batch.folder, command.cfg.output_root.absolute() / ARCHIVE_FOLDER
     say(command.console, f"\nReport: {write_report(folder)}")
     page = write_batch_page(folder)
-    if leaderboard and folder.resolve().is_relative_to(archive.resolve()):
-        page = write_global_page(archive)
-    say(command.console, f"Leaderboard: {page.path}")
+    archived = folder.resolve().is_relative_to(archive.resolve())
+    say(command.console, f"Leaderboard: {(write_global_page(archive) if leaderboard and archived else page).path}")
+    if leaderboard and not archived:
+        say(command.console, f"To put it on the global page: mode=archive {shlex.quote(f'batch={folder}')}")
     for line in record_benchmark(command, list(played.results)):
         say(command.console, line)
 

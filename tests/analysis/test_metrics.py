@@ -15,7 +15,7 @@ def arm(*rows):
     return [(0, *row) for row in rows]
 
 
-REST, FREE_AIR = (0, 0, 0, 0), (3, 3, 3, 3)
+REST, AIR = (0, 0, 0, 0), (3, 3, 3, 3)
 
 # Six steps, of which 2 to 5 are in the soil. Values outside those steps would spoil any figure that counted them.
 DIG = trajectory(
@@ -25,8 +25,8 @@ DIG = trajectory(
     target_error=[0.0, 0.01, 0.12, 0.04, -0.02, -0.08, 0.9],
     height=[0.2, 0.05, -0.08, -0.16, -0.22, -0.28, 0.7],
     depth=[0, 0, 0.08, 0.16, 0.20, 0.24, 0],
-    tau_preclip=arm(FREE_AIR, FREE_AIR, (0.2, -0.4, 0, 0), (0.2, -1.5, 0, 0), (0.9, 0.5, 0, 0), (0.3, 1.2, 0, 0), FREE_AIR),
-    tau_applied=arm(FREE_AIR, FREE_AIR, (0.5, -0.4, 0, 0), (0.5, -1.0, 0, 0), (1.1, 0.5, 0, 0), (0.6, 0.9, 0, 0), FREE_AIR),
+    tau_preclip=arm(AIR, AIR, (0.2, -0.4, 0, 0), (0.2, -1.5, 0, 0), (0.9, 0.5, 0, 0), (0.3, 1.2, 0, 0), AIR),
+    tau_applied=arm(AIR, AIR, (0.5, -0.4, 0, 0), (0.5, -1.0, 0, 0), (1.1, 0.5, 0, 0), (0.6, 0.9, 0, 0), AIR),
     qd=arm(REST, REST, (0.1, 0.1, 0, 0), (0, -0.1, 0, 0), (0, 0.2, 0, 0), REST, REST),
     soil_force=[(9e9, 0, 0), (9e9, 0, 0), (3e3, 0, 4e3), (6e3, 0, -8e3), (0, 9e3, 12e3), (1e4, 0, 0), (9e9, 0, 0)],
     soil_power=[9e9, 9e9, 1e3, 2e3, 6e3, 3e3, 9e9],
@@ -38,7 +38,7 @@ DIG = trajectory(
     joint_work=[0, 1e3, 2e3, 3e3, 4e3, 5e3, 6e3],
     curl=[0, 0, 0, 0, 0, 1, 1],
     high=[0, 0, 0, 0, 0, 0, 1],
-)  # fmt: skip
+)
 
 # The 24 cells from the close gate at 3.8 m to the edge at 5 m hold 1.2 m × 0.2 m × 1.4 m, or 0.56 of the bucket.
 # The rubric asks for 0.8 of that, which the last fill of 0.5 passes.

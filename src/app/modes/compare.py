@@ -28,7 +28,7 @@ _KEYS_FOR_STORED_RESULTS = ("mode", "results", "cases", "output_root", "ledger_d
 
 def run(command: Command, options: Options) -> dict[str, Any]:
     if options.results:
-        return _show(command, Comparison(_stored(command, options.results, options.cases))) | {"checkpoint": None}
+        return _show(command, Comparison(_stored(command, options.results, options.cases)))
 
     cfg, references = command.cfg, list(options.policies or ())
     if options.runs or options.sweep:
@@ -40,18 +40,18 @@ def run(command: Command, options: Options) -> dict[str, Any]:
     cases, rubric = chosen_cases(cfg, options.cases), load_rubric(options.rubric)
     references, checkpoint = pin_to_common_checkpoint(references, cfg.output_root, options.checkpoint)
     if checkpoint is not None and options.checkpoint is None:
-        say(command.console, f"Checkpoint {checkpoint} is the highest that all runs have.")
+        say(command.console, f"Checkpoint {checkpoint} is the highest that all unpinned runs have.")
 
     sittings = plan(command, cfg, references, cases)
     batch = Batch(options.batch.absolute()) if options.batch else Batch.new(cfg.output_root, "compare")
     played = play(command, sittings, batch, rubric)
-    document = played.document() | {"checkpoint": checkpoint}
+    document = played.document()
     by_policy = group_by_sitting(played.results.values())
     if not played.failures or _share_a_case(by_policy, len(references)):
         document |= _show(command, Comparison(by_policy), batch.folder / "comparison.md")
     publish(command, played, leaderboard=options.leaderboard)
     played.raise_if_any_failed()
-    return document
+    return document if checkpoint is None else document | {"checkpoint": checkpoint}
 
 
 def _share_a_case(by_policy: Sequence[Sequence[Result]], policies: int) -> bool:

@@ -79,7 +79,9 @@ class Comparison:
             for place, (found, difference) in enumerate(zip(figure.means, figure.differences, strict=True))
             if found and difference
         ]
+        iterations = {policy.get("iteration") for policy in self._policies} - {None}
         return {
+            "checkpoint": iterations.pop() if len(iterations) == 1 else None,
             "policies": self.names,
             "differences": list(self._all_differences()),
             "recipes": recipes,

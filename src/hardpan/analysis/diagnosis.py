@@ -54,7 +54,7 @@ def diagnose(results: Sequence[Result]) -> Diagnosis:
         raise HardpanError(f"This result lacks a field that a diagnosis needs ({error}). Benchmark again.") from error
 
 
-def failure_cause(episode: Episode, gates: Mapping[str, float]) -> str:
+def _cause(episode: Episode, gates: Mapping[str, float]) -> str:
     """Why an episode was no success. `gates` are its contract's."""
     if is_negative(episode["outcome"]):
         return _CAUSE_OF_PHASE[phase(episode)]
@@ -75,22 +75,22 @@ def failure_cause(episode: Episode, gates: Mapping[str, float]) -> str:
 
 def _diagnose(entries: Sequence[tuple[Episode, Mapping[str, float]]]) -> Diagnosis:
     episodes = [episode for episode, _ in entries]
-    failures = [(e, failure_cause(e, gates)) for e, gates in entries if e["outcome"] not in SUCCESSES]
+    reasons = [None if episode["outcome"] in SUCCESSES else _cause(episode, gates) for episode, gates in entries]
+    failures = list(filter(None, reasons))
     negatives = [episode for episode in episodes if is_negative(episode["outcome"])]
     groups = {name: [episode for episode in negatives if phase(episode) == name] for name in PHASES}
     groups |= {name: [e for e in episodes if e["outcome"] == name] for name in (TIME_OUT, "desired_partial")}
     origins = Counter(speed_origin(episode, gates["max_soil_speed"]) for episode, gates in entries)
-    causes = dict(Counter(cause for _, cause in failures).most_common())
+    causes = dict(Counter(failures).most_common())
 
     cause = next(iter(causes), "none")
-    blamed = [episode for episode, reason in failures if reason == cause]
+    blamed = [episode for episode, reason in zip(episodes, reasons, strict=True) if reason == cause]
     evidence = [f"{len(episodes) - len(failures)} of {len(episodes)} episodes succeeded."]
     if blamed:
         evidence += [*_evidence(blamed, len(failures)), *_speed_evidence(origins["commanded"], origins["contact"])]
-    others = [e for e, gates in entries if e["outcome"] in SUCCESSES or failure_cause(e, gates) != cause]
-    verdict_key = cause
+    others = [episode for episode, reason in zip(episodes, reasons, strict=True) if reason != cause]
     if cause == "entry" and (hardness := _hardness_evidence(blamed, others)):
-        verdict_key = "hardness"
+        cause = "hardness"
         evidence.append(hardness)
     rare = (
         "It rarely fails; what follows is about the exceptions. " if 0 < len(failures) < _RARE * len(episodes) else ""
@@ -105,8 +105,8 @@ def _diagnose(entries: Sequence[tuple[Episode, Mapping[str, float]]]) -> Diagnos
         profiles={name: profile(group) for name, group in groups.items() if group},
         bucket_velocity={origin: origins[origin] for origin in ("commanded", "contact")},
         causes=causes,
-        cause=verdict_key,
-        verdict=rare + VERDICTS[verdict_key],
+        cause=cause,
+        verdict=rare + VERDICTS[cause],
         evidence=evidence,
     )
 
@@ -114,7 +114,7 @@ def _diagnose(entries: Sequence[tuple[Episode, Mapping[str, float]]]) -> Diagnos
 def _evidence(blamed: Sequence[Episode], failures: int) -> Iterator[str]:
     group, length = profile(blamed), METRICS["target_depth_m"].show
     outcomes = ", ".join(f"{count} {outcome}" for outcome, count in group["outcomes"].items())
-    yield f"{len(blamed)} of the {failures} others fit this verdict: {outcomes}."
+    yield f"The verdict fits {len(blamed)} of the {failures} that did not: {outcomes}."
 
     def middle(key: str) -> float | None:
         return typical(episode.get(key) for episode in blamed)

@@ -61,6 +61,7 @@ def typical(values: Iterable[float | None]) -> float | None:
 
 
 def _gate_profile(episodes: Sequence[Episode], gate: str) -> dict[str, Any]:
-    missed = [episode for episode in episodes if not episode[f"episode_ever_{gate}_gate"]]
+    """Gates count only once the edge has been in the soil, so an episode that never was has missed none."""
+    missed = [e for e in episodes if e["in_soil_step_count"] and not e[f"episode_ever_{gate}_gate"]]
     misses = (episode.get(f"{gate}_gate_miss_{GATE_UNITS[gate]}") for episode in missed)
     return {"missed": len(missed), "miss_median": typical(misses)}

@@ -6,7 +6,7 @@ from pathlib import Path
 from hardpan.config.site import site_for_host
 from hardpan.errors import HardpanError
 from hardpan.runs.folder import Run, open_run
-from hardpan.runs.remote import by_host, remote_checkpoints
+from hardpan.runs.remote import Unreachable, by_host, remote_checkpoints
 
 
 def pin_to_common_checkpoint(
@@ -34,8 +34,11 @@ def _saved_iterations(runs: Sequence[Run]) -> dict[str, set[int]]:
     """A run on a remote cluster has those that lie there too. Loading one fetches it."""
     saved = {run.id: set(run.checkpoints()) for run in runs}
     for host, hosted in by_host(runs).items():
-        for name, numbers in remote_checkpoints(site_for_host(host), hosted).items():
-            saved[name] |= set(numbers)
+        try:
+            there = remote_checkpoints(site_for_host(host), hosted)
+        except Unreachable as error:
+            raise Unreachable(f"{error} With checkpoint=N, one that is already here is used.") from error
+        saved |= {name: saved[name] | set(numbers) for name, numbers in there.items()}
     return saved
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from hardpan.analysis.pairing import UNHASHED
 from hardpan.config import Config, fingerprint, load_config
 from hardpan.config.names import PHYSICS_VERSION
-from hardpan.config.schema.terrain import TerrainConfig
 from hardpan.errors import HardpanError, nearest_choice
+from hardpan.terrain.bank import describe_terrain
 
 PLANAR_TASK = "fee_excavation"
 TURN_TASK = "m445_excavation_shared_turn_w_cabin"
@@ -44,7 +44,7 @@ def describe_case(cfg: Config, name: str) -> dict[str, Any]:
     soil["mixture"] = {preset: part for preset, part in soil["mixture"].items() if part["probability"] > 0}
     pinned = {
         "soil": soil,
-        "terrain": _describe_terrain(case.terrain),
+        "terrain": describe_terrain(case.terrain),
         "partial_share": cfg.task.starts.partial_share if case.partial_share is None else case.partial_share,
     }
     return _hashed(name, pinned) | {"headline": case.headline_metric}
@@ -84,11 +84,6 @@ def chosen_cases(cfg: Config, wanted: Sequence[str] | None) -> list[str]:
                 "Add suite=single to benchmark on yours."
             )
     return names
-
-
-def _describe_terrain(terrain: TerrainConfig) -> dict[str, Any]:
-    """All that shapes the ground. A file that it is read from must enter by its content, never by its path."""
-    return terrain.model_dump(mode="json")
 
 
 def _hashed(name: str, pinned: dict[str, Any]) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from hardpan.evaluation.contracts import (
 )
 from hardpan.evaluation.judge import Rubric
 from hardpan.formats.result import Result
+from hardpan.terrain.bank import open_bank
 
 if TYPE_CHECKING:
     from hardpan.learning.policies import Policy
@@ -44,7 +45,8 @@ def build_exam(cfg: Config, case_name: str, policy: "Policy") -> Exam:
     case, described = cfg.suite.cases[case_name], describe_case(cfg, case_name)
     changes = {"soil": case.soil, "terrain": case.terrain, "task.starts.partial_share": described["partial_share"]}
     changes |= {"num_envs": cfg.contract.num_envs, "seed": cfg.contract.seed} | policy_settings(cfg, policy)
-    return Exam(cfg.updated(changes), describe_contract(cfg), described, case.is_out_of_distribution)
+    open_bank(config := cfg.updated(changes))  # one that does not suit the task is refused before anything runs
+    return Exam(config, describe_contract(cfg), described, case.is_out_of_distribution)
 
 
 def settle_task(cfg: Config, policies: Iterable["Policy"]) -> Config:

@@ -43,7 +43,7 @@ def seed_global_generators(*entropy: int) -> None:
     random.seed(seed)
     np.random.seed(seed)
     torch.default_generator.manual_seed(seed)
-    if torch.cuda.is_initialized():
+    if _gpus_in_use():
         torch.cuda.manual_seed_all(seed)
 
 
@@ -51,7 +51,6 @@ def seed_global_generators(*entropy: int) -> None:
 def side_effects_undone() -> Iterator[None]:
     """Every network that is called runs in eval mode. Modes, random state and torch's threads are put back."""
     python_state, numpy_state, threads = random.getstate(), np.random.get_state(), torch.get_num_threads()
-    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
     were_training: list[torch.nn.Module] = []
 
     # A hook also finds a network that a policy only holds in a closure, whose normaliser would go on learning.
@@ -62,7 +61,7 @@ def side_effects_undone() -> Iterator[None]:
                 module.training = False
 
     try:
-        with torch.random.fork_rng(devices=gpus), register_module_forward_pre_hook(stop_training):
+        with torch.random.fork_rng(devices=_gpus_in_use()), register_module_forward_pre_hook(stop_training):
             # How a matrix product is split among threads can change its last bits.
             torch.set_num_threads(1)
             yield
@@ -72,3 +71,8 @@ def side_effects_undone() -> Iterator[None]:
         torch.set_num_threads(threads)
         np.random.set_state(numpy_state)
         random.setstate(python_state)
+
+
+def _gpus_in_use() -> range:
+    """Asking for a GPU's random state would start CUDA in a process that runs on the CPU."""
+    return range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)  # type: ignore[no-untyped-call]

@@ -13,6 +13,7 @@ from hardpan.evaluation.sitting import play_episodes
 from hardpan.formats.result import Episode, Result
 from hardpan.formats.trajectory import Trajectory
 from hardpan.learning.policies import Policy, load_policy
+from hardpan.terrain.bank import describe_terrain
 
 # Any change of path shows in the sums at the end of this list.
 _COMPARED = ("outcome", "steps", "fill_ratio", "cut_volume_m3", "soil_work_j", "joint_work_j")
@@ -50,7 +51,10 @@ def replay(
     cfg = recorded.updated(changes or {})
     cfg = cfg.updated({"num_envs": cfg.contract.num_envs, "seed": cfg.contract.seed} | policy_settings(cfg, sitter))
     same_policy = policy is None or _is_recorded(policy, result)
-    faithful = same_policy and not any(differences(getattr(recorded, key), getattr(cfg, key)) for key in ENV_SECTIONS)
+    changed = any(differences(getattr(recorded, key), getattr(cfg, key)) for key in ENV_SECTIONS)
+    # A bank's file may have been replaced since.
+    same_bank = describe_terrain(cfg.terrain).get("bank") == result["case"]["terrain"].get("bank")
+    faithful = same_policy and same_bank and not changed
 
     exam = Exam(cfg, result["contract"], result["case"], result["out_of_distribution"])
     wanted = [(stored[entry]["env"], stored[entry]["index"]) for entry in entries]

@@ -1,7 +1,6 @@
 """Sitting an exam: play its episodes, measure and judge each, and sum them up."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from hardpan.analysis.episodes import episode_record, storable, without_invalid_end
 from hardpan.analysis.summary import summarise
@@ -12,7 +11,7 @@ from hardpan.evaluation.isolation import side_effects_undone
 from hardpan.evaluation.judge import Rubric
 from hardpan.evaluation.rollout import roll_out
 from hardpan.evaluation.rubrics import SCOOP
-from hardpan.formats.result import Episode, Result
+from hardpan.formats.result import RESULT, Episode, Result
 from hardpan.formats.trajectory import Trajectory
 from hardpan.learning.policy import Policy
 from hardpan.sim.capability import sustainable_depth
@@ -31,9 +30,8 @@ def sit(exam: Exam, policy: Policy, name: str, rubric: Rubric = SCOOP) -> Result
         env = exam_env(exam)
         for index in range(exam.config.contract.episodes):
             episodes += _records(exam, list(roll_out(env, policy, index).values()), rubric)
-    created = datetime.now(UTC).isoformat(timespec="milliseconds")
-    summary = summarise(episodes, env.outcomes)
-    return result_header(exam, policy, name, rubric) | {"created": created, "summary": summary, "episodes": episodes}
+    measured = {"summary": summarise(episodes, env.outcomes), "episodes": episodes}
+    return RESULT.stamp(result_header(exam, policy, name, rubric) | measured)
 
 
 def play_episodes(

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -67,10 +68,14 @@ class _Whole(_Header):
 
 
 def write_result(path: Path, result: Result) -> None:
-    """Write strict JSON with the episodes last, one to a line, so that `read_header` can skip them."""
+    """Write strict JSON with the episodes last, one to a line, so that `read_header` can skip them.
+
+    Only the file is dated, so two runs of one benchmark are equal in memory.
+    """
     lines = ",\n".join(_compact(episode) for episode in result["episodes"])
     body = f"{lines}\n]}}\n".encode()
     header = {key: value for key, value in RESULT.stamp(result).items() if key != "episodes"}
+    header.setdefault("created", datetime.now(UTC).isoformat(timespec="milliseconds"))
     header[_CHECKSUM] = zlib.crc32(body)
     fields = ",\n".join(f"{_compact(key)}: {_compact(value)}" for key, value in header.items())
     write_bytes(path, b"{\n" + fields.encode() + _EPISODES_START + body)

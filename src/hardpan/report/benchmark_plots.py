@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hardpan.analysis.catalogue import METRICS
+from hardpan.analysis.statistics import Values
 from hardpan.formats.atomic import replacing
 from hardpan.formats.result import Result
 from hardpan.report.benchmark_tables import case_label
@@ -54,8 +55,8 @@ def plot_cases(results: Sequence[Result], path: Path) -> None:
         figure.savefig(temporary, format="png")
 
 
-def _values(results: Sequence[Result], key: str) -> np.ndarray:
-    return np.nan_to_num(np.array([result["summary"][key] for result in results], dtype=float))
+def _values(results: Sequence[Result], key: str) -> Values:
+    return np.array([result["summary"][key] or 0.0 for result in results])
 
 
 def _stacked(axes: Axes, results: Sequence[Result]) -> None:

@@ -5,25 +5,36 @@ from pathlib import Path
 
 from hardpan.analysis.diagnosis import diagnose
 from hardpan.analysis.sittings import group_by_sitting
+from hardpan.config import fingerprint
 from hardpan.formats import markdown
 from hardpan.formats.atomic import write_text
 from hardpan.formats.result import Result, read_results
 from hardpan.report.benchmark_plots import plot_cases
 from hardpan.report.benchmark_tables import case_label, full_tables, sitting_title
 from hardpan.report.diagnosis_tables import diagnosis_tables
+from hardpan.runs.locks import locked
 
 
 def write_report(batch_dir: Path) -> Path:
     """A section for each policy and contract in the batch. Damaged files are listed and skipped."""
-    results, skipped = read_results(batch_dir)
-    lines = [f"# Benchmark {markdown.plain(batch_dir.name)}", ""]
-    for problem in skipped:
-        lines += [f"Skipped: {markdown.plain(str(problem).replace(f'{batch_dir}/', ''))}", ""]
-    for number, sitting in enumerate(group_by_sitting(results), start=1):
-        picture = f"plots/overview_{number}.png"
-        plot_cases(sitting, batch_dir / picture)
-        lines += _section(sitting, picture)
-    write_text(report := batch_dir / "report.md", "\n".join(lines))
+    report = batch_dir / "report.md"
+    # Of several jobs that end together, the last to write has then seen the results of all.
+    with locked(batch_dir / ".report.lock", wait=600, refusal=f"Another process keeps {report} locked."):
+        results, skipped = read_results(batch_dir)
+        lines = [f"# Benchmark {markdown.plain(batch_dir.resolve().name)}", ""]
+        for problem in skipped:
+            lines += [f"Skipped: {markdown.plain(str(problem).replace(f'{batch_dir}/', ''))}", ""]
+        stale = set(batch_dir.glob("plots/overview_*.png"))
+        for sitting in group_by_sitting(results):
+            # Named by what it shows, so that adding a policy to a batch draws one picture and not all.
+            picture = f"plots/overview_{fingerprint([(case_label(one), one['summary']) for one in sitting])}.png"
+            if not (batch_dir / picture).exists():
+                plot_cases(sitting, batch_dir / picture)
+            stale.discard(batch_dir / picture)
+            lines += _section(sitting, picture)
+        write_text(report, "\n".join(lines))
+        for path in stale:
+            path.unlink(missing_ok=True)
     return report
 
 

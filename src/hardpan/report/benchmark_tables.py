@@ -73,6 +73,7 @@ def full_tables(results: Sequence[Result]) -> list[Table]:
         _masks(results),
         _figures_table(f"The judge's rubric '{rubric.get('name')}'", results, judged, rubric.get("description", "")),
         *topics,
+        _by_hardness(results),
         _joints(results),
     ]
 
@@ -104,8 +105,20 @@ def _categories(results: Sequence[Result]) -> Table:
         [case_label(result), name, str(figures["episodes"]), *(with_interval(figures, key) for key in keys)]
         for result in results
         for name, figures in result["summary"]["categories"].items()
+        if figures["episodes"] < result["summary"]["episodes"]
     ]
-    return Table("By terrain category", ["Case", "Category", "Episodes", *_labels(keys)], rows, labels=2)
+    note = "A category that holds all of a case's episodes is left out."
+    return Table("By terrain category", ["Case", "Category", "Episodes", *_labels(keys)], rows, note, labels=2)
+
+
+def _by_hardness(results: Sequence[Result]) -> Table:
+    keys = ("sustainable_depth_m", "in_soil_cut_depth_mean_m", "in_soil_dwell_5cm", "success_rate", "negative_rate")
+    rows = [
+        [case_label(result), f"{band['cohesion'] / 1000:.0f} kPa", str(band["episodes"]), *_shown(band, keys)]
+        for result in results
+        for band in result["summary"]["cohesion_bands"]
+    ]
+    return Table("By soil hardness", ["Case", "Mean cohesion", "Episodes", *_labels(keys)], rows)
 
 
 def _masks(results: Sequence[Result]) -> Table:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from hardpan.analysis.catalogue import NOT_MEASURED
 from hardpan.analysis.diagnosis import Diagnosis
 from hardpan.analysis.phases import GATE_UNITS
 from hardpan.report.tables import Table
@@ -32,10 +31,9 @@ def _by_phase(diagnosis: Diagnosis) -> Table:
         for name, group in diagnosis.profiles.items()
     ]
     header = ["Phase", "Episodes", "Best fill", *(f"Missed {gate}" for gate in GATE_UNITS)]
-    return Table("Negatives by phase, and other failures", header, rows, "Fills and distances are medians.")
+    note = "Fills and distances are medians. Only an episode that entered the soil can miss a gate."
+    return Table("Negatives by phase, and other failures", header, rows, note)
 
 
 def _miss(gate: dict[str, Any], unit: str) -> str:
-    if not gate["missed"]:
-        return NOT_MEASURED
     return str(gate["missed"]) + ("" if gate["miss_median"] is None else f" by {gate['miss_median']:.2f} {unit}")
