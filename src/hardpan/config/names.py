@@ -11,6 +11,9 @@ SOIL_PARAMETERS = ("cohesion", "adhesion", "friction_angle", "tool_friction_angl
 TARGET_KINDS = ("rbf", "profile")
 TRENCH_PARTS = ("continuing", "entry", "exit")
 
+# The config keys that decide what a run learns in a given number of iterations.
+RECIPE = ("seed", "num_envs", "sim", "machine", "task", "soil", "terrain", "curriculum", "agent")
+
 # Rises whenever a change to the simulator, the start states or the task's rules would change benchmark results.
 PHYSICS_VERSION = 1
 

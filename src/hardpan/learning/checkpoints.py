@@ -10,15 +10,13 @@ import torch
 from torch import Tensor
 
 from hardpan.config import Config, config_from_dict, load_config
+from hardpan.config.names import RECIPE
 from hardpan.errors import HardpanError
 from hardpan.formats.atomic import replacing
 from hardpan.formats.documents import Format
 from hardpan.runs.redaction import on_every_text, without_secrets
 
 CHECKPOINT = Format(kind="checkpoint", version=1, max_megabytes=8192)
-
-# A shared policy keeps these parts of its config. The others hold its author's paths, accounts and notes.
-_RECIPE = ("seed", "num_envs", "max_iterations", "sim", "machine", "task", "soil", "terrain", "curriculum", "agent")
 
 
 @dataclass(frozen=True)
@@ -65,12 +63,15 @@ def read_checkpoint(path: Path) -> Checkpoint:
         raise CHECKPOINT.damaged(path, f"bad or missing entry: {error}") from error
 
 
+def shareable_config(config: Config) -> Config:
+    """The recipe alone, over the defaults. The other keys hold its author's paths, accounts and notes."""
+    trained = config.to_dict()
+    if bank := trained["terrain"].get("bank"):
+        trained["terrain"]["bank"] = Path(bank).name
+    return config_from_dict(load_config([]).to_dict() | {key: trained[key] for key in (*RECIPE, "choices")})
+
+
 def write_policy_only(source: Path, target: Path) -> None:
     """A small copy for sharing: it plays and can be fine-tuned, but not resumed."""
     checkpoint = read_checkpoint(source)
-    trained = checkpoint.config.to_dict()
-    if bank := trained["terrain"].get("bank"):
-        trained["terrain"]["bank"] = Path(bank).name
-    neutral = load_config([]).to_dict() | {"output_root": "outputs", "ledger_dir": "docs/experiments"}
-    config = config_from_dict(neutral | {key: trained[key] for key in (*_RECIPE, "choices")})
-    write_checkpoint(target, replace(checkpoint, config=config, training=None))
+    write_checkpoint(target, replace(checkpoint, config=shareable_config(checkpoint.config), training=None))

@@ -167,8 +167,11 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
     def _tensors(self) -> dict[str, Tensor]:
         return self.sim.tensors() | self._memory.tensors()
 
-    def render(self, output_path: str | Path | None = None, env: int = 0) -> NDArray[np.uint8]:
-        """A picture of one env, shape (height, width, 3). It is also saved when a path is given."""
+    def render(self, output_path: str | Path | None = None, env: int = 0, final: bool = False) -> NDArray[np.uint8]:
+        """A picture of one env, shape (height, width, 3). It is also saved when a path is given.
+
+        `final` shows the end of its last finished episode instead of the present.
+        """
         from hardpan.task.picture import picture_of
 
-        return picture_of(self, env, output_path)
+        return picture_of(self, env, final, output_path)

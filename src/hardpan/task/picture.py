@@ -1,4 +1,4 @@
-"""A picture of one env as it is now."""
+"""A picture of one env."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from hardpan.task.env import ExcavationEnv
 
 
-def picture_of(env: "ExcavationEnv", index: int, output_path: str | Path | None) -> NDArray[np.uint8]:
-    signals, starts = env.signals.numpy()[[index]], env.starts
+def picture_of(env: "ExcavationEnv", index: int, final: bool, output_path: str | Path | None) -> NDArray[np.uint8]:
+    all_signals, heights = (env.final_signals, env.final_heights) if final else (env.signals, env.heights)
+    signals, starts = all_signals.numpy()[[index]], env.starts
     row = int(signals["start"][0])
     label = EpisodeLabel(
         env=index,
@@ -24,7 +25,7 @@ def picture_of(env: "ExcavationEnv", index: int, output_path: str | Path | None)
         partial_state=bool(starts.partial[row]),
         bearing=float(starts.bearing[row]),
     )
-    surfaces = (starts.ground[row], starts.surface[row], starts.target[row], env.heights[[index]].cpu().numpy())
+    surfaces = (starts.ground[row], starts.surface[row], starts.target[row], heights[[index]].cpu().numpy())
     setting = Setting.of(env.cfg.task, env.cfg.machine, env.policy_dt, env.level)
     frame = Trajectory(setting, label, split_channels(signals), Terrain(env.grid.x, env.grid.y, *surfaces))
     return draw_frame(frame, None if output_path is None else Path(output_path))
