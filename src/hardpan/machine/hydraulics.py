@@ -9,6 +9,7 @@ AT_LOWER_STOP, PUSHING, TRACKING, BRAKING, AT_UPPER_STOP = range(-2, 3)
 
 _STOP_STIFFNESS = 1000.0  # over the servo's gain
 _SLACK = 1e-4  # of the effort: a joint on the border of two pieces may stay in either
+_ROUNDING = 2e-6  # of a speed: a stop yields by less than this as a lightly loaded joint arrives at it
 
 
 @wp.struct
@@ -88,9 +89,9 @@ def next_piece(servo: Servo, piece: int, speed: float) -> int:
     slack = _SLACK * (servo.most - servo.least)
     demand = servo_demand(servo, speed)
     found = TRACKING
-    if speed < servo.slowest - wp.where(piece == AT_LOWER_STOP, 0.0, slack / servo.gain):
+    if speed < servo.slowest - wp.where(piece == AT_LOWER_STOP, _ROUNDING * servo.slowest, slack / servo.gain):
         found = AT_LOWER_STOP
-    elif speed > servo.fastest + wp.where(piece == AT_UPPER_STOP, 0.0, slack / servo.gain):
+    elif speed > servo.fastest + wp.where(piece == AT_UPPER_STOP, -_ROUNDING * servo.fastest, slack / servo.gain):
         found = AT_UPPER_STOP
     elif demand > servo.most + wp.where(piece == PUSHING, -slack, slack):
         found = PUSHING

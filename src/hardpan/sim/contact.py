@@ -80,10 +80,12 @@ def soil_bounds(contact: Contact, wedge: WedgeForce, state: EnvState, dt: float)
     It is the one soil force that can drive the bucket. On a steep path it would hand back most of the cutting work,
     and in a stall it would make work from none, so it may return only a share of what that substep paid.
     """
-    bounds = SoilBounds()
-    bounds.least = wp.vec3(-dt * contact.backward, 0.0, 0.0)
-    bounds.most = dt * wp.vec3(wp.max(wedge.horizontal, 0.0), contact.underside, contact.teeth)
+    bounds, vertical = SoilBounds(), float(0.0)
     if wedge.horizontal > 0.0:
-        bounds.pull = dt * wedge.vertical * wp.min(state.cutting_force / wedge.horizontal, 1.0)
-        bounds.pull_work = _MAX_RETURNED_WORK * dt * state.cutting_force * wp.max(-state.edge_velocity.x, 0.0)
+        vertical = wp.abs(wedge.vertical) * wp.min(state.cutting_force / wedge.horizontal, 1.0)
+    bounds.least = wp.vec4(-dt * contact.backward, 0.0, 0.0, 0.0)
+    bounds.most = dt * wp.vec4(wp.max(wedge.horizontal, 0.0), contact.underside, contact.teeth, vertical)
+    bounds.upward = -wp.sign(wedge.vertical)
+    bounds.pull = dt * vertical
+    bounds.pull_work = _MAX_RETURNED_WORK * dt * state.cutting_force * wp.max(-state.edge_velocity.x, 0.0)
     return bounds

@@ -1,7 +1,7 @@
 """The soil's impulse on the edge, solved exactly.
 
-Three rows resist like dry friction, each within its bounds: cutting (horizontal), the underside and the teeth. The edge
-moves in a plane, so together they can exert any impulse in a hexagon. The right one leaves the least kinetic energy.
+Each row resists motion along one direction like dry friction, within its bounds. The edge moves in a plane, so together
+the rows can exert any impulse in a convex polygon. The right one leaves the least kinetic energy.
 """
 
 from typing import Any
@@ -10,26 +10,27 @@ import warp as wp
 
 from hardpan.machine.kinematics import Pose, underside_normal
 
-Rows: Any = wp.types.matrix((3, 2), float)
-CUTTING, UNDERSIDE, TEETH = range(3)
+Rows: Any = wp.types.matrix((4, 2), float)
+CUTTING, UNDERSIDE, TEETH, VERTICAL = range(4)
 
-_ROUNDING = 1e-6  # [m/s]
+_SLACK = 1.001  # of the pull's work, for rounding
 
 
 @wp.struct
 class SoilBounds:
     """Impulses [N·s] for one substep."""
 
-    least: wp.vec3  # by row
-    most: wp.vec3
-    pull: float  # the wedge's vertical part, downward
-    pull_work: float  # [J] the most that the pull may do on the bucket
+    least: wp.vec4  # by row
+    most: wp.vec4
+    upward: float  # 1 where the wedge's vertical force lifts the bucket, and −1 where it pulls it in
+    pull: float  # the part of the vertical row's bound that acts whichever way the edge moves
+    pull_work: float  # [J] the most that this part may do on the bucket
 
 
 @wp.struct
 class SoilImpulse:
     total: wp.vec2  # (outward, up)
-    cutting: float  # the horizontal row's part
+    cutting: float  # the horizontal row's part; of no meaning when the edge is held still
     pull: float  # as eased
 
 
@@ -39,35 +40,36 @@ def _cross(first: wp.vec2, second: wp.vec2) -> float:
 
 
 @wp.func
-def _side_of_hexagon(rows: Rows, bounds: SoilBounds, row: int, side: float) -> wp.vec3:
-    """The other rows' impulses on the side that runs along `row`, to its left (+1) or right (−1)."""
-    impulses = wp.vec3(0.0)
-    for other in range(3):
+def _polygon_side(rows: Rows, least: wp.vec4, most: wp.vec4, row: int, left: bool) -> wp.vec4:
+    """The other rows' impulses on one of the two sides that run along `row`."""
+    impulses = wp.vec4(0.0)
+    for other in range(4):
         if other != row:
             sine = _cross(rows[row], rows[other])
             leftward = sine > 0.0 or (sine == 0.0 and other > row)  # parallel rows line up end to end
-            impulses[other] = wp.where(leftward == (side > 0.0), bounds.most[other], bounds.least[other])
+            impulses[other] = wp.where(leftward == left, most[other], least[other])
     return impulses
 
 
 @wp.func
-def resist(rows: Rows, bounds: SoilBounds, mobility: wp.mat22, free: wp.vec2) -> SoilImpulse:
+def resist(rows: Rows, least: wp.vec4, most: wp.vec4, mobility: wp.mat22, free: wp.vec2) -> SoilImpulse:
     """`free` is the edge's velocity without the rows, and `mobility` its change for a unit impulse."""
-    plain_cut = bounds.most[CUTTING] * rows[CUTTING] + bounds.most[TEETH] * rows[TEETH]
+    plain_cut = most[CUTTING] * rows[CUTTING] + most[TEETH] * rows[TEETH]
     speeds = rows * (free + mobility * plain_cut)
-    if speeds[CUTTING] <= 0.0 and speeds[TEETH] <= 0.0 and speeds[UNDERSIDE] >= 0.0:
-        return SoilImpulse(plain_cut, bounds.most[CUTTING], 0.0)
+    pulled_along = most[VERTICAL] == 0.0 or speeds[VERTICAL] >= 0.0
+    if speeds[CUTTING] <= 0.0 and speeds[TEETH] <= 0.0 and speeds[UNDERSIDE] >= 0.0 and pulled_along:
+        return SoilImpulse(plain_cut, most[CUTTING], 0.0)
 
-    stopping = -(wp.inverse(mobility * (1.0 / wp.trace(mobility))) * free) / wp.trace(mobility)
-    best, least_energy = SoilImpulse(stopping, wp.min(stopping.x, bounds.most[CUTTING]), 0.0), float(wp.inf)
-    for row in range(3):
-        for index in range(2):
-            side = float(2 * index - 1)
-            impulses = _side_of_hexagon(rows, bounds, row, side)
+    # The impulse that would stop the edge. Unless it lies beyond a side of the polygon, it is the answer.
+    stopping = wp.vec2(_cross(mobility[1], free), _cross(free, mobility[0])) / wp.determinant(mobility)
+    best, least_energy = SoilImpulse(stopping, 0.0, 0.0), float(wp.inf)
+    for row in range(4):
+        for side in range(2):
+            impulses = _polygon_side(rows, least, most, row, side == 0)
             held = impulses * rows
-            if side * _cross(rows[row], stopping - held) > 0.0:  # the soil cannot stop the edge
+            if float(1 - 2 * side) * _cross(rows[row], stopping - held) > 0.0:
                 along = -wp.dot(rows[row], free + mobility * held) / wp.dot(rows[row], mobility * rows[row])
-                impulses[row] = wp.clamp(along, bounds.least[row], bounds.most[row])
+                impulses[row] = wp.clamp(along, least[row], most[row])
                 total = held + impulses[row] * rows[row]
                 energy = wp.dot(total - stopping, free + mobility * total)
                 if energy < least_energy:
@@ -77,24 +79,24 @@ def resist(rows: Rows, bounds: SoilBounds, mobility: wp.mat22, free: wp.vec2) ->
 
 @wp.func
 def soil_impulse(pose: Pose, bounds: SoilBounds, mobility: wp.mat22, free: wp.vec2) -> SoilImpulse:
-    """The rows' impulse and the pull, which is eased until it does no more work than it may."""
+    """The pull is eased until it does no more work than it may. What it gives up can still resist."""
     support, back = -underside_normal(pose), -pose.plate_axis
-    rows = Rows(1.0, 0.0, support.x, support.y, back.x, back.y)
-    direction, pull = wp.vec2(0.0, -wp.sign(bounds.pull)), wp.abs(bounds.pull)
-    impulse = SoilImpulse()
+    rows = Rows(1.0, 0.0, support.x, support.y, back.x, back.y, 0.0, bounds.upward)
+    impulse, pull, most = SoilImpulse(), float(bounds.pull), wp.vec4(bounds.most)
     attempt = int(0)
     while attempt < 3:
-        impulse = resist(rows, bounds, mobility, free + pull * (mobility * direction))
-        impulse.total += pull * direction
-        impulse.pull = -pull * direction.y
-        speed = wp.dot(direction, free + mobility * impulse.total)
-        if pull * (speed - _ROUNDING) <= bounds.pull_work:
+        most[VERTICAL] = bounds.most[VERTICAL] - pull
+        impulse = resist(rows, bounds.least, most, mobility, free + pull * (mobility * rows[VERTICAL]))
+        impulse.total += pull * rows[VERTICAL]
+        impulse.pull = pull
+        speed = wp.dot(rows[VERTICAL], free + mobility * impulse.total)
+        if pull * speed <= _SLACK * bounds.pull_work:
             break
         if attempt == 0:
-            # Exact while the rows stay as they are, which is usual.
+            # Exact while the edge slides on every row, which is usual.
             unpulled = speed - mobility[1, 1] * pull
             root = wp.sqrt(unpulled * unpulled + 4.0 * mobility[1, 1] * bounds.pull_work)
-            pull = (root - unpulled) / (2.0 * mobility[1, 1])
+            pull = wp.min((root - unpulled) / (2.0 * mobility[1, 1]), pull)
         else:
             # Always enough, since less pull never means more speed.
             pull = bounds.pull_work / speed

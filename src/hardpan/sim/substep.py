@@ -12,6 +12,8 @@ from hardpan.sim.state import EnvState, Model, StepTotals, World
 from hardpan.soil.wedge_warp import WedgeForce
 from hardpan.terrain.height_map import sweep, tine_position
 
+_HELD_SPEED = 1e-4  # [m/s]
+
 
 @wp.func
 def payload_mass(state: EnvState) -> float:
@@ -66,7 +68,9 @@ def _move_joints(model: Model, state: wp.ref[EnvState], pose: Pose, contact: Con
     state.q = with_turn(moved[TURN], wp.min(wp.max(arm_part(moved), machine.lower), machine.upper))
     state.servo_pieces = arm.pieces
     state.edge_velocity = point_velocity(edge_jacobian(pose), arm.qd)
-    state.cutting_force = wp.max(arm.impulse.cutting / dt, 0.0)
+    # A held edge keeps the wedge loaded. Were it unloaded, a pressed bucket would slip and stick its way down.
+    if not contact.touching or wp.length_sq(state.edge_velocity) > _HELD_SPEED * _HELD_SPEED:
+        state.cutting_force = wp.max(arm.impulse.cutting / dt, 0.0)
     state.unsolved_substeps += wp.where(arm.solved, 0, 1)
 
     demand = JointVector(
