@@ -46,12 +46,10 @@ def main() -> None:
             built = hardpan(output_root, "mode=leaderboard")
             seconds.append(time.perf_counter() - began)
         megabytes = sum(path.stat().st_size for path in find_results(output_root)) / 1e6
-        print(
-            f"{built['results']} results ({megabytes:.0f} MB) -> a page of {Path(built['page']).stat().st_size / 1e6:.1f} MB"
-        )
-        print(
-            f"median {statistics.median(seconds):.2f} s, start-up included ({', '.join(f'{one:.2f}' for one in seconds)})"
-        )
+        page = Path(built["page"]).stat().st_size / 1e6
+        each = ", ".join(f"{one:.2f}" for one in seconds)
+        print(f"{built['results']} results ({megabytes:.0f} MB) make a page of {page:.1f} MB")
+        print(f"median {statistics.median(seconds):.2f} s, start-up included ({each})")
 
 
 if __name__ == "__main__":

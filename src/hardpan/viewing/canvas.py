@@ -18,7 +18,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
 from hardpan.viewing import palette
-from hardpan.viewing.shapes import Points, points, rectangle
+from hardpan.viewing.shapes import Points, circle, points, rectangle
 
 Image = NDArray[np.uint8]
 Anchor = Literal["left", "centre", "right"]
@@ -50,8 +50,9 @@ class Canvas:
     def __init__(self, page: Box, width: int) -> None:
         self.scale = width / page.width
         # Video encoders need even sizes.
-        self.renderer: Any = RendererAgg(width + width % 2, 2 * round(page.height * self.scale / 2), 72)
-        self.pixels: Image = np.asarray(self.renderer.buffer_rgba())
+        size = width + width % 2, 2 * round(page.height * self.scale / 2)
+        self.renderer: Any = RendererAgg(*size, 72)  # type: ignore[no-untyped-call]
+        self.pixels: Image = np.asarray(self.renderer.buffer_rgba())  # type: ignore[no-untyped-call]
         self.page = View(self, page, page)
         self.pixels[:] = 255
         self._background: object = None
@@ -67,7 +68,7 @@ class Canvas:
         return np.array(Pillow.fromarray(self.pixels).convert("RGB"))
 
     def text_width(self, text: str, size: float, bold: bool = False) -> float:
-        return _lettering(text, size * self.scale, bold).shape[1] / self.scale
+        return len(_lettering(text, size * self.scale, bold)[0]) / self.scale
 
     def text(
         self,
@@ -132,8 +133,7 @@ class View:
 
     def dot(self, at: complex, colour: str, radius: float = 4) -> None:
         if self._clip.contains(*self._to_pixels.transform((at.real, at.imag))):
-            ring = self.on_page(at) + radius * np.exp(2j * np.pi * np.arange(16) / 16)
-            self.canvas.page.fill(ring, colour, palette.PAPER)
+            self.canvas.page.fill(circle(self.on_page(at), radius, 16), colour, palette.PAPER)
 
     def arrow(self, start: complex, end: complex, colour: str) -> None:
         tail, tip = self.on_page(start), self.on_page(end)
@@ -172,7 +172,7 @@ class View:
 
 
 def _pairs(curve: Points) -> NDArray[np.float64]:
-    return np.ascontiguousarray(curve, dtype=np.complex128).view(np.float64).reshape(-1, 2)
+    return np.asarray(np.ascontiguousarray(curve, dtype=np.complex128).view(np.float64).reshape(-1, 2))
 
 
 @lru_cache(maxsize=1024)

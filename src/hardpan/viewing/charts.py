@@ -98,7 +98,12 @@ class ChartView:
             if len(self._curves) == 1 and np.isfinite(now):
                 at = complex(view.box.right, self._title.imag)
                 self.canvas.text(
-                    at, self.chart.reading.format(now.imag), 14, self.chart.colour(name), "right", bold=True
+                    at,
+                    self.chart.reading.format(now.imag).replace("-", "−"),
+                    14,
+                    self.chart.colour(name),
+                    "right",
+                    bold=True,
                 )
 
     def _axes(self) -> None:
@@ -107,7 +112,7 @@ class ChartView:
         if self.chart.band:
             low, high = self.chart.band
             view.fill(Box(window.left, low, window.right, high).corners, palette.TARGET, alpha=0.1)
-        for value in _ticks(window.bottom, window.top, 4):
+        for value in _ticks(window.bottom, window.top, 5):
             view.line(across + 1j * value, palette.RULE)
             label = f"{value:g}".replace("-", "−")
             self.canvas.text(view.on_page(complex(window.left, value)) - 6, label, 12, palette.MUTED, "right")

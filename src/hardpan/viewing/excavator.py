@@ -118,10 +118,11 @@ class Excavator:
         # The front legs reach up or down to the ground, as a walking excavator's do.
         wheel, foot = (complex(out, ground_at(out * self.size) / self.size) for out in (1.35, 2.1))
         rear, front = -1.85 + 0.56j, wheel + 0.48j
+        frame = points(-0.7 + 0.6j, 0.7 + 0.6j, 0.9 + 0.8j, 0.8 + 1.08j, -0.8 + 1.08j, -0.9 + 0.8j)
         claw = foot + points(-0.2, 0.22, 0.18 + 0.1j, 0.05 + 0.24j, -0.05 + 0.24j, -0.16 + 0.1j)
         shapes = [
             (rectangle(-0.5 + 1j, 0.5 + 1.25j), palette.RUBBER, _centred(1.0)),
-            (points(-0.7 + 0.6j, 0.7 + 0.6j, 0.9 + 0.8j, 0.8 + 1.08j, -0.8 + 1.08j, -0.9 + 0.8j), palette.STEEL, _centred(1.7)),
+            (frame, palette.STEEL, _centred(1.7)),
             (capsule(-0.6 + 0.86j, rear, 0.17, 0.13), palette.PAINT_SHADE, _paired(0.85, 1.07)),
             (capsule(front + 0.2j, foot + 0.2j, 0.09, 0.08), palette.STEEL_LIGHT, _paired(0.88, 1.04)),
             (claw, palette.STEEL, _paired(0.76, 1.16)),

@@ -1,5 +1,6 @@
 """Whole frames: a title, the side view, the view from above where the cabin turns, and the charts."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,17 +29,22 @@ class _Layout:
     columns: int
 
     def cells(self, count: int, first_is_map: bool) -> list[Box]:
-        """Row by row from the top. In a single column, a map gets more height than a chart."""
+        """Row by row from the top. In a single column, a map gets more height. The last cell fills its row."""
         weights = np.ones(-(-count // self.columns))
         weights[:1] = 1.5 if first_is_map and self.columns == 1 else 1
         tops = self.panels.top - (self.panels.height + 6) * np.cumsum([0, *weights]) / max(weights.sum(), 1)
         width = (self.panels.width + _MARGIN) / self.columns
-        places = [(self.panels.left + width * (cell % self.columns), cell // self.columns) for cell in range(count)]
-        return [Box(left, tops[row + 1] + 6, left + width - _MARGIN, tops[row]) for left, row in places]
+        cells = []
+        for cell in range(count):
+            row, column = divmod(cell, self.columns)
+            left = self.panels.left + width * column
+            right = self.panels.right if cell == count - 1 else left + width - _MARGIN
+            cells.append(Box(left, tops[row + 1] + 6, right, tops[row]))
+        return cells
 
 
 _WIDE = _Layout(Box(0, 0, 1280, 720), Box(16, 16, 896, 668), Box(916, 12, 1264, 668), columns=1)
-_TALL = _Layout(Box(0, 0, 912, 1080), Box(16, 400, 896, 1028), Box(16, 12, 896, 388), columns=2)
+_TALL = _Layout(Box(0, 0, 912, 1080), Box(16, 392, 896, 1006), Box(16, 12, 896, 380), columns=2)
 _SCENE = _Layout(Box(0, 0, 912, 720), Box(16, 16, 896, 668), Box(0, 0, 0, 0), columns=1)
 
 
@@ -59,9 +65,10 @@ class Panel:
         ]
         title = complex(_MARGIN, layout.page.top - 26)
         self._clock = complex(layout.page.right - _MARGIN, title.imag)
-        room = layout.page.width - 220
-        used = canvas.text(title, trajectory.label.policy or trajectory.setting.task, 19, bold=True, room=0.45 * room)
-        canvas.text(title + used + 16, self.playback.caption(), 14, palette.MUTED, room=room - used)
+        room, name = layout.page.width - 220, trajectory.label.policy or trajectory.setting.task
+        used = canvas.text(title, name, 19, bold=True, room=room if layout is _TALL else 0.55 * room)
+        at, room = (title - 26j, layout.scene.width) if layout is _TALL else (title + used + 16, room - used)
+        canvas.text(at, self.playback.caption(), 14, palette.MUTED, room=room)
         canvas.keep_as_background()
 
     def draw(self, step: float) -> Image:
@@ -99,6 +106,8 @@ class Film:
     ) -> None:
         self.duration = max(trajectory.steps * trajectory.setting.policy_dt for trajectory in trajectories)
         self._policy_dts = [trajectory.setting.policy_dt for trajectory in trajectories]
+        self.steps = math.ceil(round(self.duration / self._policy_dts[0], 6))
+        """Of the first trajectory, until all have ended."""
         self.panels = []
         for trajectory in trajectories:
             if trajectory.terrain.heights is None:

@@ -29,6 +29,7 @@ class Arrow:
 class Gate:
     name: str
     line: Points
+    label_at: complex
     passed: bool
     reading: str
 
@@ -68,12 +69,15 @@ def gates(playback: Playback, moment: Moment) -> list[Gate]:
     on_map = np.isfinite(section.target)
     footing = section.ground_at(limits.close)
     height, rake = (float(playback.signal(name, moment)) for name in ("height", "rake"))
+    high = section.distance[on_map] + 1j * (section.ground[on_map] + limits.high)
+    curl = points(edge, edge + cmath.rect(1.1, -limits.curl))
+    close = limits.close + 1j * (footing + points(-0.45, 1.6))
     shown = {
-        "high": (
-            section.distance[on_map] + 1j * (section.ground[on_map] + limits.high),
-            f"{height:.2f} / {limits.high:.2f} m",
-        ),
-        "curl": (points(edge, edge + cmath.rect(1.1, -limits.curl)), f"{-rake:.2f} / {limits.curl:.2f} rad"),
-        "close": (limits.close + 1j * (footing + points(-1, 2.2)), f"{edge.real:.2f} / {limits.close:.2f} m"),
+        "high": (high, high[-1] - 0.3 + 0.14j, f"{height:z.2f} / {limits.high:.2f} m"),
+        "curl": (curl, curl[-1] + 0.22, f"{-rake:z.2f} / {limits.curl:.2f} rad"),
+        "close": (close, close[-1] + 0.14j, f"{edge.real:.2f} / {limits.close:.2f} m"),
     }
-    return [Gate(name, line, bool(playback.signal(name, moment)), reading) for name, (line, reading) in shown.items()]
+    return [
+        Gate(name, line, label_at, bool(playback.signal(name, moment)), reading.replace("-", "−"))
+        for name, (line, label_at, reading) in shown.items()
+    ]

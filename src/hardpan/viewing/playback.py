@@ -64,7 +64,7 @@ class Playback:
         return Moment(step, after, time, pose, float(turn.real), float(fill.real), heights, section)
 
     def signal(self, name: str, moment: Moment) -> Array:
-        return np.nan_to_num(self.trajectory[name][moment.frame], posinf=0, neginf=0)
+        return np.asarray(np.nan_to_num(self.trajectory[name][moment.frame], posinf=0, neginf=0))
 
     def verdict(self, moment: Moment) -> tuple[str, str] | None:
         """The outcome and its colour, once the episode has ended."""

@@ -54,7 +54,7 @@ class SideView:
             for gate in overlays.gates(self.playback, moment):
                 view.line(gate.line, gate.colour, 2.2 if gate.passed else 1.2, dash=0 if gate.passed else 3)
                 if view is self.view:
-                    self.canvas.text(view.on_page(gate.line[-1]) + 9j - 4, gate.name, 13, gate.colour, "right")
+                    self.canvas.text(view.on_page(gate.label_at), gate.name, 13, gate.colour, "centre")
             for arrow in overlays.arrows(self.playback, moment):
                 view.arrow(arrow.start, arrow.end, arrow.colour)
 

@@ -46,8 +46,10 @@ class TopView:
         base = np.where(self._to_dig[..., None], palette.rgb(palette.SOIL_TO_DIG), palette.rgb(palette.SOIL))
         self.view.raster((base + shade * (np.array(palette.rgb(palette.SOIL_DEEP)) - base)).astype(np.uint8), self._map)
         heading = cmath.rect(1, self.playback.trajectory.label.bearing)
-        for side in (-0.5j, 0.5j):
-            border = points(self._map.left, self._map.right) + side * self.playback.machine.bucket.width
+        for side in (-1j, 1j):
+            border = (
+                points(self._map.left, self._map.right) + side * self.playback.trajectory.setting.rules.strip_half_width
+            )
             self.view.line(border * heading, palette.TARGET, 1.4, dash=5)
         self.view.line(self._path[: int(moment.step) + 1], palette.VELOCITY, 1.4)
 

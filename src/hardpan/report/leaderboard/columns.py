@@ -98,7 +98,7 @@ TABS = (
     Tab(
         "load",
         "Load",
-        "In the soil, as shares of each joint's limit. Demanded is the servo's request; applied is what the joint gave.",
+        "In the soil, as shares of each joint's limit. Demanded is the servo's request, applied what the joint gave.",
         {
             "Overall": _overall(*on_topic("load")),
             "Applied, by joint": _by_joint("load", "in_soil_tau_sat_step_mean", _OVER_LIMIT),

@@ -32,7 +32,6 @@ class Entry:
     contract: dict[str, Any]
     case_name: str
     case_hash: str
-    terrain_name: str
     terrain_hash: str
     out_of_distribution: bool
     smoke: bool
@@ -66,7 +65,6 @@ def _entry(path: Path) -> Entry:
     header = read_header(path)
     policy, case, summary = header["policy"], header["case"], header["summary"]
     headline = METRICS[case.get("headline", "success_rate")]
-    terrain = case.get("terrain") or {}
     return Entry(
         path=path,
         created=str(header.get("created", "")),
@@ -74,8 +72,7 @@ def _entry(path: Path) -> Entry:
         contract=header["contract"],
         case_name=case["name"],
         case_hash=case["hash"],
-        terrain_name=str(terrain.get("name", "")),
-        terrain_hash=fingerprint(terrain, case.get("partial_share")),
+        terrain_hash=fingerprint(case.get("terrain"), case.get("partial_share")),
         out_of_distribution=header["out_of_distribution"],
         smoke=bool(header.get("smoke")),
         policy=policy,

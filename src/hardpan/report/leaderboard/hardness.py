@@ -37,7 +37,6 @@ class Plot:
 class TerrainPlots:
     """Soils are compared on one terrain at a time, because a thinner cut would read as a softer soil."""
 
-    name: str
     cases: list[str]
     policy_keys: list[str]
     plots: list[Plot]
@@ -54,7 +53,7 @@ def hardness_plots(board: Board) -> list[TerrainPlots]:
             usual = [band.cohesion for entry in entries if not entry.out_of_distribution for band in entry.bands]
             plots = [_plot(METRICS[key], curves, hardest, max(usual, default=0)) for key in _PLOTTED]
             cases = sorted({entry.case_name for entry in entries})
-            found.append((hardest, TerrainPlots(entries[-1].terrain_name, cases, list(curves), plots)))
+            found.append((hardest, TerrainPlots(cases, list(curves), plots)))
     return [plots for _, plots in sorted(found, key=lambda pair: -pair[0])]
 
 
