@@ -7,3 +7,5 @@ task:
 contract:
   num_envs: 16
   steps: 150
+workspace:
+  max_scoops: 3

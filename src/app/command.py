@@ -91,6 +91,8 @@ def checked_command(composer: Composer, overrides: Sequence[Override]) -> Comman
     for name in options.required:
         if getattr(options, name) in (None, "", (), []):
             raise HardpanError(f"mode={cfg.mode} needs {name}=..., as in: mode={cfg.mode} {options.example}")
+    if cfg.mode == "train" and cfg.num_envs < cfg.agent.minibatches:
+        raise HardpanError(f"num_envs={cfg.num_envs} is fewer than agent.minibatches={cfg.agent.minibatches}.")
     resources = [key for key in cfg.typed_keys if key.startswith("cluster.")]
     if resources and cfg.cluster.scheduler == "none" and not options.always_local and "cluster" not in cfg.typed_keys:
         raise HardpanError(f"{resources[0]} has no effect on this machine. Choose a cluster too, as in cluster=slurm.")

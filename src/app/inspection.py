@@ -1,5 +1,6 @@
 """The flags that show something and run nothing: `--help`, `--cfg`, `--info` and shell completion."""
 
+import argparse
 import logging
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -58,7 +59,7 @@ def _ask_hydra(arguments: Arguments, composer: Composer) -> None:
     handlers, level = root.handlers[:], root.level
     try:
         if flags.hydra_help:
-            hydra.hydra_help(name, get_args_parser(), flags)
+            hydra.hydra_help(name, get_args_parser(), argparse.Namespace(overrides=[]))
         elif flags.shell_completion:
             hydra.shell_completion(name, flags.overrides)
         elif flags.info:

@@ -1,4 +1,4 @@
-"""What a Slurm job runs, from the code snapshot: `python -m app.job SUBMISSION_FOLDER`."""
+"""One point of a submission, inside its Slurm job."""
 
 import json
 import os
@@ -17,10 +17,12 @@ from hardpan.config import config_from_dict
 from hardpan.config.composing import Composer
 from hardpan.config.overrides import Override
 from hardpan.errors import HardpanError
+from hardpan.runs.causes import cause_of_exception
 from hardpan.runs.folder import Run, runs_folder
 from hardpan.runs.launching.requeue import Fate, fate_of, requeue, restarts
 from hardpan.runs.launching.submissions import SubmittedPoint, read_submission
 from hardpan.runs.ledger import Ledger
+from hardpan.runs.provenance import this_attempt
 from hardpan.runs.wandb_access import wandb_mode
 
 # [s] Slurm checks time limits twice a minute, and may send its warning up to a minute early.
@@ -44,16 +46,15 @@ class JobStop(StopRequest):
         return self.fate().cause
 
 
-def main(folder: Path) -> int:
+def run_job(folder: Path) -> int:
     environment = JobEnvironment()
     submission = read_submission(folder).model_copy(update={"array_id": environment.array_job_id})
     submitted = SubmittedPoint(folder, submission, int(environment.array_task_id or 0))
     command = _command(submitted)
-    gpus = {name: os.environ.get(name, "unset") for name in ("SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES")}
+    gpus = " ".join(f"{name}={os.environ.get(name, '')}" for name in ("SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES"))
     print(f"Job {environment.job_id}, start {restarts() + 1}, on {environment.hostname}, {gpus}\n{command.line}")
     try:
         if command.run_dir is None:
-            signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # there is nothing to save
             submitted.save_document(json.loads(as_json(command.run())))
             return 0
         return _train(command, submitted, Run(command.run_dir))
@@ -90,6 +91,7 @@ def _train(command: Command, submitted: SubmittedPoint, run: Run) -> int:
         raise HardpanError(f"Slurm has requeued this job more than cluster.max_requeues={cluster.max_requeues} times.")
     stop = command.stop = JobStop(job_id=job.job_id, max_requeues=cluster.max_requeues)
     with stop.listening():
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGUSR2})
         try:
             submitted.save_document(json.loads(as_json(command.run())))
             return 0
@@ -97,7 +99,8 @@ def _train(command: Command, submitted: SubmittedPoint, run: Run) -> int:
             print(stopped)
         except Exception as error:
             if run.info().live:  # it failed before training took charge of the run's state
-                ledger.publish_or_warn(run.set_state("FAILED", f"{type(error).__name__}: {error}".splitlines()[0]))
+                cause = cause_of_exception(error, this_attempt(command.line, command.cfg.device))
+                ledger.publish_or_warn(run.set_state("FAILED", cause))
             raise
         # Asked again, because the job may have been cancelled while it saved.
         fate = stop.fate()
@@ -108,7 +111,3 @@ def _train(command: Command, submitted: SubmittedPoint, run: Run) -> int:
         # Wait for Slurm to end the job. Had it ended by itself, sacct would call it COMPLETED or FAILED.
         time.sleep(cluster.warning_seconds + _SLURM_SLACK)
     return 1
-
-
-if __name__ == "__main__":
-    sys.exit((probe if "--probe" in sys.argv else main)(Path(sys.argv[1])))

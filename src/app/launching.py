@@ -1,6 +1,5 @@
 """Starts the points of a sweep: one after another on this machine, or as a Slurm array."""
 
-import re
 import secrets
 import statistics
 import sys
@@ -16,6 +15,7 @@ from hardpan.config import Config
 from hardpan.errors import HardpanError
 from hardpan.formats.result import read_header
 from hardpan.formats.run import now
+from hardpan.runs.folder import slug
 
 _NO_RUN = {"run_id": None, "job_id": None, "run_dir": None}
 
@@ -30,6 +30,8 @@ class Sweep:
         """Run or submit the commands, and return a document for each. A point that fails does not stop the rest."""
         self.name = self.name or _name_for(commands[0].cfg)
         requests = {index: request_for(command) for index, command in enumerate(commands) if command.is_submitted}
+        for index, command in enumerate(commands):
+            _check_bank(requests[index].cfg if index in requests else command.cfg)
         documents: dict[int, dict[str, Any]] = {}
         if requests:
             submitted, scripts = submit(list(requests.values()), self.name, commands[0].composer)
@@ -79,9 +81,16 @@ def success_rate(document: dict[str, Any]) -> float | None:
     return statistics.fmean(read_header(path)["summary"]["success_rate"] for path in paths) if paths else None
 
 
+def _check_bank(cfg: Config) -> None:
+    """A missing or unverified terrain bank must stop the sweep now, and not its hundredth point."""
+    if cfg.mode == "train" and cfg.terrain.bank_share is not None:
+        from hardpan.terrain.bank import open_bank
+
+        open_bank(cfg)
+
+
 def _name_for(cfg: Config) -> str:
     if name := cfg.mode == "train" and getattr(cfg.options, "sweep", None):
         return str(name)
     subject = cfg.choices.get("experiment", "sweep") if cfg.mode == "train" else cfg.mode
-    stem = re.sub(r"^[^A-Za-z]+|[^A-Za-z0-9_]", "", subject)[:32] or "sweep"
-    return f"{stem}-{now():%y%m%d-%H%M}-{secrets.token_hex(2)}"
+    return f"{slug(subject)}-{now():%y%m%d-%H%M}-{secrets.token_hex(2)}"

@@ -1,6 +1,7 @@
 """The entry of `python -m app` and `hardpan`."""
 
 import contextlib
+import io
 import logging
 import os
 import sys
@@ -27,6 +28,8 @@ def main(words: Sequence[str] | None = None) -> int:
     try:
         if words is None:
             switch_to_enclosing_checkout()
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(errors="backslashreplace")  # a label with accents, in an ASCII locale
         _run(parse_arguments(sys.argv[1:] if words is None else words))
         sys.stdout.flush()
     except Stopped as stop:

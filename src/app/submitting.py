@@ -5,6 +5,7 @@ import io
 import logging
 import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from app.command import Command, Stopped
@@ -95,17 +96,27 @@ def _smoke_gate(requests: Sequence[Request], composer: Composer) -> None:
     kinds = {fingerprint(request.cfg.choices, request.cfg.sim.soil_backend): request for request in reversed(gated)}
     for request in reversed(kinds.values()):
         print(f"Smoke test of: {request.command}", flush=True)
-        inputs = {key: str(path) for key, path in input_files(request.cfg).items()}
-        overrides = [*map(Override.parse, request.overrides), Override("", "smoke", "true")]
-        with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
-            # The submitting machine may lack the GPU and the cores that the job asks for.
-            changes = inputs | {"output_root": scratch, "ledger_dir": scratch, "device": "auto", "threads": "auto"}
-            try:
-                Command(shrunk_for_smoke(request.cfg), overrides, composer, request.command).with_values(changes).run()
-            except Stopped:
-                raise KeyboardInterrupt from None
-            except Exception as error:
-                raise HardpanError(
-                    f"The smoke test failed, so nothing was submitted: {type(error).__name__}: {error}\n"
-                    "Repeat it with smoke=true cluster=local, or skip it with cluster.smoke_gate=false."
-                ) from error
+        try:
+            with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
+                _smoke_command(request, composer, Path(scratch)).run()
+        except Stopped:
+            raise KeyboardInterrupt from None
+        except Exception as error:
+            cause = str(error) if isinstance(error, HardpanError) else f"{type(error).__name__}: {error}"
+            raise HardpanError(
+                f"The smoke test failed, so nothing was submitted: {cause}\n"
+                "Repeat it with smoke=true cluster=local, or skip it with cluster.smoke_gate=false."
+            ) from error
+
+
+def _smoke_command(request: Request, composer: Composer, scratch: Path) -> Command:
+    """The request at smoke size. It reads what the job will read, and writes only under `scratch`."""
+    cfg = shrunk_for_smoke(request.cfg)
+    if cfg.mode != "train":
+        (scratch / "runs").symlink_to(runs_folder(cfg.output_root))
+    changes = {key: str(path) for key, path in input_files(cfg).items()}
+    changes |= {"batch": str(scratch / "batch")} if getattr(cfg.options, "batch", None) else {}
+    # This machine may lack the GPU and the cores that the job asks for.
+    changes |= {"output_root": str(scratch), "ledger_dir": str(scratch), "device": "auto", "threads": "auto"}
+    overrides = [*map(Override.parse, request.overrides), Override("", "smoke", "true")]
+    return Command(cfg, overrides, composer, request.command).with_values(changes)

@@ -19,6 +19,7 @@ from app.arguments import Arguments
 from app.command import Command, checked_command
 from app.launching import Sweep
 from hardpan.config.composing import Composer
+from hardpan.config.keys import Schema
 from hardpan.config.overrides import Override
 from hardpan.config.root import schema_of
 from hardpan.errors import HardpanError
@@ -41,7 +42,7 @@ class PointLoader(ConfigLoaderImpl):
     def swept(self) -> dict[str, str]:
         """The arguments that the sweeper expands, by key. All others bypass its grammar, and so stay as typed."""
         last = {override.key: override for override in self._overrides}
-        swept = {key: override for key, override in last.items() if override.sweeps(self._schema)}
+        swept = {key: override for key, override in last.items() if self._sweeps(override)}
         if fixed := [key for key in swept if key in _NEVER_SWEPT]:
             raise HardpanError(f"{swept[fixed[0]]}: '{fixed[0]}' cannot be swept. Give one value.")
         return {key: self._for_sweeper(override) for key, override in swept.items()}
@@ -62,6 +63,9 @@ class PointLoader(ConfigLoaderImpl):
         """Sweepers call this to check a point, and discard the result."""
         self.command(sweep_overrides)
         return master_config
+
+    def _sweeps(self, override: Override) -> bool:
+        return override.sweeps(Schema() if self._composer.chooses_group(override) else self._schema)
 
     def _for_sweeper(self, override: Override) -> str:
         if not override.is_literal(self._schema):

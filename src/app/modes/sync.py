@@ -15,6 +15,8 @@ from hardpan.runs.launching.submissions import SubmittedPoint, point_of
 from hardpan.runs.references import split_pin
 from hardpan.runs.status import reconcile
 
+_RUN_FILES = ("config.yaml", "metrics.jsonl", "tensorboard/***")
+
 
 def run(command: Command, options: Options) -> dict[str, Any]:
     cfg = command.cfg
@@ -22,23 +24,26 @@ def run(command: Command, options: Options) -> dict[str, Any]:
     pins = [(Path(name).name, iteration) for name, iteration in references if iteration is not None]
     chosen = select_jobs(cfg.output_root, [name for name, _ in references], options.sweep)
     hosts = remote.by_host(chosen.runs)
-    if unreachable := reconcile(chosen.runs, cfg).unreachable:
-        print(*unreachable, sep="\n")
+    found = reconcile(chosen.runs, cfg)
+    for message in found.unreachable:
+        print(message)
 
     batches: list[Path] = []
     for host in {*hosts, *(point.submission.host for point in chosen.other_points if point.submission.host)}:
         site, runs = site_for_host(host), hosts.get(host, [])
         points = [point for point in chosen.other_points if point.submission.host == host]
         points += [point for run in runs if (job := run.info().job) and (point := point_of(job, cfg.output_root))]
-        remote.refresh(runs, cfg.output_root, cfg.ledger_dir)
-        patterns = [f"runs/{run.id}/{name}" for run in runs for name in ("config.yaml", "tensorboard/***")]
+        # Files can still be fetched when only Slurm's accounting is down.
+        remote.refresh([run for run in runs if run.id in found.unconfirmed], cfg.output_root, cfg.ledger_dir)
+        patterns = [f"runs/{run.id}/{name}" for run in runs for name in _RUN_FILES]
         patterns += _checkpoint_patterns(site, runs, options.checkpoints, pins)
         patterns += [str(point.job.log) for point in points]
         patterns += [str(point.document_path.relative_to(cfg.output_root.absolute())) for point in points]
         remote.fetch(site, cfg.output_root, patterns)
         if folders := sorted({folder for point in points for folder in _result_folders(point, site)}):
             remote.fetch(site, cfg.output_root, [f"{folder}/***" for folder in folders])
-            remote.fetch_ledger_records(site, cfg.ledger_dir)
+            if chosen.other_points:
+                remote.fetch_ledger_records(site, cfg.ledger_dir)
             batches += [cfg.output_root.absolute() / folder for folder in folders]
 
     fetched = {run.id for runs in hosts.values() for run in runs}

@@ -62,9 +62,14 @@ class Composer:
         mode, chosen = Override("", "mode", fresh.mode), self.choices(overrides)
         plain = self.load([mode]).to_dict()
         picked = self.load([mode, *filter(self.chooses_group, overrides)]).to_dict()
-        reached = [name for name in picked if name in chosen or picked[name] != plain[name]]
-        data |= {name: picked[name] for name in reached if name not in (*PROVENANCE, *theirs)}
-        data["choices"] |= {name: fresh.choices[name] for name in (*reached, *chosen, *theirs) if name in fresh.choices}
+        groups = [
+            group for group, name in fresh.choices.items() if group in chosen or name != plain["choices"].get(group)
+        ]
+        data |= {group: picked[group] for group in groups if group in picked and group not in theirs}
+        for key, value in leaves(picked):
+            if key.partition(".")[0] not in (*PROVENANCE, *theirs, *groups) and value != get_key(plain, key):
+                set_key(data, key, value)
+        data["choices"] |= {name: fresh.choices[name] for name in (*groups, *theirs) if name in fresh.choices}
         data = _escaped(data)
         self._set_values(data, overrides)
         cfg = config_from_dict(_resolved(data))
@@ -98,6 +103,8 @@ class Composer:
             if override.sweeps(Schema()):
                 override.plain_value()
             names = [re.sub(r"\.ya?ml$", "", name) for name in override.items()]
+            if len(names) != 1 and override.key != "experiment":
+                raise HardpanError(f"{override}: a group takes one option. To sweep, write -m {override.key}=a,b.")
             chosen[override.key] = names[0] if len(names) == 1 else names
         return chosen
 

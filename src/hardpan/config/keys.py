@@ -58,6 +58,15 @@ def leaves(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield f"{prefix}{name}", value
 
 
+def all_values(data: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Like `leaves`, but also inside lists, whose entries are keyed by their index."""
+    if isinstance(data, Mapping | list | tuple):
+        for name, value in data.items() if isinstance(data, Mapping) else enumerate(data):
+            yield from all_values(value, f"{key}.{name}" if key else str(name))
+    else:
+        yield key, data
+
+
 class Schema:
     """Answers what a dotted key may hold, given the models whose fields are the top-level keys."""
 

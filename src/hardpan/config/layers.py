@@ -88,6 +88,8 @@ class ConfigFiles:
             raise HardpanError("A config file includes itself through its defaults list. Give it a new name.") from None
         except (HydraException, OmegaConfBaseException, ValueError) as error:
             raise HardpanError(" ".join(str(error).split())) from None
+        if "mode" not in found.overrides.known_choices:
+            raise HardpanError(f"The defaults list of {self.config_name}.yaml lacks Hardpan's groups, such as mode.")
         choices = {**found.overrides.known_choices, **chosen}
         return [entry for entry in found.defaults if not (entry.config_path or "").startswith("hydra/")], {
             group: "+".join(option) if isinstance(option, list) else option

@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from hardpan.config.keys import Schema, get_key, leaves, set_key
+from hardpan.config.keys import Schema, all_values, get_key, set_key
 from hardpan.config.modes import ModeOptions, options_class
 from hardpan.config.problems import place_of, refusal
 from hardpan.config.schema.agent import AgentConfig
@@ -104,12 +104,6 @@ class Config(Section):
         return device
 
     @model_validator(mode="after")
-    def _enough_envs(self) -> Self:
-        if self.mode == "train" and self.num_envs < self.agent.minibatches:
-            raise ValueError(f"num_envs={self.num_envs} is fewer than agent.minibatches={self.agent.minibatches}")
-        return self
-
-    @model_validator(mode="after")
     def _cluster_can_grant_it(self) -> Self:
         self.cluster.check_grantable(self.smoke)
         return self
@@ -128,7 +122,7 @@ class Config(Section):
     @model_serializer(mode="wrap")
     def _spread_options(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         data = {"json" if name == "json_output" else name: value for name, value in dump(self).items()}
-        options = data.pop("options", {})
+        options: dict[str, Any] = data.pop("options", {})
         return {name: data.pop(name) for name in ["mode"] if name in data} | options | data
 
 
@@ -144,7 +138,7 @@ def config_from_dict(data: Mapping[str, Any], files: Mapping[str, Path] | None =
     except ValidationError as error:
         raise refusal(error, plain, schema_of(plain["mode"]), files or {}) from None
     validated = cfg.model_dump()
-    for key, value in leaves(plain):
+    for key, value in all_values(plain):
         # Pydantic would take `true` for the number 1.
         if isinstance(value, bool) and type(get_key(validated, key)) in (int, float):
             raise HardpanError(f"{key}={str(value).lower()}: must be a number.{place_of(key, files or {})}")

@@ -11,7 +11,7 @@ from hardpan.config.locations import checkout_root
 from hardpan.config.problems import refusal
 from hardpan.config.schema.base import Section
 from hardpan.config.schema.cluster import SlurmName
-from hardpan.config.yaml_files import read_yaml
+from hardpan.config.yaml_files import is_yaml, read_yaml
 from hardpan.errors import HardpanError
 
 SITE_VARIABLE = "HARDPAN_SITE"
@@ -62,7 +62,7 @@ def site_file() -> Path | None:
     folders = [checkout / "cluster" for checkout in _checkouts()]
     folders.append(Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "hardpan")
     for folder in folders:
-        found = [file for name in ("site.yaml", "site.yml") if (file := folder / name).is_file()]
+        found = [file for file in folder.glob("site.*") if file.stem == "site" and is_yaml(file)]
         if len(found) > 1:
             raise HardpanError(f"{folder} holds both site.yaml and site.yml. Keep one of them.")
         if found:

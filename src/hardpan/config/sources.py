@@ -13,13 +13,12 @@ from hydra.plugins.config_source import ConfigResult, ConfigSource
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from hardpan.config.keys import Schema
+from hardpan.config.keys import merged
 from hardpan.config.locations import conf_dir
-from hardpan.config.root import Config
-from hardpan.config.yaml_files import parse_yaml, read_text
+from hardpan.config.root import schema_of
+from hardpan.config.yaml_files import is_yaml, parse_yaml, read_text, read_yaml
 from hardpan.errors import HardpanError
 
-SUFFIXES = (".yaml", ".yml")
 GLOBAL = "_global_"
 # Files of these groups set top-level keys, with or without `# @package _global_`.
 GLOBAL_GROUPS = ("experiment", "mode")
@@ -62,9 +61,17 @@ class FolderSource(ConfigSource):
         group = config_path.partition("/")[0] if "/" in config_path else ""
         package = GLOBAL if group in GLOBAL_GROUPS else _declared_package(text)
         prefix = "" if package == GLOBAL else package or group
-        data = parse_yaml(text, file, lambda key: Schema(Config).is_text(f"{prefix}.{key}"))
+        schema = schema_of("train")
+        data = parse_yaml(text, file, lambda key: schema.is_text(f"{prefix}.{key}"))
+        if not data and group != "mode":
+            raise HardpanError(f"{file} holds no settings.")
         if group == "experiment":
             _choose_groups(data)
+        elif file.stem == "config" and not group and "defaults" not in data:
+            data = merged(read_yaml(conf_dir() / "config.yaml"), data)  # a user's own defaults
+        elif prefix == group and schema.is_text(f"{group}.name") and (group == "soil" or "defaults" not in data):
+            # A soil that changes another must not pass for it in a mixture or a result.
+            data.setdefault("name", file.stem)
         try:
             content = OmegaConf.create(data)
         except OmegaConfBaseException as error:
@@ -73,12 +80,14 @@ class FolderSource(ConfigSource):
 
     def _files(self, config_path: str) -> list[Path]:
         stem = re.sub(r"\.ya?ml$", "", config_path)
-        return [file for suffix in SUFFIXES if (file := Path(self.path, stem + suffix)).is_file()]
+        wanted = Path(self.path, stem)
+        beside = sorted(wanted.parent.iterdir()) if wanted.parent.is_dir() else []
+        return [file for file in beside if file.stem == wanted.name and is_yaml(file)]
 
     def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
         entries = [entry for entry in Path(self.path, config_path).iterdir() if not entry.name.startswith(".")]
         groups = {entry.name for entry in entries if entry.is_dir() and results_filter != ObjectType.CONFIG}
-        files = {entry.stem for entry in entries if entry.suffix in SUFFIXES and results_filter != ObjectType.GROUP}
+        files = {entry.stem for entry in entries if is_yaml(entry) and results_filter != ObjectType.GROUP}
         return sorted(groups | files)
 
 

@@ -34,13 +34,17 @@ class _Dumper(yaml.SafeDumper):
 
 _Loader.yaml_implicit_resolvers = {}
 for _name, _pattern in _SCALARS.items():
-    _Loader.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)  # type: ignore[no-untyped-call]
-    _Dumper.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)
+    _Dumper.add_implicit_resolver(_TAG + _name, re.compile(rf"(?:{_pattern})\Z"), None)
 
 
 def read_yaml(path: Path, is_text: Callable[[str], bool] = lambda key: False) -> dict[str, Any]:
     """The mapping in a YAML file. Values under dotted keys for which `is_text` holds stay as they were typed."""
     return parse_yaml(read_text(path), path, is_text)
+
+
+def is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml") and path.is_file()
 
 
 def dump_yaml(data: Any) -> str:
@@ -66,6 +70,10 @@ def read_text(path: Path) -> str:
 
 
 def parse_yaml(text: str, path: Path, is_text: Callable[[str], bool]) -> dict[str, Any]:
+    if fence := re.search(r"^```", text, flags=re.MULTILINE):
+        raise HardpanError(f"{path}, line {_line_of(fence)}: remove the ``` marks, which belong to Markdown.")
+    # Text copied from a web page has no-break spaces in its indentation and after its colons.
+    text = re.sub(r"^[ \t\xa0]*(-[ \xa0]+)?([^\s:]+:[ \xa0]+)?", _with_plain_spaces, text, flags=re.MULTILINE)
     loader = _Loader(_without_tab_indents(text, path))
     try:
         node = loader.get_single_node()
@@ -85,12 +93,20 @@ def parse_yaml(text: str, path: Path, is_text: Callable[[str], bool]) -> dict[st
     return data or {}
 
 
+def _line_of(match: re.Match[str]) -> int:
+    return match.string.count("\n", 0, match.start()) + 1
+
+
+def _with_plain_spaces(match: re.Match[str]) -> str:
+    return match[0].replace("\xa0", " ")
+
+
 def _without_tab_indents(text: str, path: Path) -> str:
     """YAML forbids tabs as indentation. Alone they are unambiguous; mixed with spaces they are not."""
     indents = list(re.finditer(r"^[ \t]+(?=[^\s#])", text, flags=re.MULTILINE))
     tabbed = [indent for indent in indents if "\t" in indent[0]]
     if tabbed and any(re.match(r" |\t+ +\t", indent[0]) for indent in indents):
-        line = text.count("\n", 0, tabbed[0].start()) + 1
+        line = _line_of(tabbed[0])
         raise HardpanError(f"{path}, line {line}: the indentation mixes tabs and spaces. Indent with spaces.")
     return re.sub(r"^[ \t]+", lambda indent: indent[0].replace("\t", "  "), text, flags=re.MULTILINE)
 

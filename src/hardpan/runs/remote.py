@@ -114,7 +114,7 @@ def _ssh(site: Site) -> list[str]:
 
 
 def _rsync(site: Site, folder: str, patterns: Iterable[str], arguments: list[str]) -> None:
-    rules = {}
+    rules: dict[str, None] = {}
     for pattern in patterns:
         rules |= {f"+ /{parent}/": None for parent in PurePosixPath(pattern).parents[:-1]} | {f"+ /{pattern}": None}
     # Versions of rsync disagree on how a remote path is quoted, so the remote shell changes into it instead.

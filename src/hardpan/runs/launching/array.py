@@ -17,7 +17,7 @@ from hardpan.formats.run import now
 from hardpan.formats.submission import Point, Submission
 from hardpan.runs import remote
 from hardpan.runs.folder import Run, create_run
-from hardpan.runs.launching.inputs import copy_input, input_files
+from hardpan.runs.launching.inputs import copy_input, input_files, refuse_local_references
 from hardpan.runs.launching.script import batch_script, probe_script
 from hardpan.runs.launching.snapshot import snapshot_code, snapshot_configs
 from hardpan.runs.launching.submissions import SubmittedPoint, relative_folder, write_submission
@@ -59,6 +59,8 @@ class Array:
         self.site = site_for_cluster(self._cfg.choices["cluster"])
         self._script = batch_script(self._cfg, self.site, self._name, self._there(self._folder), len(requests))
         self._inputs = [input_files(request.cfg) for request in requests]
+        for request in requests if self.site.host else ():
+            refuse_local_references(request.cfg, str(self.site.host))
 
     @property
     def script(self) -> str:

@@ -77,4 +77,4 @@ def _job_command(site: Site, folder: PurePath) -> str:
     python = site.python or ("python3" if site.host else sys.executable)
     word = '"$HOME"' + shlex.quote(python[1:]) if python.startswith("~/") else shlex.quote(python)
     # -P keeps the working directory, where the code may have been edited since, off the import path.
-    return f"{word} -P -u -m app.job {shlex.quote(str(folder))}"
+    return f"{word} -P -u -m app.job_entry {shlex.quote(str(folder))}"

@@ -1,16 +1,17 @@
 """A copy of the code for jobs to run from, so that later edits do not reach them."""
 
 import importlib.util
+import re
 import shutil
 import subprocess
 import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from hardpan.config import Config
+from hardpan.config.keys import all_values
 from hardpan.config.locations import PACKAGE_DIR, checkout_root
-from hardpan.config.sources import SUFFIXES
+from hardpan.config.yaml_files import is_yaml
 from hardpan.errors import HardpanError
 
 MAX_MEGABYTES = 200
@@ -25,7 +26,7 @@ def snapshot_code(target: Path, configs: Iterable[Config]) -> None:
         sources = {root / "src": target / "src", root / "conf": target / "conf"}
     else:
         sources = {PACKAGE_DIR.parent / name: target / "src" / name for name in ("app", "hardpan")}
-    for package in {package for cfg in configs for package in _users_packages(cfg.to_dict())}:
+    for package in {package for cfg in configs for package in _users_packages(cfg)}:
         sources.setdefault(package, target / "src" / package.name)
     _copy(
         {
@@ -40,7 +41,7 @@ def snapshot_code(target: Path, configs: Iterable[Config]) -> None:
 def snapshot_configs(source: Path, target: Path) -> None:
     """The YAML files of a `--config-dir`, without any runs and site file that lie among them."""
     target.mkdir(parents=True)
-    files = [file for depth in ("*", "*/*", "*/*/*") for file in source.glob(depth) if file.suffix in SUFFIXES]
+    files = [file for depth in ("*", "*/*", "*/*/*") for file in source.glob(depth) if is_yaml(file)]
     wanted = [file for file in files if file.stem != "site" and _is_code(file.relative_to(source))]
     _copy({target / file.relative_to(source): file for file in wanted if not (file.parent / "run.json").exists()})
 
@@ -71,16 +72,12 @@ def _is_code(path: Path) -> bool:
     return path.suffix not in _NEVER_COPIED and not any(part.startswith(".") for part in path.parts)
 
 
-def _users_packages(data: Any) -> Iterator[Path]:
-    """Packages that terms name with `func: package.module:function`, unless they are installed copies."""
-    if isinstance(data, dict) and ":" in str(data.get("func")):
-        spec = importlib.util.find_spec(data["func"].partition(":")[0].partition(".")[0])
-        places = (spec.submodule_search_locations or [spec.origin]) if spec else []
-        for place in (Path(place).resolve() for place in places if place):
-            if not any(
-                place.is_relative_to(Path(sysconfig.get_path(kind)).resolve()) for kind in ("purelib", "stdlib")
-            ):
-                yield place
-    elif isinstance(data, dict | list):
-        for value in data.values() if isinstance(data, dict) else data:
-            yield from _users_packages(value)
+def _users_packages(cfg: Config) -> Iterator[Path]:
+    """Packages that a term or a rubric names as `package.module:name`, unless they are installed copies."""
+    installed = [Path(sysconfig.get_path(kind)).resolve() for kind in ("purelib", "platlib", "stdlib")]
+    for key, value in all_values(cfg.to_dict()):
+        if key.rpartition(".")[2] in ("func", "rubric") and (name := re.match(r"(\w+)[\w.]*:", str(value))):
+            spec = importlib.util.find_spec(name[1])
+            places = [*(spec.submodule_search_locations or [spec.origin or ""])] if spec else []
+            paths = [Path(place).resolve() for place in places if place]
+            yield from (path for path in paths if not any(map(path.is_relative_to, installed)))

@@ -1,0 +1,128 @@
+"""Experiments and presets as people really save them."""
+
+import pytest
+
+from hardpan.config import load_config
+from hardpan.config.locations import conf_dir
+from hardpan.config.yaml_files import dump_yaml, read_yaml
+from hardpan.errors import HardpanError
+from tests.builders.configs import refusal, write_config
+
+HEADER = "# @package _global_\n"
+BODY = "defaults:\n  - override /soil: soft\nlabel: été\nmax_iterations: 1000000\nsim:\n  decimation: 3\n"
+FORMS = {
+    "byte-order mark": (HEADER + BODY).encode("utf-8-sig"),
+    "UTF-16": (HEADER + BODY).encode("utf-16"),
+    "CRLF": (HEADER + BODY).replace("\n", "\r\n"),
+    "leading comment": "# mine\n" + HEADER + BODY,
+    "document mark": "---\n" + HEADER + BODY,
+    "no header": BODY,
+    "tabs": BODY.replace("  ", "\t").replace(": ", ":\t"),
+    "no-break spaces": BODY.replace("  ", "\xa0\xa0").replace("label: ", "label:\xa0"),
+    "exponent": BODY.replace("1000000", "1e6"),
+    "group in the body": BODY.replace("defaults:\n  - override /soil", "soil"),
+    "no override keyword": BODY.replace("override /", ""),
+}
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    cfg = load_config(
+        ["+experiment=mine"], [write_config(tmp_path_factory.mktemp("conf"), "experiment/mine.yaml", HEADER + BODY)]
+    )
+    assert (cfg.soil.name, cfg.label, cfg.max_iterations, cfg.sim.decimation) == ("soft", "été", 1_000_000, 3)
+    return cfg
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_experiment_means_the_same_however_it_is_saved(form, clean, tmp_path):
+    assert load_config(["+experiment=mine"], [write_config(tmp_path, "experiment/mine.yaml", FORMS[form])]) == clean
+
+
+@pytest.mark.parametrize("name", ["mine.yml", "mine.YAML"])
+def test_other_extensions_are_found(name, clean, tmp_path):
+    assert load_config(["+experiment=mine"], [write_config(tmp_path / "a b=é", f"experiment/{name}", BODY)]) == clean
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("seed: 1\nlabel: a\nseed: 2\n", "'seed' is set twice, on lines 1 and 3"),
+        ("sim:\n\tdecimation: 3\n  substep: 0.01\n", "line 2: the indentation mixes tabs and spaces"),
+        ("soil:\n  cohesoin: 2000\n", "Did you mean 'soil.cohesion'?"),
+        ("soil.cohesion: 2000\n", "nest the parts"),
+        ("soil: {friction_angle: 35}\n", "not degrees"),
+        ("seed: [1\n", "not valid YAML"),
+        ("seed:1\n", "a space after each colon"),
+        ("```yaml\nseed: 1\n```\n", "Markdown"),
+        ("# nothing\n", "holds no settings"),
+        ("label: é\n".encode("latin-1"), "Save the file as UTF-8"),
+        ("label: !!python/object/apply:os.getcwd []\n", "not valid YAML"),
+        ("a: &a [*a]\n", "alias"),
+        ("# " + "x" * 1_000_000, "larger than the limit"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_faulty_experiment_is_refused_with_its_file_and_the_cause(content, expected, tmp_path):
+    message = refusal(["+experiment=mine"], [write_config(tmp_path, "experiment/mine.yaml", content)])
+    assert expected in message
+    assert "mine.yaml" in message
+
+
+def test_an_experiment_that_names_no_real_preset_is_refused(tmp_path):
+    message = refusal(["+experiment=mine"], [write_config(tmp_path, "experiment/mine.yaml", "soil: sofft\n")])
+    assert "soil=sofft" in message
+    assert "Did you mean 'soft'?" in message
+
+
+def test_unquoted_text_stays_text(tmp_path):
+    content = "label: 1.10\npurpose: 123_4\nlogger: {group: off}\ncluster: {time: 24:00:00}\n"
+    cfg = load_config(["+experiment=mine"], [write_config(tmp_path, "experiment/mine.yaml", content)])
+    assert (cfg.label, cfg.options.purpose, cfg.logger.group, cfg.cluster.time) == ("1.10", "123_4", "off", "24:00:00")
+
+
+def test_a_users_file_wins_over_a_shipped_one_of_the_same_name(tmp_path):
+    assert (
+        load_config(["+experiment=hard_soil"], [write_config(tmp_path, "experiment/hard_soil.yaml", "seed: 9")]).seed
+        == 9
+    )
+
+
+def test_a_users_config_yaml_changes_the_defaults(tmp_path):
+    assert load_config(["soil=soft"], [write_config(tmp_path, "config.yaml", "seed: 9")]).seed == 9
+
+
+def test_one_name_with_two_extensions_is_refused(tmp_path):
+    write_config(write_config(tmp_path, "experiment/mine.yaml", BODY), "experiment/mine.yml", BODY)
+    assert "same name" in refusal(["+experiment=mine"], [tmp_path])
+
+
+def test_a_soil_that_builds_on_a_preset_is_named_after_its_own_file(tmp_path):
+    write_config(tmp_path, "soil/clay.yml", "\ufeff---\r\ndefaults: [random]\r\ncohesion: 4e4\r\n")
+    soil = load_config(["soil=clay"], [tmp_path]).soil
+    assert (soil.name, soil.cohesion, soil.unit_weight) == ("clay", (4e4, 4e4), (17e3, 22e3))
+
+
+def test_a_machine_saved_on_windows_is_the_same_machine(tmp_path):
+    text = (conf_dir() / "machine/generic_14t.yaml").read_text().replace("\n", "\r\n")
+    write_config(tmp_path, "machine/mine.yml", text.encode("utf-8-sig"))
+    assert load_config(["machine=mine"], [tmp_path]).machine == load_config().machine
+
+
+def test_a_preset_keeps_its_global_header_below_a_comment(tmp_path):
+    write_config(tmp_path, "agent/big.yaml", f"\ufeff# mine\n{HEADER}defaults: [default@agent]\nnum_envs: 8192\n")
+    assert load_config(["agent=big"], [tmp_path]).num_envs == 8192
+
+
+def test_a_file_that_includes_itself_is_refused(tmp_path):
+    assert "includes itself" in refusal(["soil=soft"], [write_config(tmp_path, "soil/soft.yaml", "defaults: [soft]")])
+
+
+def test_written_yaml_reads_back_the_same(tmp_path):
+    data = {"texts": ["1e6", "24:00:00", "off", "007", "123_4", "", "~", "a\n\tb", "```"], "numbers": [1e-5, 1e22, 3]}
+    assert read_yaml(write_config(tmp_path, "a.yaml", dump_yaml(data)) / "a.yaml") == data
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(HardpanError, match="nowhere does not exist"):
+        load_config([], [tmp_path / "nowhere"])
