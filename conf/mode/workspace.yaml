@@ -1,0 +1,28 @@
+policy: null
+resume: null
+from_scoop: null
+problem: null
+change: null
+reason: null
+
+workspace:
+  target: null # a CSV file, in place of the design's profile
+  survey: null # a CSV file, in place of level ground
+  design:
+    depth: 0.6 # m
+    near: 3.0 # m from the turn axis to each rim
+    far: 6.4
+    entry_angle: 0.5236 # rad: the far wall, 30°
+    exit_angle: 0.5236
+    width: null # m; null is the bucket's, and a wider one makes a pit
+  tolerance: 0.05 # m
+  accepted_share: 0.9
+  dump_seconds: 10
+  max_scoops: 200
+  planner:
+    reach: [3.6, 6.6] # m
+    spacing: 0.1 # m
+    stroke: 2.5 # m
+    lead_in: 0.25 # m
+    min_progress_m3: 0.005
+    patience: 6
