@@ -61,7 +61,7 @@ def _invitations(
         candidate = eligible_candidate(reference, cfg, standings)
     except Ineligible:
         return
-    for name in standings.conditions:
+    for name in standings.conditions_sat(headers):
         requirement = standings.requirement(name)
         if not (results := requirement.load(headers, candidate.identities)):
             continue

@@ -152,11 +152,12 @@ def retract(condition: str, checkpoint: str | None, reason: str, standings: Stan
 def _benchmarked(
     candidate: Candidate, condition: str | None, standings: Standings
 ) -> tuple[Requirement, dict[str, Result]]:
-    task = candidate.run.info().task if candidate.run else None
-    # The conditions of its own task come first, so that a refusal suggests one of them.
-    names = (
-        [condition] if condition else sorted(standings.conditions, key=lambda n: standings.conditions[n].task != task)
-    )
+    own = {
+        path: found
+        for path, found in standings.archive.items()
+        if found["policy"].get("sha256") in candidate.identities
+    }
+    names = [condition] if condition else standings.conditions_sat(own) or [_usual_condition(candidate, standings)]
     for name in names:
         requirement = standings.requirement(name)
         if results := requirement.load(standings.archive, candidate.identities):
@@ -169,6 +170,12 @@ def _benchmarked(
         f"contract, and there is none for: {', '.join(sorted(missing))}.\n"
         f"Run: {shlex.join(requirement.command_for(policy))}"
     )
+
+
+def _usual_condition(candidate: Candidate, standings: Standings) -> str:
+    """The first condition of the candidate's task. A variant of a task goes by that task's name and a suffix."""
+    task = candidate.run.info().task if candidate.run else ""
+    return min(standings.conditions, key=lambda name: not task.startswith(standings.conditions[name].task))
 
 
 def _copy(candidate: Candidate, results: dict[str, Result], folder: Path) -> dict[str, str]:

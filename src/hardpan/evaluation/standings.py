@@ -67,6 +67,11 @@ class Standings:
     def archive(self) -> Headers:
         return read_headers(path for place in self._places for path in find_results(place))
 
+    def conditions_sat(self, headers: Headers) -> list[str]:
+        """The conditions that these results go by the names of. Composing each to get its hashes takes far longer."""
+        sat = {(header.get("suite"), header["contract"]["name"]) for header in headers.values()}
+        return [name for name, condition in self.conditions.items() if (condition.suite, condition.contract) in sat]
+
     def requirement(self, name: str) -> Requirement:
         condition = require_condition(name, self.conditions)
         try:

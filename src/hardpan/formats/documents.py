@@ -88,10 +88,9 @@ def read_json(path: Path, stored_as: Format) -> Document:
 
 
 def read_model(path: Path, stored_as: Format, model: type[Model]) -> Model:
-    """Read a JSON document and check its fields. The model sees `format` and `kind` only if it declares them."""
+    """Read a JSON document and check its fields. The model does not see `format` and `kind`."""
     document = read_json(path, stored_as)
-    for key in {"format", "kind"} - model.model_fields.keys():
-        del document[key]
+    del document["format"], document["kind"]
     try:
         return model.model_validate(document)
     except ValidationError as error:

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from hardpan.errors import HardpanError
-from hardpan.formats.atomic import write_text
+from hardpan.formats.atomic import write_bytes
 from hardpan.runs.page_blocks import CHANGING_LINES, HEAD, Blocks
 
 Lines = list[str]
@@ -33,8 +33,8 @@ def rewrite_pages(folder: Path, pages: dict[str, Blocks]) -> None:
     def is_generated(line: str) -> bool:
         return line.startswith(CHANGING_LINES) or _gist(line) in generated()
 
-    on_disk = {name: _read_page(folder / name) for name in pages}
-    found = {name: _typed_text(text, is_generated) for name, text in on_disk.items()}
+    on_disk = {name: _read(folder / name) for name in pages}
+    found = {name: _typed_text(_as_text(raw), is_generated) for name, raw in on_disk.items()}
     home = {owner: name for name, blocks in pages.items() for owner in blocks if owner != HEAD}
     typed: dict[str, Typed] = {name: {} for name in pages}
     for name, texts in found.items():
@@ -43,9 +43,9 @@ def rewrite_pages(folder: Path, pages: dict[str, Blocks]) -> None:
             destination[owner] = _merged(destination.get(owner, []), lines)
 
     def write(name: str, texts: Typed) -> None:
-        if (text := _page(pages[name], texts)) != on_disk[name]:
-            write_text(folder / name, text)
-            on_disk[name] = text
+        if (raw := _page(pages[name], texts).encode(errors="replace")) != on_disk[name]:
+            write_bytes(folder / name, raw)
+            on_disk[name] = raw
 
     # Text that changes pages is first added to the new one, so that a kill in between doubles it and never loses it.
     for name in pages:
@@ -66,14 +66,17 @@ def _page(blocks: Blocks, typed: Typed) -> str:
     return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
 
 
-def _read_page(path: Path) -> str:
-    """The page with plain line ends, in whichever encoding an editor saved it."""
+def _read(path: Path) -> bytes:
     try:
-        raw = path.read_bytes()
+        return path.read_bytes()
     except FileNotFoundError:
-        return ""
+        return b""
     except OSError as error:
         raise HardpanError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _as_text(raw: bytes) -> str:
+    """A page with plain line ends, in whichever encoding an editor saved it."""
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return re.sub(r"\r\n?", "\n", raw.decode("utf-16", errors="replace"))
     # Line by line, since a merge can leave one person's UTF-8 beside another's Windows-1252.

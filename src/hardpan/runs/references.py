@@ -1,5 +1,6 @@
 """From what a user types to runs and checkpoints."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from hardpan.runs.conditions import read_conditions, require_condition
 from hardpan.runs.folder import CHECKPOINT_NAME, Run, list_runs, open_run
 from hardpan.runs.ledger import Ledger
 from hardpan.runs.remote import fetch_checkpoint
+
+log = logging.getLogger(__name__)
 
 PROMOTED = "promoted:"
 
@@ -36,7 +39,12 @@ def locate_checkpoint(reference: str, output_root: Path, ledger_dir: Path) -> Ch
         return Checkpoint(path, Run(path.parent).info().run_id if in_run else None, int(named[1]) if named else None)
     name, pinned = split_pin(reference)
     run = open_run(name, output_root)
-    fetch_checkpoint(run, output_root, pinned)
+    try:
+        fetch_checkpoint(run, output_root, pinned)
+    except HardpanError as error:
+        if pinned is not None or not run.checkpoints():
+            raise
+        log.warning(f"Using checkpoint {max(run.checkpoints())} of {run.id}, which may not be its last. {error}")
     saved, info = run.checkpoints(), run.info()
     iteration = max(saved, default=None) if pinned is None else pinned
     if iteration is None or iteration not in saved:

@@ -49,15 +49,23 @@ class Verdict:
 def ask_sacct(jobs: Sequence[Job], shell: Shell) -> list[Verdict | None]:
     """A verdict for each job, or None where Slurm knows nothing of it. Raises if Slurm does not answer."""
     numbers = sorted({match["number"] for job in jobs if (match := _JOB_ID.fullmatch(job.job_id))})
-    rows: dict[str, list[Row]] = defaultdict(list)
+    by_job: dict[str, list[Row]] = defaultdict(list)
+    by_task: dict[str, list[Row]] = defaultdict(list)
     for start in range(0, len(numbers), _JOBS_PER_CALL):
         answer = shell([*COMMAND, "-j", ",".join(numbers[start : start + _JOBS_PER_CALL])])
         # Some versions exit with 0 when they have lost the database.
         if answer.returncode or ("sacct: error" in answer.stderr and not answer.stdout.strip()):
             raise HardpanError(last_line(answer.stderr) or f"sacct exited with {answer.returncode}")
         for row in parse_rows(answer.stdout):
-            rows[row.number].append(row)
-    return [verdict_on(job, rows[job.job_id.partition("_")[0]], now()) for job in jobs]
+            by_job[row.number].append(row)
+            by_task[row.number if row.task is None else f"{row.number}_{row.task}"].append(row)
+
+    def verdict(job: Job) -> Verdict | None:
+        # Its own rows and the waiting ranges nearly always settle it, and an array may have thousands of others.
+        number = job.job_id.partition("_")[0]
+        return verdict_on(job, by_task[job.job_id] + by_task[number], now()) or verdict_on(job, by_job[number], now())
+
+    return [verdict(job) for job in jobs]
 
 
 def parse_rows(text: str) -> list[Row]:

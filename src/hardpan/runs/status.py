@@ -54,7 +54,7 @@ def reconcile(
     for run_id, info in found.infos.items():
         try:
             if run_id in verdicts:
-                found.infos[run_id] = _apply(folders[run_id], info.job, verdicts[run_id], cfg.output_root)
+                found.infos[run_id] = _apply(folders[run_id], info, verdicts[run_id], cfg.output_root)
             elif _is_ours_to_watch(info):
                 found.infos[run_id] = _notice_death(folders[run_id], info)
         except HardpanError as error:
@@ -95,10 +95,10 @@ def _ask(jobs: dict[str, Job], folders: dict[str, Run], cfg: Config, found: Reco
     return verdicts
 
 
-def _apply(run: Run, job: Job | None, verdict: Verdict, output_root: Path) -> RunInfo:
+def _apply(run: Run, seen: RunInfo, verdict: Verdict, output_root: Path) -> RunInfo:
     def changes(info: RunInfo) -> dict[str, Any]:
         # It may have been resubmitted, or resumed by hand, while Slurm was being asked.
-        if info.job is None or job is None or info.job.job_id != job.job_id:
+        if info.job is None or seen.job is None or info.job.job_id != seen.job.job_id:
             return {}
         cause = _cause(info, verdict, output_root)
         update = {"job": info.job.model_copy(update={"settled": verdict.final})}
@@ -108,7 +108,7 @@ def _apply(run: Run, job: Job | None, verdict: Verdict, output_root: Path) -> Ru
             else update | _new_state(run, verdict.state, cause)
         )
 
-    return run.edit(changes)
+    return seen if changes(seen) == {"job": seen.job} else run.edit(changes)
 
 
 def _overruled(seen: Sighting, verdict: Verdict) -> Sighting:

@@ -1,16 +1,20 @@
-"""Whether W&B can be used, found out without importing it, prompting or touching the network."""
+"""Whether W&B can be used, found out without importing it or prompting; and a limit on waiting for it."""
 
 import configparser
 import netrc
 import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
 from hardpan.config.schema.logger import LoggerConfig
 
 WandbMode = Literal["online", "offline"]
+Answer = TypeVar("Answer")
 
 _PUBLIC_HOSTS = ("api.wandb.ai", "api.forge.coreweave.com")
 
@@ -34,6 +38,24 @@ def logged_in() -> bool:
     except (OSError, ValueError, netrc.NetrcParseError):
         return False
     return any(host in hosts for host in ([urlsplit(own_server).netloc] if own_server else _PUBLIC_HOSTS))
+
+
+def within(seconds: float, call: Callable[[], Answer]) -> Answer:
+    """The call's answer, or TimeoutError. The client's own timeouts do not cover its login, which retries for ever."""
+    answer: Future[Answer] = Future()
+
+    def work() -> None:
+        try:
+            answer.set_result(call())
+        except Exception as error:
+            answer.set_exception(error)
+
+    worker = threading.Thread(target=work, daemon=True)
+    worker.start()
+    worker.join(seconds)
+    if not answer.done():
+        raise TimeoutError(f"no answer within {seconds:g} s")
+    return answer.result()
 
 
 def _setting(name: str) -> str | None:

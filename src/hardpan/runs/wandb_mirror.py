@@ -5,6 +5,7 @@ The process follows the file until its standard input closes, which also happens
 
 import json
 import logging
+import math
 import os
 import select
 import shutil
@@ -12,6 +13,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,7 @@ from hardpan.formats.scalars import ITERATION, parse_row
 from hardpan.runs.folder import Run
 from hardpan.runs.ledger import Ledger
 from hardpan.runs.redaction import on_every_text, shareable, without_secrets
-from hardpan.runs.wandb_access import WandbMode
+from hardpan.runs.wandb_access import WandbMode, within
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +44,7 @@ class WandbMirror:
         environment.setdefault("WANDB_ERROR_REPORTING", "false")
         with (self._folder / "mirror.log").open("ab") as output:
             self._process = subprocess.Popen(
-                # -P, since a folder named wandb in the working directory would hide the package.
-                [sys.executable, "-P", "-m", __name__, str(run.path), mode],
+                _command(run, mode),
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
@@ -65,19 +66,26 @@ class WandbMirror:
             log.warning(f"W&B recorded this run offline. Upload it with: wandb sync {self._folder}/offline-run-*")
 
 
+def _command(run: Run, mode: str) -> list[str]:
+    # -P, since a folder named wandb in the working directory would hide the package.
+    return [sys.executable, "-P", "-m", "hardpan.runs.wandb_mirror", str(run.path), mode]
+
+
 def _mirror(run: Run, mode: str) -> None:
-    cfg = run.config()
+    cfg, environment = run.config(), dict(os.environ)
     try:
         remote = _start(run, cfg, mode)
     except Exception as error:
         if mode == "offline":
             raise
         print(f"W&B did not start, so it records offline: {without_secrets(str(error))}", flush=True)
-        remote = _start(run, cfg, "offline")
+        # A client that is still trying to connect cannot be reused, so this process starts afresh.
+        os.execve(sys.executable, _command(run, "offline"), environment)
     if not remote.offline:
         link = WandbRun(path=f"{remote.entity}/{remote.project}/{remote.id}", url=remote.url)
         Ledger(cfg.ledger_dir).publish_or_warn(run.edit(lambda _: {"wandb": link}))
     state = _follow(run.metrics_path, remote)
+    signal.alarm(math.ceil(cfg.logger.timeout))  # the trainer may be dead, and unable to end this process
     remote.summary["state"] = state
     remote.finish(exit_code=int(state == "FAILED"))
 
@@ -90,8 +98,8 @@ def _start(run: Run, cfg: Config, mode: str) -> Any:
         shutil.rmtree(earlier, ignore_errors=True)
     info = run.info()
     entity, project = info.wandb.path.split("/")[:2] if info.wandb else (cfg.logger.entity, cfg.logger.project)
-    patience = cfg.logger.timeout / 2
-    return wandb.init(
+    start = partial(
+        wandb.init,
         id=info.run_id,
         name=info.label or info.run_id,
         entity=entity,
@@ -103,16 +111,15 @@ def _start(run: Run, cfg: Config, mode: str) -> Any:
         mode="online" if mode == "online" else "offline",
         resume="allow" if mode == "online" else None,
         settings=wandb.Settings(
-            init_timeout=patience,
-            finish_timeout=patience,
+            finish_timeout=cfg.logger.timeout,
             finish_timeout_raises=True,
-            x_graphql_timeout_seconds=patience,
             x_stats_pid=os.getppid(),
             console="off",
             disable_git=True,
             x_disable_meta=True,
         ),
     )
+    return within(cfg.logger.timeout, start) if mode == "online" else start()
 
 
 def _follow(metrics: Path, remote: Any) -> str:

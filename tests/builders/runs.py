@@ -1,0 +1,62 @@
+"""Run folders and ledgers that are filled without training."""
+
+from functools import cache
+
+from hardpan.config import load_config
+from hardpan.formats.run import Job
+from hardpan.runs.folder import create_run
+from hardpan.runs.ledger import Ledger
+from hardpan.runs.tracking import track
+
+PAGES = ("README.md", "running.md", "done.md", "latest.md")
+
+
+@cache
+def _composed(*overrides):
+    return load_config(["logger=none", *overrides])
+
+
+def config(folder, *overrides):
+    """A training config with the folders that the `cli` fixture uses."""
+    return _composed(*overrides).model_copy(update={"output_root": folder / "outputs", "ledger_dir": folder / "ledger"})
+
+
+def new_run(folder, *overrides, **described):
+    """A PENDING run that the ledger does not know yet."""
+    described = {"command": " ".join(["python -m app", *overrides]), "checkout": folder} | described
+    return create_run(config(folder, *overrides), **described)
+
+
+def queued_run(folder, job_id, *overrides, name="job", **described):
+    run = new_run(folder, *overrides, **described)
+    run.submitted(Job(job_id=job_id, name=name, cluster="slurm", log=f"slurm/{job_id}.log"))
+    Ledger(folder / "ledger").publish([run.info()])
+    return run
+
+
+def tracked(run, device="cpu"):
+    return track(run, run.config(), command="python -m app", device=device)
+
+
+def finished_run(folder, *overrides, rows=({},), **described):
+    run = new_run(folder, *overrides, **described)
+    with tracked(run) as tracker:
+        for iteration, row in enumerate(rows, start=1):
+            tracker.log(iteration, row)
+    return run
+
+
+def shares(episodes=1000, at_top_level=0, **by_outcome):
+    """One iteration's scalars."""
+    named = {f"Episode Termination/last_{name}": share for name, share in by_outcome.items()}
+    return named | {"Episode Count/total": episodes, "Progress/episodes_at_top_level": at_top_level}
+
+
+def pages(ledger_dir):
+    return {name: (ledger_dir / name).read_text() for name in PAGES}
+
+
+def contents(folder):
+    """Every file below a folder, but for locks."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock" and path.name != ".lock")
+    return {path.relative_to(folder): path.read_bytes() for path in files}

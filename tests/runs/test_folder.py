@@ -1,0 +1,118 @@
+import json
+import re
+import subprocess
+
+import pytest
+
+from hardpan.errors import HardpanError
+from hardpan.formats.run import Job
+from hardpan.runs.folder import open_run
+from hardpan.runs.provenance import read_code
+from hardpan.runs.references import locate_checkpoint, select_runs
+from tests.builders.git import git, repository
+from tests.builders.runs import config, contents, new_run, tracked
+
+
+def test_a_new_run_describes_itself(tmp_path):
+    run = new_run(tmp_path, "+experiment=hard_soil", "seed=4", parent="other@3")
+    stored = json.loads((run.path / "run.json").read_text())
+    assert re.fullmatch(r"hard_soil-s4-\d{6}-\d{4}-[0-9a-f]{4}", run.id)
+    assert (stored["format"], stored["state"], stored["seed"], stored["parent"]) == (1, "PENDING", 4, "other@3")
+    assert stored["soil_mixture"] == {"base": 0.9, "fixed_soil_random_hard_cap": 0.1}
+    assert stored["departures"]["soil"] == "default_hard_soil_mix"
+    assert {"python", "torch", "warp-lang", "physics"} <= stored["versions"].keys()
+    assert run.config() == config(tmp_path, "+experiment=hard_soil", "seed=4")
+
+
+@pytest.mark.parametrize(("label", "start"), [("3 été/a=b", "run_3_ete_a_b-"), ("掘る", "run-"), ("../x", "x-")])
+def test_any_label_gives_a_plain_id_and_is_kept_as_typed(tmp_path, label, start):
+    run = new_run(tmp_path / "a b=é", f"label={label}")
+    assert run.id.startswith(start)
+    assert run.info().label == run.config().label == label
+
+
+def test_a_run_is_found_by_id_or_folder_and_a_slip_gets_the_nearest_id(tmp_path):
+    run = new_run(tmp_path)
+    assert open_run(run.id, tmp_path / "outputs") == open_run(run.path, tmp_path / "elsewhere") == run
+    with pytest.raises(HardpanError, match=f"Did you mean '{run.id}'"):
+        open_run(run.id[:-1], tmp_path / "outputs")
+
+
+def test_a_reference_resolves_to_the_last_or_the_pinned_checkpoint(tmp_path):
+    run = new_run(tmp_path)
+
+    def locate(reference):
+        return locate_checkpoint(str(reference), tmp_path / "outputs", tmp_path / "ledger")
+
+    with pytest.raises(HardpanError, match=r"no checkpoint here\. It is PENDING"):
+        locate(run.id)
+    for name in ("model_9.pt", "model_10.pt", "model_best.pt", ".model_11.pt.0.unfinished"):
+        (run.path / name).touch()
+    assert locate(run.id) == locate(run.path) == locate(run.path / "model_10.pt")
+    assert (locate(run.id).iteration, locate(f"{run.id}@9").path.name) == (10, "model_9.pt")
+    with pytest.raises(HardpanError, match="It has: 9, 10"):
+        locate(f"{run.id}@7")
+    with pytest.raises(HardpanError, match="Did you mean 'hard_soil'"):
+        locate("promoted:hardsoil")
+
+
+def test_a_remote_run_whose_host_is_out_of_reach_gives_the_last_checkpoint_here(tmp_path, caplog):
+    run = new_run(tmp_path)
+    run.submitted(Job(job_id="7", name="job", cluster="euler", host="not-in-the-site-file"))
+    run.checkpoint_path(5).touch()
+    assert locate_checkpoint(run.id, tmp_path / "outputs", tmp_path / "ledger").iteration == 5
+    assert "may not be its last" in caplog.text
+    with pytest.raises(HardpanError, match="how to reach"):
+        locate_checkpoint(f"{run.id}@9", tmp_path / "outputs", tmp_path / "ledger")
+
+
+def test_runs_and_a_sweep_select_together(tmp_path):
+    first, second, alone = (new_run(tmp_path, sweep=sweep) for sweep in ("depths", "depths", None))
+    root = tmp_path / "outputs"
+    assert set(select_runs(root, None, "depths")) == {first, second}
+    assert set(select_runs(root, [alone.id], "depths")) == set(select_runs(root, None, None)) == {first, second, alone}
+    with pytest.raises(HardpanError, match="Did you mean 'depths'"):
+        select_runs(root, None, "depth")
+
+
+def test_the_recorded_diff_restores_uncommitted_and_new_source_files(tmp_path):
+    checkout = repository(tmp_path / "code", {"a.py": "x = 1\n", "ledger/done.md": "old\n"})
+    for name, text in {"a.py": "x = 2\n", "new.yaml": "y: 3\n", "ledger/done.md": "new\n", "data.bin": "z"}.items():
+        (checkout / name).write_text(text)
+    code = read_code(checkout, leave_out=(checkout / "ledger",))
+    assert code.commit == git(checkout, "rev-parse", "HEAD").strip()
+    git(tmp_path, "clone", "code", "clone")
+    subprocess.run(["git", "apply"], input=code.diff, text=True, cwd=tmp_path / "clone", check=True)
+    assert git(tmp_path / "clone", "status", "--short") == " M a.py\n?? new.yaml\n"
+    assert (tmp_path / "clone" / "new.yaml").read_text() == "y: 3\n"
+
+
+def test_a_run_starts_where_git_is_not_installed(tmp_path, monkeypatch):
+    checkout = repository(tmp_path / "code", {"a.py": ""})
+    monkeypatch.setenv("PATH", "")
+    assert new_run(tmp_path, checkout=checkout).info().code.commit is None
+
+
+def test_secrets_reach_neither_the_folder_nor_the_ledger(tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_API_KEY", "f00dfeed" * 5)
+    checkout = repository(tmp_path / "code", {"a.py": ""})
+    (checkout / "a.py").write_text("password = 'hunter2hunter2'\nurl = 'https://me:opensesame@example.org'\n")
+    run = new_run(tmp_path, "label=" + "f00dfeed" * 5, checkout=checkout)
+    with pytest.raises(RuntimeError), tracked(run):
+        raise RuntimeError("bad key " + "f00dfeed" * 5)
+    stored = str(contents(tmp_path / "outputs")) + str(contents(tmp_path / "ledger"))
+    assert "example.org" in stored
+    assert not re.search("f00dfeed|hunter2|opensesame", stored)
+
+
+def test_a_fetched_run_brings_its_state_and_keeps_the_local_job_and_a_later_cancel(tmp_path):
+    run, fetched = new_run(tmp_path), tmp_path / "fetched.json"
+    pending = (run.path / "run.json").read_bytes()
+    with tracked(run):
+        fetched.write_bytes((run.path / "run.json").read_bytes())
+    (run.path / "run.json").write_bytes(pending)
+    job = Job(job_id="7", name="job", cluster="euler", host="login")
+    run.submitted(job)
+    assert (run.adopt(fetched).state, run.info().job, run.info().device) == ("RUNNING", job, "cpu")
+    run.set_state("CANCELLED")
+    assert run.adopt(fetched).state == "CANCELLED"

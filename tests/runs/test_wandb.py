@@ -1,0 +1,107 @@
+"""The real W&B client, offline or against a server on loopback."""
+
+import shutil
+import time
+
+import pytest
+
+from hardpan.formats.scalars import read_rows
+from hardpan.runs.wandb_access import wandb_mode
+from tests.builders.runs import config, finished_run, new_run, pages, shares, tracked
+from tests.builders.wandb_server import KEY, wandb_server
+
+FULL = "Episode Termination/last_full"
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    with wandb_server(monkeypatch, tmp_path) as serving:
+        yield serving
+
+
+def offline_log(run):
+    (path,) = run.path.glob("wandb/offline-run-*/*.wandb")
+    return path.read_bytes()
+
+
+def test_auto_means_wandb_only_for_someone_who_is_logged_in(tmp_path, server, monkeypatch):
+    def modes():
+        return [wandb_mode(config(tmp_path, f"logger={name}").logger) for name in ("auto", "wandb", "tensorboard")]
+
+    assert modes() == [None, "offline", None]
+    (tmp_path / "netrc").write_text(f"machine 127.0.0.1:{server.server_port} login user password {KEY}\n")
+    assert modes() == ["online", "online", None]
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    assert modes() == ["offline", "offline", None]
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    assert modes() == [None, None, None]
+
+
+def test_without_a_key_a_resumed_run_ends_as_one_whole_offline_run(tmp_path, server, caplog):
+    run = finished_run(tmp_path, "logger=wandb", rows=[{FULL: 0.11111111}, {FULL: 0.22222222}])
+    with tracked(run) as tracker:
+        tracker.log(2, {FULL: 0.33333333})
+    logged = offline_log(run)
+    assert FULL.encode() in logged
+    assert [value in logged for value in (b"0.11111111", b"0.22222222", b"0.33333333")] == [True, False, True]
+    assert "wandb sync" in caplog.text
+    assert not server.history
+
+
+def test_a_resumed_run_continues_its_wandb_run_and_another_run_gets_its_own(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    run = finished_run(tmp_path, "logger=auto", rows=[shares(full=0.1)] * 3)
+    with tracked(run) as tracker:
+        for iteration in (3, 4, 5):
+            tracker.log(iteration, shares(full=0.2))
+    other = new_run(tmp_path, "logger=auto")
+    with pytest.raises(RuntimeError), tracked(other) as tracker:
+        tracker.log(1, shares(full=0.9))
+        raise RuntimeError
+    assert [(row["_step"], row["iteration"]) for row in server.history[run.id]] == [(n, n) for n in range(1, 6)]
+    assert [row[FULL] for row in server.history[other.id]] == [0.9]
+    assert server.exit_codes == {run.id: 0, other.id: 1}
+    assert f"<{server.url}/team/hardpan/runs/{run.id}>" in pages(tmp_path / "ledger")["done.md"]
+
+
+def test_a_server_that_never_answers_does_not_hold_training_up(tmp_path, server, monkeypatch, caplog):
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    server.answering.clear()
+    run = finished_run(tmp_path, "logger=wandb", "logger.timeout=0.5", rows=[{}] * 3)
+    assert (run.info().state, len(read_rows(run.metrics_path))) == ("COMPLETED", 3)
+    assert "metrics.jsonl has it all" in caplog.text
+
+
+def test_a_run_that_cannot_reach_wandb_goes_on_offline(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    server.answering.clear()
+    run = new_run(tmp_path, "logger=wandb", "logger.timeout=5")
+    with tracked(run) as tracker:
+        tracker.log(1, {FULL: 0.11111111})
+        deadline = time.monotonic() + 120
+        while b"set to `offline`" not in (run.path / "wandb" / "mirror.log").read_bytes():
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+    assert "no answer within 5 s" in (run.path / "wandb" / "mirror.log").read_text()
+    assert len(list(run.path.glob("wandb/offline-run-*/*.wandb"))) == 1
+
+
+def test_curves_read_from_wandb_equal_the_local_ones_also_in_a_clone(tmp_path, server, monkeypatch, cli, request):
+    import wandb
+
+    request.addfinalizer(wandb.teardown)
+    assert "wandb login" in cli.refusal("mode=curves", "runs=[wandb:team/hardpan/any]")
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    # No episode ends in the last iteration, so a scan for named keys would lose it.
+    rows = [shares(full=0.01), shares(full=0.3, close=0.1), {"Progress/episodes_at_top_level": 50_000}]
+    run = finished_run(tmp_path, "logger=wandb", rows=rows)
+    (local,) = cli.json("mode=curves", f"runs=[{run.id}]")["runs"]
+    shutil.rmtree(cli.output_root)
+    (remote,) = cli.json("mode=curves", f"runs=[{run.id}]")["runs"]
+    assert (local["source"], local["iteration"], local["too_early"]) == ("local", 3, False)
+    assert remote == local | {"source": "wandb"}
+    assert cli.json("mode=status")["runs"][0]["state"] == "COMPLETED"  # the server says "crashed"
+    assert "Cannot read team/hardpan/gone" in cli.refusal("mode=curves", "runs=[wandb:team/hardpan/gone]")
+    server.answering.clear()
+    assert "no answer within 0.2 s" in cli.refusal("mode=curves", f"runs=[{run.id}]", "logger.timeout=0.2")
+    server.answering.set()
