@@ -93,12 +93,14 @@ observations:
 rewards:
   approach: {kind: potential, weight: 1.0}
   fill: {kind: potential, weight: 4.0}
+  spill: {kind: potential, weight: -2.0}
   curl_when_ready: {kind: potential, weight: 1.5}
   lift_when_ready: {kind: potential, weight: 1.5}
   tracking: {kind: dense, weight: 0.3, threshold: 0.05}
   off_target: {kind: dense, weight: -0.03, threshold: 0.06}
   too_deep: {kind: dense, weight: -2.0, threshold: 0.03}
   overspeed: {kind: dense, weight: -0.2, threshold: 0.8}
+  crowding: {kind: dense, weight: -0.5, threshold: 0.4}
   action_rate: {kind: dense, weight: -0.01}
   overload: {kind: dense, weight: -0.3, threshold: 0.9}
   desired_full: {kind: terminal, weight: 6.0}

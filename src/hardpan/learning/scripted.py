@@ -72,7 +72,8 @@ class Operator:
         # The first cell may have been cut already, so the surface is read from those ahead.
         surface = signals["surface_ahead"][:, 1:3].amax(dim=1)
         path = torch.maximum(target - extra[:, None], (surface - depth)[:, None])
-        slope = ((path[:, 2] - path[:, 1]) / (self._lookout[2] - self._lookout[1])).clamp(-1.5, 1.5)
+        # The greater of the next two slopes: it begins a climb early, and keeps it up to the rim.
+        slope = (path[:, :3].diff(dim=1) / self._lookout[:3].diff()).amax(dim=1).clamp(-1.5, 1.5)
 
         off_strip = (signals["bearing_error"].abs() * reach > 0.12) & (signals["ever_in_soil"] == 0)
         error = torch.where(off_strip, signals["depth"] + 0.25, path[:, 0])

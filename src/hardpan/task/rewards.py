@@ -45,6 +45,12 @@ def fill(s: Signals, rules: Rules) -> float:
 
 
 @wp.func
+def spill(s: Signals, rules: Rules) -> float:
+    """[m³] that has overflowed or run out."""
+    return s.spilled_volume
+
+
+@wp.func
 def curl(s: Signals, rules: Rules) -> float:
     return _ramp(s.rake, _CUTTING_RAKE, -rules.curl - 0.05)
 
@@ -103,6 +109,12 @@ def overspeed(s: Signals, rules: Rules, share: float) -> float:
     """How far the edge's and the plate's speeds in the soil are past `share` of their limits."""
     edge, plate = s.peak_soil_speed / rules.max_soil_speed, s.peak_plate_speed / rules.max_plate_speed
     return wp.clamp(edge - share, 0.0, 1.0) + wp.clamp(plate - share, 0.0, 1.0)
+
+
+@wp.func
+def crowding(s: Signals, rules: Rules, margin: float) -> float:
+    """0 until the edge is within `margin` [m] of the least reach, and 1 there."""
+    return _ramp(s.edge.x, rules.min_reach + margin, rules.min_reach)
 
 
 @wp.func
