@@ -1,6 +1,7 @@
 """Every expected value here is worked out by hand from the trajectory above it."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -240,3 +241,8 @@ def test_negatives_that_fired_together_are_counted_beside_the_winner():
         "together": {"bucket_velocity+depth_overshoot": 1},
         "together_rate": 0.25,
     }
+
+
+def test_the_manual_defines_every_metric_and_every_field_of_a_record():
+    page = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
+    assert [key for key in (*METRICS, *record(DIG)) if f"`{key}`" not in page] == []

@@ -16,15 +16,23 @@ _TOPICS: dict[Topic, tuple[str, str]] = {
     "productivity": ("Productivity", "Delivered soil is what was cut and lifted out in the bucket."),
     "smoothness": ("Smoothness", ""),
 }
-_TERMINAL_TRACKING = (
-    "in_soil_dwell_5cm",
-    "in_soil_abs_error_mean_m",
-    "in_soil_cut_depth_mean_m",
-    "sustainable_depth_m",
-    "in_soil_tau_preclip_step_mean",
-    "in_soil_tau_sat_step_mean",
-    "in_soil_tau_applied_over_limit_step_share",
-)
+_HEADLINE = "*"
+# With these headers, the longest shipped case name still fits 80 columns.
+_TERMINAL_OUTCOMES = {
+    "success_rate": "Success [95%]",
+    "full_rate": "Full",
+    "negative_rate": "Neg.",
+    "time_out_rate": "Time out",
+}
+_TERMINAL_TRACKING = {
+    "in_soil_dwell_5cm": "5 cm dwell",
+    "in_soil_abs_error_mean_m": "Error cm",
+    "in_soil_cut_depth_mean_m": "Cut cm",
+    "sustainable_depth_m": "Can cut cm",
+    "in_soil_tau_preclip_step_mean": "Torque demand",
+    "in_soil_tau_sat_step_mean": "Torque applied",
+    "in_soil_tau_applied_over_limit_step_share": "Over limit",
+}
 
 
 def case_label(result: Result) -> str:
@@ -46,15 +54,21 @@ def with_interval(summary: Summary, key: str) -> str:
 
 def compact_tables(results: Sequence[Result]) -> list[Table]:
     """What the terminal shows: outcomes, and beside them tracking and load."""
-    others = ("full_rate", "negative_rate", "time_out_rate")
-    rows = [
-        [case_label(result), _headline(result), with_interval(summary, "success_rate"), *_shown(summary, others)]
-        for result, summary in ((result, result["summary"]) for result in results)
-    ]
-    header = ["Case", "Headline", "Success [95%]", *_labels(others)]
+    headlines = [result["case"]["headline"] for result in results]
+    unusual = {key: METRICS[key].label for key in headlines if key not in _TERMINAL_OUTCOMES | _TERMINAL_TRACKING}
+    outcomes = _TERMINAL_OUTCOMES | unusual
+    note = (
+        f"{_HEADLINE} The case's headline. {_legend(results)}".strip()
+        + "\nCan cut: what the machine can sustain. Over limit: steps, by applied torque."
+    )
     return [
-        Table(sitting_title(results[0]), header, rows, labels=2),
-        _figures_table("Tracking and load in the soil", results, _TERMINAL_TRACKING, _legend(results)),
+        Table(sitting_title(results[0]), ["Case", *outcomes.values()], [_brief(one, outcomes) for one in results]),
+        Table(
+            "Tracking and load in the soil",
+            ["Case", *_TERMINAL_TRACKING.values()],
+            [_brief(one, _TERMINAL_TRACKING) for one in results],
+            note,
+        ),
     ]
 
 
@@ -148,9 +162,16 @@ def _figures_table(title: str, results: Sequence[Result], keys: Sequence[str], n
     return Table(title, ["Case", *_labels(keys)], rows, note)
 
 
-def _headline(result: Result) -> str:
-    metric = METRICS[result["case"]["headline"]]
-    return f"{metric.label} {metric.show(result['summary'][metric.key])}"
+def _brief(result: Result, keys: Iterable[str]) -> list[str]:
+    """Lengths go without their unit, which the header has."""
+    summary, cells = result["summary"], [case_label(result)]
+    for key in keys:
+        metric, mark = METRICS[key], _HEADLINE if key == result["case"]["headline"] else ""
+        shown = (
+            with_interval(summary, key) if key == "success_rate" else metric.show(summary[key], unit=metric.unit != "m")
+        )
+        cells.append(mark + shown)
+    return cells
 
 
 def _legend(results: Sequence[Result]) -> str:

@@ -31,18 +31,20 @@ class Table:
     def print(self, console: Console) -> None:
         if not self.rows:
             return
-        table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for column, name in enumerate(self.header):
-            # Figures stay on one line; long headers and names give way.
-            width = max(len(row[column]) for row in self.rows)
-            if column < self.labels:
-                table.add_column(_text(name), overflow="fold")
-            else:
-                table.add_column(_text(name), justify="right", width=max(width, *map(len, name.split() or [""])))
+        say(console, f"\n{self.title}", "bold")
+        if not console.is_terminal:
+            console = Console(file=console.file, width=_UNWRAPPED)
+        # Figures stay on one line. Their headers give way, then the gaps between columns, and last the names.
+        widths = [max(map(len, [*cells, *name.split()])) for name, *cells in zip(self.header, *self.rows, strict=True)]
+        gap = int(sum(widths) + 2 * (len(widths) - 1) <= console.width)
+        table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, gap))
+        for name in self.header[: self.labels]:
+            table.add_column(_text(name), overflow="fold")
+        for name, width in zip(self.header[self.labels :], widths[self.labels :], strict=True):
+            table.add_column(_text(name), justify="right", width=width)
         for row in self.rows:
             table.add_row(*map(_text, row))
-        say(console, f"\n{self.title}", "bold")
-        (console if console.is_terminal else Console(file=console.file, width=_UNWRAPPED)).print(table)
+        console.print(table)
         if self.note:
             say(console, self.note, "dim")
 

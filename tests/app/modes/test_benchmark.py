@@ -32,8 +32,8 @@ def test_a_benchmark_prints_a_table_and_writes_results_a_report_and_pages(cli):
     ]
     assert [read_result(Path(path))["out_of_distribution"] for path in outcome.json["results"]] == [False, True]
     report = (batch / "report.md").read_text()
-    for text in (outcome.err, report):
-        assert all(word in text for word in ("asphalt_like †", "Demanded", "Applied", "Sustainable"))
+    assert all(word in outcome.err for word in ("asphalt_like †", "demand", "applied", "Can cut"))
+    assert all(word in report for word in ("asphalt_like †", "Demanded torque", "Applied torque", "Sustainable depth"))
     assert "### Diagnosis: asphalt_like †" in report
     assert (batch / re.search(r"!\[.*\]\((.*)\)", report)[1]).read_bytes().startswith(b"\x89PNG")
     assert "scripted:dig" in (batch.parent / "fee_category_leaderboard_latest.html").read_text()
