@@ -78,8 +78,8 @@ def _sense_terrain(s: wp.ref[Signals], model: Model, task: Task, heights: wp.arr
 
 
 @wp.func
-def _timer(seconds: float, running: bool, rules: Rules) -> float:
-    return wp.where(running, seconds + rules.policy_dt, 0.0)
+def _timer(seconds: float, running: bool, elapsed: float) -> float:
+    return wp.where(running, seconds + elapsed, 0.0)
 
 
 @wp.func
@@ -91,10 +91,11 @@ def _apply_rules(s: wp.ref[Signals], rules: Rules, half_width: float) -> None:
     sideways = s.edge.x * wp.sin(wp.min(wp.abs(s.bearing_error), wp.half_pi))
     s.off_strip = int(s.depth > rules.contact_margin and sideways > wp.max(rules.strip_half_width - half_width, 0.0))
 
+    elapsed = wp.where(s.steps > 0, rules.policy_dt, 0.0)
     unstable = s.pressure_centre > rules.max_pressure_centre or s.slip_ratio > rules.max_slip_ratio
-    s.overload_time = _timer(s.overload_time, wp.max(wp.abs(s.tau_applied)) > rules.max_torque_ratio, rules)
-    s.unstable_time = _timer(s.unstable_time, unstable, rules)
-    s.side_load_time = _timer(s.side_load_time, wp.abs(s.soil_force.y) > rules.max_side_force, rules)
+    s.overload_time = _timer(s.overload_time, wp.max(wp.abs(s.tau_applied)) > rules.max_torque_ratio, elapsed)
+    s.unstable_time = _timer(s.unstable_time, unstable, elapsed)
+    s.side_load_time = _timer(s.side_load_time, wp.abs(s.soil_force.y) > rules.max_side_force, elapsed)
 
 
 @wp.func
