@@ -79,6 +79,7 @@ def play(command: Command, sittings: Sequence[Sitting], batch: Batch, rubric: Ru
     from hardpan.evaluation.sitting import sit
 
     played, several = Played(batch), len({sitting.name for sitting in sittings}) > 1
+    say(command.console, f"Batch: {batch.folder}", "dim")
     for number, sitting in enumerate(sittings, start=1):
         case, began = sitting.exam.case["name"], time.perf_counter()
         progress = f"[{number}/{len(sittings)}] {case}{f', {sitting.name}' if several else ''}"

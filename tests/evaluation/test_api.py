@@ -138,6 +138,13 @@ def test_a_replay_matches_its_record_exactly(dig, tmp_path):
     assert removed == pytest.approx(dig["episodes"][9]["cut_volume_m3"], rel=1e-3)
 
 
+def test_a_replay_needs_none_of_the_reward_terms_that_its_result_names(dig, tmp_path):
+    old = copy.deepcopy(dig)
+    old["config"]["task"]["rewards"] = {"since_removed": {"kind": "dense", "weight": 1.0}}
+    (played,) = replay(old, [0], output_root=tmp_path, ledger_dir=tmp_path)
+    assert (played.faithful, played.record) == (True, dig["episodes"][0])
+
+
 def test_a_replay_says_when_it_diverges_or_was_changed(dig, tmp_path):
     folders = {"output_root": tmp_path, "ledger_dir": tmp_path}
     elsewhere = copy.deepcopy(dig)

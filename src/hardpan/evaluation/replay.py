@@ -1,5 +1,6 @@
 """Playing the episodes of a result file again."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from hardpan.config import Config, differences, load_config
 from hardpan.config.names import PHYSICS_VERSION, SUCCESSES, is_negative
 from hardpan.errors import HardpanError
+from hardpan.evaluation.contracts import PLANAR_TASK, TURN_TASK
 from hardpan.evaluation.exam import ENV_SECTIONS, Exam, policy_settings
 from hardpan.evaluation.sitting import play_episodes
 from hardpan.formats.result import Episode, Result
@@ -73,7 +75,10 @@ def recorded_config(result: Result, output_root: Path) -> Config:
     if not isinstance(sections, dict) or not sections.keys() >= {*ENV_SECTIONS}:
         raise HardpanError("This result does not hold its config, so its episodes cannot be played again.")
     stored = {name: sections[name] for name in ENV_SECTIONS}
-    return load_config(["mode=benchmark"]).updated(stored | {"output_root": str(output_root)})
+    shipped = load_config(["mode=benchmark", f"task={TURN_TASK if stored['task'].get('turn') else PLANAR_TASK}"])
+    # Rewards do not shape an episode, and the terms that the result names may be gone.
+    rewards = {"task.rewards": shipped.to_dict()["task"]["rewards"], "task.staged_reward": None}
+    return shipped.updated(copy.deepcopy(stored) | rewards | {"output_root": str(output_root)})
 
 
 def recorded_policy(result: Result, output_root: Path, ledger_dir: Path) -> Policy:

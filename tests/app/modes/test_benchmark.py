@@ -12,6 +12,7 @@ from hardpan.evaluation import sitting
 from hardpan.evaluation.contracts import TURN_TASK
 from hardpan.formats.result import read_header, read_result
 from tests.builders.checkpoints import untrained_run
+from tests.builders.page_examples import run_examples
 
 TINY = ("contract.num_envs=4", "task.starts.count=64")
 IDLE = ("mode=benchmark", "policy=scripted:idle", *TINY)
@@ -171,3 +172,18 @@ def test_diagnose_gives_each_policy_of_a_batch_its_own_verdict(cli):
         ("scripted:spill", "curl_and_lift"),
     ]
     assert "scripted:spill: It fails late" in document["verdict"]
+
+
+def test_training_ends_with_the_exam_of_its_tasks_file_whatever_gates_it_trained_on(cli):
+    easy = ("smoke=true", "max_iterations=1", "task.rules.high=0.1", "sim.decimation=3")
+    (path,) = cli.json(*easy, "suite=single", "soil=soft", "contract.num_envs=4")["results"]
+    result = read_result(Path(path))
+    assert (result["contract"]["gates"]["high"], result["contract"]["num_envs"]) == (0.5, 4)
+    assert (result["policy"]["policy_dt"], result["case"]["soil"]["name"]) == (0.075, "soft")
+
+
+@pytest.mark.parametrize("page", ["benchmarks.md", "diagnosis.md"])
+def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples(page)
+    assert list(tmp_path.glob("outputs/fee_benchmarks/*/report.md"))
