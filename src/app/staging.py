@@ -1,6 +1,8 @@
 """Choosing and simulating the episode that `mode=play` shows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from hardpan.config import Config, differences
 from hardpan.config.modes.play import MOST_SIDE_BY_SIDE, Options
 from hardpan.errors import HardpanError, nearest_choice
 from hardpan.evaluation.contracts import PLANAR_TASK
-from hardpan.evaluation.exam import Exam, build_exam, settle_task
+from hardpan.evaluation.exam import ENV_SECTIONS, Exam, build_exam, settle_task
 from hardpan.evaluation.replay import recorded_config, replay, worst_entry
 from hardpan.evaluation.sitting import play_episodes, sit
 from hardpan.formats.result import Result
@@ -52,7 +54,7 @@ def _fresh(command: Command, options: Options, policies: list[Policy]) -> Staged
         level = _logged_level(first)
     case_groups = {"soil": reference.config.soil, "terrain": reference.config.terrain}
     cfg = cfg.updated(case_groups | ({} if level is None else {"contract.level": level}))
-    cfg = cfg.updated(_typed_changes(command, options, cfg))
+    cfg = cfg.updated(_typed_changes(command, options, lambda: cfg))
     cfg = cfg.updated({f"suite.cases.{case}.{group}": getattr(cfg, group) for group in case_groups})
 
     exams = [build_exam(cfg, case, policy) for policy in policies]
@@ -95,13 +97,15 @@ def _logged_level(policy: Policy) -> int | None:
     return next((round(level) for level in reversed(levels) if level is not None), None)
 
 
-def _typed_changes(command: Command, options: Options, base: Config) -> dict[str, Any]:
+def _typed_changes(command: Command, options: Options, base: Callable[[], Config]) -> dict[str, Any]:
     """What the command line changes in an exam's config. A single value is laid over the exam's own group."""
-    cfg, laid_over = command.cfg, command.applied_to(base)
-    groups = ("contract", "machine", "task", "soil", "terrain", "sim")
-    changes: dict[str, Any] = {group: getattr(laid_over, group) for group in groups if cfg.typed(group)}
-    if "contract" in changes and not cfg.typed("contract.level"):
-        changes["contract.level"] = base.contract.level
+    cfg, changes = command.cfg, {}
+    if groups := [group for group in ENV_SECTIONS if cfg.typed(group)]:
+        before = base()
+        after = command.applied_to(before)
+        changes = {group: getattr(after, group) for group in groups}
+        if "contract" in groups and not cfg.typed("contract.level"):
+            changes["contract.level"] = before.contract.level
     changes |= {"contract.seed": cfg.seed} if cfg.typed("seed") else {}
     changes |= {"contract.level": options.level} if options.level is not None else {}
     return changes | {"device": cfg.device, "threads": cfg.threads}
@@ -131,8 +135,7 @@ def _replayed(command: Command, options: Options, path: Path) -> Staged:
 
     staged = Staged(worst_entry(pairs[0][0]) if options.episode == "worst" else options.episode)
     for result, policy in pairs:
-        recorded = recorded_config(result, cfg.output_root)
-        changes = _typed_changes(command, options, recorded)
+        changes = _typed_changes(command, options, partial(recorded_config, result, cfg.output_root))
         [played] = replay(
             result,
             [staged.entry],

@@ -172,7 +172,8 @@ class View:
 
 
 def _pairs(curve: Points) -> NDArray[np.float64]:
-    return np.asarray(np.ascontiguousarray(curve, dtype=np.complex128).view(np.float64).reshape(-1, 2))
+    parts: NDArray[np.float64] = np.ascontiguousarray(curve, dtype=np.complex128).view(np.float64)
+    return parts.reshape(-1, 2)
 
 
 @lru_cache(maxsize=1024)

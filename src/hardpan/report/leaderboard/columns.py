@@ -26,6 +26,15 @@ def _finite(value: Any) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
+def cell(metric: Metric, shown: Figure, style: str) -> str:
+    """A table cell. It holds numbers only, so nothing needs escaping; a template macro would be slower."""
+    value, low, high = shown
+    if value is None:
+        return f'<td class="{style}">{metric.show(None)}</td>'
+    interval = "" if low is None else f"{metric.show(low, unit=False)}–{metric.show(high, unit=False)}"
+    return f'<td class="{style}" data-v="{value:.6g}">{metric.show(value, unit=False)} <small>{interval}</small></td>'
+
+
 def unit_of(metric: Metric) -> str:
     return metric.show(0).removeprefix(metric.show(0, unit=False)).strip()
 
@@ -50,6 +59,11 @@ class Tab:
     note: str
     views: dict[str, list[Column]]
     """Sets of columns, of which the reader sees one at a time."""
+
+    @property
+    def columns(self) -> list[tuple[int, Column]]:
+        """Each column, after the number of its view."""
+        return [(view, column) for view, columns in enumerate(self.views.values()) for column in columns]
 
 
 def _overall(*metrics: Metric | str) -> list[Column]:
@@ -121,4 +135,9 @@ TABS = (
     ),
 )
 
-COLUMNS = [column for tab in TABS for view in tab.views.values() for column in view]
+
+def cells(summary: Summary) -> dict[Column, str]:
+    """Each column's cell, styled by the number of its view."""
+    return {
+        column: cell(column.metric, column.read(summary), f"v{view}") for tab in TABS for view, column in tab.columns
+    }

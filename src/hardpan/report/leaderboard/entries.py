@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from hardpan.analysis.catalogue import METRICS, Metric
 from hardpan.analysis.sittings import policy_identity
 from hardpan.analysis.summary import BRIEF_KEYS
 from hardpan.config import fingerprint
+from hardpan.config.schema.suite import Headline
 from hardpan.formats.clips import Clip, find_clips
 from hardpan.formats.documents import FormatError
 from hardpan.formats.result import RESULT, read_header
-from hardpan.report.leaderboard.columns import COLUMNS, Column, Figure, figure
+from hardpan.report.leaderboard.columns import Column, Figure, cells, figure
+
+_HEADLINES = {key: METRICS[key] for key in get_args(Headline)}
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,9 @@ class Entry:
     policy_key: str
     episodes: int
     headline: Metric
-    overall: dict[str, Figure]
-    figures: dict[Column, Figure]
+    scores: dict[str, Figure]
+    """By each metric that can be a headline."""
+    cells: dict[Column, str]
     bands: list[Band]
     clips: list[Clip]
     repeat: bool = False
@@ -64,7 +68,7 @@ def read_entries(paths: list[Path]) -> tuple[list[Entry], dict[Path, str]]:
 def _entry(path: Path) -> Entry:
     header = read_header(path)
     policy, case, summary = header["policy"], header["case"], header["summary"]
-    headline = METRICS[case.get("headline", "success_rate")]
+    headline = _HEADLINES[case.get("headline", "success_rate")]
     return Entry(
         path=path,
         created=str(header.get("created", "")),
@@ -79,8 +83,8 @@ def _entry(path: Path) -> Entry:
         policy_key=fingerprint(*policy_identity(policy)),
         episodes=summary["episodes"],
         headline=headline,
-        overall={key: figure(summary, key) for key in METRICS},
-        figures={column: column.read(summary) for column in COLUMNS},
+        scores={key: figure(summary, key) for key in _HEADLINES},
+        cells=cells(summary),
         bands=[_band(band) for band in summary.get("cohesion_bands", ())],
         clips=find_clips(path),
     )

@@ -10,11 +10,10 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from hardpan.analysis.catalogue import Metric
 from hardpan.formats.atomic import write_text
 from hardpan.formats.result import find_results
 from hardpan.report.leaderboard import hardness
-from hardpan.report.leaderboard.columns import TABS, Column, Figure, Tab, unit_of
+from hardpan.report.leaderboard.columns import TABS, Column, Tab, cell, unit_of
 from hardpan.report.leaderboard.entries import Entry, read_entries
 from hardpan.report.leaderboard.ranking import Board, policy_labels, rank_boards
 from hardpan.runs.locks import locked
@@ -84,27 +83,16 @@ def _companions(batch: Path, page: Path) -> dict[str, Path]:
 
 
 def _shown_columns(tab: Tab, board: Board) -> list[tuple[int, Column]]:
-    """Each column with the number of its view, less the joints and categories that no result here has."""
+    """A tab's columns, less the joints and categories that no result here has."""
     return [
         (view, column)
-        for view, columns in enumerate(tab.views.values())
-        for column in columns
-        if not column.part or any(entry.figures[column].value is not None for entry in board.entries)
+        for view, column in tab.columns
+        if not column.part or any("data-v" in entry.cells[column] for entry in board.entries)
     ]
 
 
 def _cells(entry: Entry, columns: Sequence[tuple[int, Column]]) -> Markup:
-    return Markup("".join(_cell(column.metric, entry.figures[column], view) for view, column in columns))
-
-
-def _cell(metric: Metric, figure: Figure, view: int = 0, rank: int | None = None) -> str:
-    """Numbers only, so nothing needs escaping. A template macro would take several times as long."""
-    value, low, high = figure
-    opening = f'<td class="v{view}{" best" if rank == 1 else ""}"'
-    if value is None:
-        return f"{opening}>{metric.show(None)}</td>"
-    interval = "" if low is None else f"{metric.show(low, unit=False)}–{metric.show(high, unit=False)}"
-    return f'{opening} data-v="{value:.6g}">{metric.show(value, unit=False)} <small>{interval}</small></td>'
+    return Markup("".join([entry.cells[column] for _, column in columns]))
 
 
 @lru_cache(maxsize=1)
@@ -117,7 +105,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.globals.update(
-        cell=lambda *arguments, **options: Markup(_cell(*arguments, **options)),
+        cache=cache,
+        cell=lambda *arguments: Markup(cell(*arguments)),
         cells=_cells,
         shown_columns=_shown_columns,
         all=all,

@@ -88,7 +88,7 @@ def _case(entries: list[Entry]) -> Case:
     costs = {
         entry: sign * value
         for entry in entries
-        if (value := entry.overall[headline.key].value) is not None and not (beyond or entry.repeat or entry.smoke)
+        if (value := entry.scores[headline.key].value) is not None and not (beyond or entry.repeat or entry.smoke)
     }
     for entry, rank in _ranks(costs).items():
         entry.rank = rank
