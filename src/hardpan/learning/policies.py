@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hardpan.config import load_config
 from hardpan.errors import HardpanError, nearest_choice
+from hardpan.learning.exported import OnnxPolicy
 from hardpan.learning.policy import Actor, Policy, as_policy
 from hardpan.learning.scripted import STYLES, ScriptedPolicy
 from hardpan.learning.trained import TrainedPolicy
@@ -19,7 +20,7 @@ BUNDLED_FOLDER = Path(__file__).with_name("bundled")
 def load_policy(
     reference: str | Path, output_root: str | Path | None = None, ledger_dir: str | Path | None = None
 ) -> Policy:
-    """Load a run id or folder, `RUN@N`, a checkpoint file, `scripted:NAME`, `bundled:NAME` or `promoted:CONDITION`.
+    """Load a run, `RUN@N`, a `.pt` or `.onnx` file, `scripted:NAME`, `bundled:NAME` or `promoted:CONDITION`.
 
     Runs and promotions are looked up under the config's default folders unless others are given.
     """
@@ -30,6 +31,8 @@ def load_policy(
     if kind == "bundled":
         name = _one_of([path.stem for path in BUNDLED_FOLDER.glob("*.pt")], kind, name)
         return TrainedPolicy(BUNDLED_FOLDER / f"{name}.pt", reference, name=reference)
+    if reference.endswith(".onnx"):
+        return OnnxPolicy(Path(reference).expanduser().absolute())
     if output_root is None or ledger_dir is None:
         defaults = load_config([])
         output_root, ledger_dir = output_root or defaults.output_root, ledger_dir or defaults.ledger_dir

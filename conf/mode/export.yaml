@@ -1,0 +1,2 @@
+policy: null
+output_dir: null

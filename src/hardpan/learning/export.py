@@ -1,0 +1,139 @@
+"""A trained actor as ONNX and TorchScript. Both must reproduce a real episode before either is written."""
+
+import hashlib
+import io
+import json
+import warnings
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from hardpan.config import Config
+from hardpan.errors import HardpanError, import_extra
+from hardpan.formats.atomic import write_bytes
+from hardpan.formats.documents import FormatError, read_model, write_json
+from hardpan.formats.export import (
+    MANIFEST,
+    MANIFEST_FILE,
+    METADATA_KEY,
+    ONNX_FILE,
+    ONNX_POLICY,
+    TORCHSCRIPT_FILE,
+    Manifest,
+)
+from hardpan.learning.checkpoints import shareable_config
+from hardpan.learning.exported import Floats, Network, OnnxNetwork, golden_error
+from hardpan.learning.manifest import describe_policy
+from hardpan.learning.networks import ActorNetwork
+from hardpan.learning.trained import TrainedPolicy
+
+_OPSET = 17  # old enough for the runtimes on machines in the field
+
+
+@dataclass(frozen=True)
+class Export:
+    folder: Path
+    manifest: Manifest
+    errors: dict[str, float]  # by file: the largest difference from the checkpoint's outputs
+
+
+class _WithoutMemory(nn.Module):
+    """A feed-forward policy should not ask its caller for a memory without columns."""
+
+    def __init__(self, network: ActorNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, observations: Tensor) -> Tensor:
+        actions: Tensor = self.network(observations, observations[:, :0])[0]
+        return actions
+
+
+def export_policy(policy: TrainedPolicy, cfg: Config, folder: Path) -> Export:
+    _refuse_to_overwrite(folder, policy)
+    if not all(torch.isfinite(weights).all() for weights in policy.network.state_dict().values()):
+        raise HardpanError(f"{policy.name} has weights that are not finite. Export an earlier checkpoint.")
+    manifest = describe_policy(policy, cfg)
+    module = policy.network if policy.network.memory_size else _WithoutMemory(policy.network)
+    example = tuple(torch.zeros(1, width) for width in manifest.inputs.values())
+    with warnings.catch_warnings():
+        # torch's notes on deprecation, tracing and GRU batches. The check below settles what they warn of.
+        warnings.simplefilter("ignore")
+        onnx_file = _as_onnx(module.eval(), example, manifest, policy.config)
+        script_file = _as_torchscript(module, example)
+        networks = {ONNX_FILE: OnnxNetwork(onnx_file), TORCHSCRIPT_FILE: _torchscript_network(script_file)}
+
+    errors = {name: golden_error(network, manifest.golden) for name, network in networks.items()}
+    for name, error in errors.items():
+        if error > manifest.golden.tolerance:
+            raise HardpanError(
+                f"{name} differs from {policy.name} by {error:.2g} on a real episode, and "
+                f"{manifest.golden.tolerance:g} is allowed. Nothing was written."
+            )
+
+    files = {ONNX_FILE: onnx_file, TORCHSCRIPT_FILE: script_file}
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    manifest = manifest.model_copy(update={"sha256": checksums})
+    # The manifest goes first: it says whose folder this is, so that an export which was cut short can be repeated.
+    write_json(folder / MANIFEST_FILE, MANIFEST, manifest.model_dump(mode="json"))
+    for name, content in files.items():
+        write_bytes(folder / name, content)
+    return Export(folder, manifest, errors)
+
+
+def _refuse_to_overwrite(folder: Path, policy: TrainedPolicy) -> None:
+    if not any((folder / name).exists() for name in (ONNX_FILE, TORCHSCRIPT_FILE, MANIFEST_FILE)):
+        return
+    try:
+        source = read_model(folder / MANIFEST_FILE, MANIFEST, Manifest).source
+    except FormatError:
+        source = {}
+    if source.get("sha256") != policy.describe()["sha256"]:
+        held = source.get("name", "another policy")
+        raise HardpanError(f"output_dir: {folder} already holds the files of {held}. Choose another, or delete them.")
+
+
+def _as_onnx(module: nn.Module, example: tuple[Tensor, ...], manifest: Manifest, trained: Config) -> bytes:
+    onnx, buffer = import_extra("onnx", "export"), io.BytesIO()
+    # The tracing exporter keeps a GRU as ONNX's own operator, and the weights in the one file.
+    torch.onnx.export(
+        module,
+        example,
+        buffer,  # type: ignore[arg-type]
+        input_names=list(manifest.inputs),
+        output_names=list(manifest.outputs),
+        dynamic_axes={name: {0: "batch"} for name in manifest.inputs | manifest.outputs},
+        opset_version=_OPSET,
+        dynamo=False,
+    )
+    model = onnx.load_from_string(buffer.getvalue())
+    document = {"manifest": manifest.model_dump(mode="json"), "config": shareable_config(trained).to_dict()}
+    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(ONNX_POLICY.stamp(document))})
+    onnx.checker.check_model(model)
+    return bytes(model.SerializeToString())
+
+
+def _as_torchscript(module: nn.Module, example: tuple[Tensor, ...]) -> bytes:
+    """Without the tracer's debug records, which hold the paths of the machine that exported it."""
+    traced, stripped = io.BytesIO(), io.BytesIO()
+    torch.jit.save(torch.jit.trace(module, example), traced)  # type: ignore[no-untyped-call]
+    with zipfile.ZipFile(traced) as source, zipfile.ZipFile(stripped, "w") as target:
+        for name in (name for name in source.namelist() if not name.endswith(".debug_pkl")):
+            target.writestr(zipfile.ZipInfo(name), source.read(name))
+    return stripped.getvalue()
+
+
+def _torchscript_network(content: bytes) -> Network:
+    module = torch.jit.load(io.BytesIO(content))  # type: ignore[no-untyped-call]
+
+    def network(observations: Floats, memory: Floats) -> tuple[Floats, Floats]:
+        with torch.no_grad():
+            if not memory.shape[1]:
+                return module(torch.from_numpy(observations)).numpy(), memory
+            actions, next_memory = module(torch.from_numpy(observations), torch.from_numpy(memory))
+        return actions.numpy(), next_memory.numpy()
+
+    return network

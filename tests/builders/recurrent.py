@@ -1,0 +1,24 @@
+"""A recurrent checkpoint whose memory and normaliser both change its actions a good deal."""
+
+from dataclasses import replace
+
+import torch
+
+from hardpan.learning.checkpoints import write_checkpoint
+from hardpan.learning.training import Trainer
+from tests.builders.envs import small_config
+
+SHORT_EPISODES = ("task.episode_seconds=3", "task.starts.count=64", "task.starts.cache=false")
+
+
+def recurrent_checkpoint(folder):
+    trainer = Trainer(small_config("agent=recurrent", "agent.normalize_observations=true", *SHORT_EPISODES))
+    checkpoint = trainer.checkpoint("recurrent")
+    actor, generator = dict(checkpoint.actor), torch.Generator().manual_seed(0)
+    for name, weights in checkpoint.actor.items():
+        if name.startswith(("rnn.", "mlp.")):
+            actor[name] = 0.12 * torch.randn(weights.shape, generator=generator)
+        elif name.endswith(("._mean", "._std")):
+            actor[name] = 0.5 + torch.rand(weights.shape, generator=generator)
+    write_checkpoint(folder / "model_0.pt", replace(checkpoint, actor=actor))
+    return folder / "model_0.pt"
