@@ -1,0 +1,65 @@
+"""A readiness audit's folder. Its three tables are the record, and every summary is made from them alone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hardpan.formats.columns import ColumnFormat, Columns
+from hardpan.formats.documents import Format
+
+LABELS = ("y_pre", "y_ext", "y_ready")
+SIGNALS = ("approach", "fill", "phase", "value", "time")  # the last is the baseline
+INTERVENTIONS = ("dig_more", "hold", "lift_now")
+
+SETUP = Format(kind="readiness_setup", version=1)
+SUMMARY = Format(kind="readiness_summary", version=1)
+EPISODE = Format(kind="readiness_episode", version=1)
+BRANCH = Format(kind="readiness_branch", version=1)
+
+SETUP_FILE, SUMMARY_FILE, DEBUG_FILE = "setup.json", "summary.json", "debug.jsonl"
+
+TABLES = {
+    "episodes": ColumnFormat(
+        Format(kind="readiness_episodes", version=1),
+        {"episode": int, "outcome": str, "steps": int, "seconds": float, "final_fill": float, "partial_state": int},
+    ),
+    "steps": ColumnFormat(
+        Format(kind="readiness_steps", version=1, max_megabytes=1024),
+        {"episode": int, "step": int}
+        | dict.fromkeys((*LABELS, "entry_successes", "lift_successes", "in_soil"), int)
+        | dict.fromkeys((*SIGNALS, "reward", "reach", "height", "depth", "rake"), float),
+    ),
+    "interventions": ColumnFormat(
+        Format(kind="readiness_interventions", version=1),
+        {"episode": int, "offset": int, "step": int, "intervention": str, "outcome": str}
+        | dict.fromkeys(("seconds", "final_fill", "return"), float),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class AuditTables:
+    episodes: Columns
+    steps: Columns  # a row for each state in which the policy acted; the reward is that of the step taken from it
+    interventions: Columns  # seconds and return count from the intervention's step
+
+
+def write_tables(folder: Path, tables: AuditTables) -> None:
+    for name, table in TABLES.items():
+        table.write(folder / f"{name}.csv", getattr(tables, name))
+
+
+def read_tables(folder: Path) -> AuditTables:
+    tables = AuditTables(**{name: table.read(folder / f"{name}.csv") for name, table in TABLES.items()})
+    lengths = dict(zip(tables.episodes["episode"].tolist(), tables.episodes["steps"].tolist(), strict=True))
+    steps, tried = (
+        list(zip(table["episode"].tolist(), table["step"].tolist(), strict=True))
+        for table in (tables.steps, tables.interventions)
+    )
+    whole = min(lengths.values(), default=0) > 0 and sum(lengths.values()) == len(steps)
+    if not whole or steps != [(episode, step) for episode, length in lengths.items() for step in range(length)]:
+        raise TABLES["steps"].stored_as.damaged(folder / "steps.csv", "its rows are not the steps of episodes.csv")
+    if not set(tried) <= set(steps) or not np.isin(tables.interventions["intervention"], INTERVENTIONS).all():
+        raise TABLES["interventions"].stored_as.damaged(folder / "interventions.csv", "it is of another audit")
+    return tables
