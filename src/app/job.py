@@ -96,7 +96,7 @@ def _train(command: Command, submitted: SubmittedPoint, run: Run) -> int:
             submitted.save_document(json.loads(as_json(command.run())))
             return 0
         except Stopped as stopped:
-            print(stopped)
+            how_to_continue = str(stopped)
         except Exception as error:
             if run.info().live:  # it failed before training took charge of the run's state
                 cause = cause_of_exception(error, this_attempt(command.line, command.cfg.device))
@@ -104,7 +104,7 @@ def _train(command: Command, submitted: SubmittedPoint, run: Run) -> int:
             raise
         # Asked again, because the job may have been cancelled while it saved.
         fate = stop.fate()
-        print(f"{fate.state}: {fate.cause}")
+        print(f"{fate.state}: {fate.cause}.", "" if fate.state == "REQUEUED" else how_to_continue)
         if fate.asks_for_requeue:
             requeue(job.job_id)
     if fate.asks_for_requeue or (fate.state == "TIMEOUT" and stop.signal_name == "SIGUSR2"):
