@@ -51,6 +51,8 @@ def time_status(folder: Path, count: int) -> float:
     command = [sys.executable, "-m", "app", "mode=status", "json=true"]
     command += [f"output_root={folder / 'outputs'}", f"ledger_dir={folder / 'ledger'}"]
     environment = os.environ | {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+    # Bytecode is cached, as it is for a user after the first command.
+    environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
     start = time.perf_counter()
     printed = subprocess.run(command, env=environment, capture_output=True, check=True).stdout
     seconds, document = time.perf_counter() - start, json.loads(printed)
@@ -63,7 +65,7 @@ def main() -> None:
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     with tempfile.TemporaryDirectory() as folder:
         write_runs(Path(folder), count)
-        times = [time_status(Path(folder), count) for _ in range(REPEATS)]
+        times = [time_status(Path(folder), count) for _ in range(REPEATS + 1)][1:]
     print(
         f"mode=status over {count:,} runs, the whole process: median {statistics.median(times):.2f} s "
         f"({min(times):.2f} to {max(times):.2f} s, {REPEATS} repeats)"

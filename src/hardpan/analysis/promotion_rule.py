@@ -23,7 +23,9 @@ def rule_on(holder: Mapping[str, Result], challenger: Mapping[str, Result]) -> R
 
     Winning and losing both mean that the paired 95% interval excludes zero.
     """
-    wins, others, losses = [], [], []
+    wins: list[str] = []
+    others: list[str] = []
+    losses: list[str] = []
     for case, result in challenger.items():
         headline = paired_difference(holder[case], result, result["case"]["headline"])
         if headline is None:

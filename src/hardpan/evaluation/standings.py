@@ -1,7 +1,7 @@
 """How a checkpoint's benchmark results stand against a condition and its holder."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,7 +29,7 @@ class Requirement:
     condition: Condition
     contract_hash: str
     case_hashes: dict[str, str]
-    headlines: dict[str, str]
+    headlines: Mapping[str, str]
 
     def find(self, headers: Headers, checksums: Collection[str]) -> dict[str, Path]:
         """By case, the newest result of the checkpoint with one of these checksums. Cases may be missing."""

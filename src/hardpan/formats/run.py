@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from hardpan.formats.documents import Format
 
 RUN = Format("run", version=1, max_megabytes=16)
-RUN_CONFIG = Format("config", version=1, max_megabytes=16)
+RUN_CONFIG = Format("config", version=1, max_megabytes=1)
 
 # States are Slurm's words, for local runs too. Any other word means that the run has ended.
 LIVE_STATES = frozenset(
@@ -65,6 +65,7 @@ class Attempt(Stored):
     started: AwareDatetime
     command: str
     host: str
+    commit: str | None = None  # None in a job, whose code is the snapshot that `code` describes
     pid: int
     device: str
     slurm_job_id: str | None

@@ -9,6 +9,7 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
+from hardpan.config.locations import checkout_root
 from hardpan.config.names import PHYSICS_VERSION
 from hardpan.formats.run import Attempt, Code, now
 from hardpan.runs.redaction import without_secrets
@@ -47,10 +48,13 @@ def installed_versions() -> dict[str, str]:
 
 def this_attempt(command: str, device: str) -> Attempt:
     array, task = os.environ.get("SLURM_ARRAY_JOB_ID"), os.environ.get("SLURM_ARRAY_TASK_ID")
+    checkout = checkout_root()
+    commit = _git(checkout, "rev-parse", "HEAD").strip() if checkout and (checkout / ".git").exists() else ""
     return Attempt(
         started=now(),
         command=without_secrets(command),
         host=socket.gethostname(),
+        commit=commit or None,
         pid=os.getpid(),
         device=device,
         slurm_job_id=f"{array}_{task}" if array and task else os.environ.get("SLURM_JOB_ID"),

@@ -64,7 +64,10 @@ def reconcile(
         for run_id, seen in others.items()
         if (verdict := verdicts.get(run_id)) and verdict.state != seen.state
     ]
-    ledger.publish([info for run_id, info in found.infos.items() if run_id not in found.unconfirmed], changed)
+    try:
+        ledger.publish([info for run_id, info in found.infos.items() if run_id not in found.unconfirmed], changed)
+    except HardpanError as error:
+        found.problems.append(f"The ledger was not rewritten. {error}")
     return found
 
 
@@ -101,13 +104,12 @@ def _apply(run: Run, seen: RunInfo, verdict: Verdict, output_root: Path) -> RunI
         if info.job is None or seen.job is None or info.job.job_id != seen.job.job_id:
             return {}
         cause = _cause(info, verdict, output_root)
-        update = {"job": info.job.model_copy(update={"settled": verdict.final})}
-        return (
-            update
-            if (verdict.state, cause) == (info.state, info.cause)
-            else update | _new_state(run, verdict.state, cause)
-        )
+        update: dict[str, Any] = {"job": info.job.model_copy(update={"settled": verdict.final})}
+        if (verdict.state, cause) != (info.state, info.cause):
+            update |= _new_state(run, verdict.state, cause)
+        return update
 
+    # Most runs have nothing new, and need no lock.
     return seen if changes(seen) == {"job": seen.job} else run.edit(changes)
 
 

@@ -158,6 +158,14 @@ def test_a_damaged_run_is_named_and_hides_no_other(cli, tmp_path):
     assert damaged.id in document["problems"][0]
 
 
+def test_a_ledger_that_cannot_be_written_is_named_and_hides_no_run(cli, tmp_path):
+    run = finished_run(tmp_path)
+    (cli.ledger_dir / "conditions.yaml").write_text("mine: 3")
+    document = cli.json("mode=status")
+    assert document["runs"][0]["run_id"] == run.id
+    assert "conditions.yaml: mine" in document["problems"][0]
+
+
 def test_status_imports_nothing_heavy(cli, tmp_path):
     finished_run(tmp_path)
     script = "import sys; from app.main import main; assert main(sys.argv[1:]) == 0; print(*sys.modules)"

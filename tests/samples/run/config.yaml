@@ -249,6 +249,11 @@ task:
       weight: 4.0
       threshold: null
       func: null
+    spill:
+      kind: potential
+      weight: -2.0
+      threshold: null
+      func: null
     curl_when_ready:
       kind: potential
       weight: 1.5
@@ -278,6 +283,11 @@ task:
       kind: dense
       weight: -0.2
       threshold: 0.8
+      func: null
+    crowding:
+      kind: dense
+      weight: -0.5
+      threshold: 0.4
       func: null
     action_rate:
       kind: dense
