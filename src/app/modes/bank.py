@@ -95,6 +95,8 @@ def _study(command: Command, options: Options, reference: str) -> dict[str, Any]
 
     (fresh,) = sittings_on("fresh_ground", cfg.to_dict()["terrain"])
     path = options.bank.absolute() if options.bank and options.bank.exists() else None
+    for key in filter(cfg.typed, ("scoring_share", "min_moved_m3") if path else ()):
+        raise HardpanError(f"{key} has no effect: bank={options.bank} exists, so nothing is collected.")
     path = path or _collect(command, options, fresh.policy)["bank"]
     document = _verify(command, path)
     on_bank = command.compose(["terrain=terrain_bank"]).to_dict()["terrain"] | {"bank": str(path)}

@@ -31,6 +31,8 @@ _HEADING = re.compile(
 )
 _NUMBER = re.compile(r"'?([-+]?) ?(\d[\d., ']*?|[.,]\d+)(e[-+]?\d+)? ?([a-z]*)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([., '])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
+_SPREADSHEET_ERROR = re.compile(r"#(#*|\S+[!?]|n/?[adv])")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean):?")
 _DASHES = str.maketrans("−–—‑‐", "-----", "\ufeff\u200b\x1a")
 
 Row = tuple[int, list[str]]  # its line's number, and its cells
@@ -55,7 +57,7 @@ def read_profile(path: Path) -> Profile:
     header, columns, rows = _table(_text(path), path)
     points: list[list[float]] = []
     for line, cells in rows:
-        if not cells or cells == header or cells[0].startswith("#"):
+        if not cells or cells == header or _is_comment(cells, columns):
             continue
         where = f"{path}, line {line}"
         if len(cells) > len(header):
@@ -63,9 +65,11 @@ def read_profile(path: Path) -> Profile:
                 f"{where}: {len(cells)} values stand under {len(header)} headings. "
                 "With decimal commas, separate the columns by semicolons."
             )
+        if any(_SUMMARY.fullmatch(cell) for cell in cells):
+            raise HardpanError(f"{where}: this row sums up the others, and is no point of the profile. Remove it.")
         values = [cells[column.place] if column.place < len(cells) else "" for column in columns]
         units = [value.strip("()[] ") for value in values]
-        if not points and all(unit in _METRES_PER_UNIT for unit in units):
+        if not points and all(unit in _METRES_PER_UNIT or unit == "-" for unit in units):
             columns = [
                 _Column(c.name, c.place, _agreed(c, unit, where)) for c, unit in zip(columns, units, strict=True)
             ]
@@ -74,6 +78,13 @@ def read_profile(path: Path) -> Profile:
     if len({distance for distance, _ in points}) < 2:
         raise HardpanError(f"{path}: a profile needs rows at two or more distances.")
     return _in_order(np.array(points), path)
+
+
+def _is_comment(cells: list[str], columns: list[_Column]) -> bool:
+    """A spreadsheet's `#REF!` and a point's number `#7` begin as a comment does."""
+    numbered = re.fullmatch(r"# ?\d+", cells[0]) and all(column.place for column in columns)
+    failed = len(cells) > 1 and _SPREADSHEET_ERROR.fullmatch(cells[0])
+    return cells[0].startswith("#") and not (numbered or failed)
 
 
 def _text(path: Path) -> str:
@@ -118,6 +129,7 @@ def _table(text: str, path: Path) -> tuple[list[str], list[_Column], Iterator[Ro
     for delimiter in _DELIMITERS:
         rows = _rows(text, delimiter, path)
         for _, (line, cells) in zip(range(_HEADER_WITHIN), rows, strict=False):
+            cells = cells[1:] if delimiter == " " and cells[:1] == ["#"] else cells  # as numpy.savetxt writes it
             found = [column for place, cell in enumerate(cells) if (column := _column(cell, place))]
             if {column.name for column in found} == set(COLUMNS):
                 # Between spaces, a unit would count as a column of its own.
@@ -148,10 +160,11 @@ def _only(name: str, columns: list[_Column], where: str) -> _Column:
     return column
 
 
-def _agreed(column: _Column, unit: str, where: str) -> str:
+def _agreed(column: _Column, unit: str, where: str) -> str | None:
+    unit = unit.strip("-")
     if unit and column.unit and _METRES_PER_UNIT[unit] != _METRES_PER_UNIT[column.unit]:
         raise HardpanError(f"{where}: {column.name} is in {unit} here, and in {column.unit} in the heading.")
-    return unit or column.unit or "m"
+    return unit or column.unit
 
 
 def _metres(value: str, column: _Column, where: str) -> float:
@@ -160,7 +173,7 @@ def _metres(value: str, column: _Column, where: str) -> float:
     if not match or (match[4] and match[4] not in _METRES_PER_UNIT):
         raise refusal
     sign, digits, exponent, unit = match.groups("")
-    scale = _METRES_PER_UNIT[_agreed(column, unit, where)]
+    scale = _METRES_PER_UNIT[_agreed(column, unit, where) or "m"]
     if re.fullmatch(r"\d*[.,]\d{3}", digits):
         # No distance here is a thousand metres or feet, but it may well be a thousand millimetres.
         if scale <= 0.01 and re.fullmatch(r"[1-9]\d?[.,]\d{3}", digits) and not exponent:

@@ -1,4 +1,4 @@
-"""The records of a workspace. An attempt's row and its map share one file, so neither can be saved without the other."""
+"""The records of a workspace. An attempt's row and its map share one file, so neither is saved without the other."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -47,7 +47,7 @@ def rank_aims(cfg: Config, settings: WorkspaceConfig, site: Site, surface: Map, 
 
 
 def _starts(planner: Planner, grid: Grid, site: Site) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Reaches and bearings at which the bucket is between the design's side walls. A stroke towards the axis stays so."""
+    """Reaches and bearings that put the bucket between the design's side walls, where a stroke inward keeps it."""
     spare_lanes = max(0, int((site.target < site.ground).any(axis=1).sum()) - grid.lanes_per_bucket)
     sideways = grid.lane_width * (np.arange(spare_lanes + 1) - spare_lanes / 2)
     nearest, farthest = planner.reach

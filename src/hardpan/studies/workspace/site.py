@@ -29,7 +29,7 @@ def with_map_for(cfg: Config, design: Design) -> Config:
     if design.width is None or design.width <= bucket or cfg.typed("task.map"):
         return cfg
     per_bucket = layout.lanes_per_bucket if layout.lanes > 1 else _PIT_LANES_PER_BUCKET
-    beside_bucket = math.ceil((design.width - bucket) / 2 / (bucket / per_bucket)) + 1
+    beside_bucket = math.ceil((design.width - bucket - _NEGLIGIBLE) / 2 / (bucket / per_bucket)) + 1
     lanes = max(layout.lanes, per_bucket + 2 * beside_bucket)
     return cfg.updated({"task.map.lanes": lanes, "task.map.lanes_per_bucket": per_bucket})
 
