@@ -93,7 +93,7 @@ def _gains(tried: Summary, episode: Summary, steps: Columns) -> Summary:
         "success": success,
         "success_gain": int(success) - int(episode["outcome"] in SUCCESSES),
         "fill_gain": _less(tried["final_fill"], episode["final_fill"]),
-        "seconds_saved": _less(_less(episode["seconds"], steps["time"][step]), tried["seconds"]),
+        "seconds_saved": _less(_less(episode["seconds"], float(steps["time"][step])), tried["seconds"]),
         "return_gain": _less(tried["return"], steps["reward"][step:].sum()),
     }
 

@@ -64,7 +64,8 @@ def export_policy(policy: TrainedPolicy, cfg: Config, folder: Path) -> Export:
         warnings.simplefilter("ignore")
         onnx_file = _as_onnx(module.eval(), example, manifest, policy.config)
         script_file = _as_torchscript(module, example)
-        networks = {ONNX_FILE: OnnxNetwork(onnx_file), TORCHSCRIPT_FILE: _torchscript_network(script_file)}
+        networks: dict[str, Network] = {ONNX_FILE: OnnxNetwork(onnx_file)}
+        networks[TORCHSCRIPT_FILE] = _torchscript_network(script_file)
 
     errors = {name: golden_error(network, manifest.golden) for name, network in networks.items()}
     for name, error in errors.items():

@@ -49,8 +49,8 @@ def test_each_terms_return_is_the_sum_over_one_whole_episode(shipped):
 
 
 def test_the_discount_keeps_its_horizon_in_seconds_at_any_control_period():
-    cfg = small_config("task.episode_seconds=3", "agent.gamma=0.9")
-    usual, fast = (earnings_of(DIG, cfg.updated({"sim.decimation": n}), episodes=16, level=100) for n in (6, 2))
+    cfg = small_config("agent.gamma=0.98")
+    usual, fast = (earnings_of(DIG, cfg.updated({"sim.decimation": n}), episodes=16, level=100) for n in (6, 3))
     assert usual.discounted.mean() < 0.7 * usual.total.mean()
     assert fast.discounted.mean() == pytest.approx(usual.discounted.mean(), rel=0.1)
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from hardpan.config.modes._audits import AuditOptions
+from hardpan.config.modes._audits import AUDIT_KEYS, AuditOptions
 from hardpan.config.modes._exams import UserPath
 from hardpan.config.schema.base import Section
 
@@ -32,6 +32,7 @@ class Thresholds(Section):
 class Options(AuditOptions):
     """Find the moment from which lifting out would succeed, and score the task's signals on knowing it."""
 
+    uses = AUDIT_KEYS
     example = "policy=bundled:fee_excavation episodes=100"
 
     policy: str | None = Field(description="whose episodes are audited")

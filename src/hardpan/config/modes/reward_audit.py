@@ -2,14 +2,14 @@
 
 from pydantic import Field
 
-from hardpan.config.modes._audits import AuditOptions
+from hardpan.config.modes._audits import AUDIT_KEYS, AuditOptions
 from hardpan.config.modes._exams import Names
 
 
 class Options(AuditOptions):
     """Show what each reward term pays, and warn when idling, spilling or ending early pays as well as digging."""
 
-    uses = (*AuditOptions.uses, "agent.gamma")
+    uses = (*AUDIT_KEYS, "agent.gamma")
     example = "task.rewards.desired_partial.weight=8"
 
     policy: str | None = Field(description="a trained policy to show beside the scripted ones")

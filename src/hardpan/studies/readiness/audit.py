@@ -34,7 +34,8 @@ class Audit:
 def audit_readiness(
     cfg: Config, options: Options, policy: Policy, on_progress: Callable[[int], None] = lambda episodes: None
 ) -> Audit:
-    episodes, steps, interventions, attempts, shown = [], [], [], [], {}
+    episodes, steps, interventions, attempts = [], [], [], []
+    shown: dict[int, Trajectory] = {}
     with side_effects_undone():
         env = audit_env(cfg, policy, options.episodes, options.level)
         pool = BranchPool(env, min(_POOL_PER_EPISODE * env.num_envs, _LARGEST_POOL))

@@ -33,7 +33,9 @@ def write_debug_log(path: Path, attempts: Columns) -> None:
 
     def plain(column: Any) -> Any:
         if column.dtype.kind == "f":
-            return np.where(np.isfinite(column), column.astype(float).round(5).astype(object), None).tolist()
+            values = column.astype(float).round(5).astype(object)
+            values[~np.isfinite(column)] = None
+            return values.tolist()
         return [value if value != "" else None for value in column.tolist()]
 
     with replacing(path) as unfinished, unfinished.open("w", encoding="utf-8") as file:
