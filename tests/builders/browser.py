@@ -4,10 +4,11 @@ import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.builders.availability import require
 
+PATIENCE_MS = 180_000  # a busy machine is slow, not wrong
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -32,6 +33,8 @@ def chromium():
 def opened(browser, url, **context_options):
     """A page that fails the test if its scripts raise, open a dialog or ask for anything off this machine."""
     context = browser.new_context(**context_options)
+    context.set_default_timeout(PATIENCE_MS)
+    expect.set_options(timeout=PATIENCE_MS)
     page, faults = context.new_page(), []
 
     def refuse(route):

@@ -1,5 +1,6 @@
 import io
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -9,7 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from hardpan.viewing.viewer import Viewer
-from tests.builders.browser import chromium, opened
+from tests.builders.browser import PATIENCE_MS, chromium, opened
 from tests.builders.posed_dig import posed_dig
 
 LABEL = "<img src=x onerror=alert(1)>"
@@ -42,9 +43,9 @@ def test_the_bucket_in_the_scene_reaches_the_edge_and_the_cabin_turns():
 
 def scene_once(page, settled):
     """The 3-D canvas, once it passes a test. Software WebGL takes its time."""
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + PATIENCE_MS / 1000
     while time.monotonic() < deadline:
-        shot = page.screenshot(clip={"x": 0, "y": 170, "width": 400, "height": 330}, timeout=120_000)
+        shot = page.screenshot(clip={"x": 0, "y": 170, "width": 400, "height": 330})
         image = np.asarray(Image.open(io.BytesIO(shot)).convert("RGB")).astype(int)
         if settled(image):
             return image
@@ -58,19 +59,20 @@ def yellow(image):
 
 @pytest.mark.browser
 def test_in_a_browser_the_machine_shows_and_the_controls_work():
-    with (
-        Viewer(posed_dig(policy=LABEL), port=0) as viewer,
-        chromium() as browser,
-        opened(browser, viewer.url, viewport={"width": 820, "height": 500}) as page,
-    ):
-        expect(page.get_by_text(LABEL, exact=True)).to_be_visible(timeout=120_000)
+    with Viewer(posed_dig(policy=LABEL), port=0) as viewer, chromium() as browser, ExitStack() as stack:
+        # Without a GPU, shadows at full resolution take seconds for each frame.
+        viewer.server.scene.configure_default_lights(cast_shadow=False)
+        page = stack.enter_context(
+            opened(browser, f"{viewer.url}/?fixedDpr=0.5", viewport={"width": 820, "height": 500})
+        )
+        expect(page.get_by_text(LABEL, exact=True)).to_be_visible()
         start = scene_once(page, lambda image: yellow(image).sum() > 1000)
 
         page.get_by_role("slider").press("End")
         page.get_by_label("Overlays").check()
         page.get_by_label("Soil wireframe").check()
 
-        expect(page.get_by_text("desired_full")).to_be_visible(timeout=60_000)
-        expect(page.get_by_text("curl gate")).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("desired_full")).to_be_visible()
+        expect(page.get_by_text("curl gate")).to_be_visible()
         scene_once(page, lambda image: (yellow(image) != yellow(start)).sum() > 200)
         assert viewer.wireframe.value

@@ -23,6 +23,8 @@ from hardpan.viewing.shapes import Points, circle, points, rectangle
 Image = NDArray[np.uint8]
 Anchor = Literal["left", "centre", "right"]
 
+_OVERSAMPLING = 3
+
 
 @dataclass(frozen=True)
 class Box:
@@ -179,10 +181,12 @@ def _pairs(curve: Points) -> NDArray[np.float64]:
 @lru_cache(maxsize=1024)
 def _lettering(text: str, size: float, bold: bool) -> NDArray[np.float64]:
     """How much of each pixel a line of text covers. Most lines recur in every frame."""
-    font = _font(size, bold)
-    mask = Pillow.new("L", (round(font.getlength(text)) + 1, 2 * round(0.75 * size)))
-    ImageDraw.Draw(mask).text((0, mask.height // 2 + round(0.36 * size)), text, 255, font, "ls")
-    return np.asarray(mask) / 255
+    # Small letters are spaced unevenly when fitted to whole pixels, so they are drawn large and shrunk.
+    large = _OVERSAMPLING * size
+    font = _font(large, bold)
+    mask = Pillow.new("L", (round(font.getlength(text)) + _OVERSAMPLING, 2 * _OVERSAMPLING * round(0.75 * size)))
+    ImageDraw.Draw(mask).text((0, mask.height // 2 + _OVERSAMPLING * round(0.36 * size)), text, 255, font, "ls")
+    return np.asarray(mask.reduce(_OVERSAMPLING)) / 255
 
 
 @cache

@@ -15,6 +15,7 @@ from hardpan.formats.clips import H264_SUFFIX, PLAIN_SUFFIX, VP9_SUFFIX
 from hardpan.viewing.frames import Film
 
 _HOLD_SECONDS = 1.0  # for which the last frame stays, so that the outcome can be read
+_GIF_COLOURS = 192
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,19 @@ def write_gif(film: Film, path: Path, *, fps: int = 10) -> None:
     hundredths = max(round(100 / fps), 2)
     times = np.append(np.arange(0, film.duration, hundredths / 100), film.duration)
     samples = np.vstack([film.at_time(share * film.duration) for share in (0.4, 1)])
-    colours = Pillow.fromarray(samples).quantize(128, Pillow.Quantize.MAXCOVERAGE)
+    colours = _palette(Pillow.fromarray(samples))
     first, *rest = (
         Pillow.fromarray(film.at_time(time)).quantize(palette=colours, dither=Pillow.Dither.NONE) for time in times
     )
     durations = [10 * hundredths] * len(rest) + [round(1000 * _HOLD_SECONDS)]
     with replacing(path) as temporary:
         first.save(temporary, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+def _palette(sample: Pillow.Image) -> Pillow.Image:
+    """The colours of large areas exactly, and a spread of others for the soft edges of lines and letters."""
+    pixels, counts = np.unique(np.asarray(sample).reshape(-1, 3), axis=0, return_counts=True)
+    spread = sample.quantize(_GIF_COLOURS // 2, Pillow.Quantize.MAXCOVERAGE)
+    commonest = pixels[np.argsort(-counts)[: _GIF_COLOURS // 2]]
+    spread.putpalette([*commonest.ravel().tolist(), *(spread.getpalette() or ())][: 3 * _GIF_COLOURS])
+    return spread

@@ -13,6 +13,7 @@ from hardpan.viewing import palette
 from hardpan.viewing.frames import Film
 from hardpan.viewing.viewer import Viewer
 from tests.builders.cli import Cli
+from tests.builders.page_examples import run_examples
 
 SMALL = ("contract=verify", "threads=1")
 PLAY = ("mode=play", "viewer=none", "threads=1")
@@ -201,6 +202,15 @@ def test_the_web_viewer_serves_until_ctrl_c(cli, dig, monkeypatch):
 
     assert "Open http://127.0.0.1:" in outcome.err
     assert outcome.json["video"] is None
+
+
+def test_the_examples_of_the_manual_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    run_examples("viewing.md")
+
+    assert (tmp_path / "scoop" / "episode_h264.mp4").is_file() and (tmp_path / "power.gif").is_file()
+    assert len(list(tmp_path.glob("outputs/play/*/step_*.png"))) == 3
 
 
 @pytest.mark.parametrize(
