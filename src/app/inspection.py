@@ -29,6 +29,8 @@ def answer_flags(arguments: Arguments, composer: Composer) -> bool:
     elif flags.hydra_help or flags.info or flags.shell_completion or flags.cfg == "hydra":
         _ask_hydra(arguments, composer)
     elif flags.cfg:
+        if flags.multirun:
+            raise HardpanError("--cfg shows one config. To see the points of a sweep, use -m with dry_run=true.")
         if flags.cfg == "all":
             _ask_hydra(arguments, composer)
         _print_config(arguments, composer)

@@ -4,7 +4,8 @@ import itertools
 import math
 import tempfile
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -17,12 +18,14 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from app.arguments import Arguments
 from app.command import Command, checked_command
-from app.launching import Sweep
 from hardpan.config.composing import Composer
 from hardpan.config.keys import Schema
 from hardpan.config.overrides import Override
 from hardpan.config.root import schema_of
 from hardpan.errors import HardpanError
+
+if TYPE_CHECKING:
+    from app.launching import Sweep
 
 # Slurm's default MaxArraySize admits this many.
 MAX_POINTS = 1000
@@ -34,10 +37,20 @@ class PointLoader(ConfigLoaderImpl):
 
     def __init__(self, composer: Composer, overrides: Sequence[Override]) -> None:
         super().__init__(composer.files.search_path)
-        self.sweep = Sweep()
-        self._composer, self._overrides = composer, overrides
+        self._composer = composer
         self._schema = schema_of(composer.settled_layers(overrides).choices["mode"])
+        last = {override.key: override for override in overrides}
+        self._overrides = [
+            override for override in overrides if override is last[override.key] or not self._sweeps(override)
+        ]
         self._commands: dict[tuple[str, ...], Command] = {}
+
+    @cached_property
+    def sweep(self) -> "Sweep":
+        """Imported only once the points are valid, which keeps a refusal quick."""
+        from app.launching import Sweep
+
+        return Sweep()
 
     def swept(self) -> dict[str, str]:
         """The arguments that the sweeper expands, by key. All others bypass its grammar, and so stay as typed."""
@@ -85,7 +98,8 @@ def run_sweep(composer: Composer, arguments: Arguments, expand: bool) -> dict[st
     """Without `expand`, the command line is the sweep's only point."""
     loader = PointLoader(composer, arguments.overrides)
     if not expand:
-        loader.sweep.start([loader.command([])])
+        command = loader.command([])
+        loader.sweep.start([command])
         return loader.sweep.finish()
     swept = loader.swept()
     setup_globals()

@@ -67,6 +67,7 @@ def test_several_config_dirs_add_up(cli, tmp_path):
         ("hydra.sweeper.max_batch_size=2", "needs -m"),
         ("--seed=1", "key=value"),
         ("--multirn", "Did you mean '--multirun'?"),
+        ("-m seed=0,1 --cfg job", "dry_run=true"),
         ("--cfg nonsense", "invalid choice"),
         ("--config-name nowhere", "no config file 'nowhere'"),
     ],

@@ -57,6 +57,11 @@ def test_groups_ranges_and_lists_sweep_and_text_does_not(cli, ran):
     assert {(cfg.label, cfg.soil.cohesion) for cfg in ran} == {("a,b", (0, 2e3))}
 
 
+def test_a_later_value_replaces_an_earlier_sweep(cli, ran):
+    cli.json("-m", "seed=0,1", "seed=3")
+    assert [cfg.seed for cfg in ran] == [3]
+
+
 def test_policies_sweep_whatever_characters_they_hold(cli, ran):
     cli.json("-m", "mode=benchmark", "policy=scripted:dig,my runs/é=1's@3")
     assert [cfg.options.policy for cfg in ran] == ["scripted:dig", "my runs/é=1's@3"]
