@@ -9,3 +9,4 @@ contract:
   steps: 150
 workspace:
   max_scoops: 3
+episodes: 8 # of an audit
