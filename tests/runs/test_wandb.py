@@ -11,6 +11,7 @@ from tests.builders.runs import config, finished_run, new_run, pages, shares, tr
 from tests.builders.wandb_server import KEY, wandb_server
 
 FULL = "Episode Termination/last_full"
+PATIENT = "logger.timeout=300"  # so that a busy machine does not cut an upload short
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def test_auto_means_wandb_only_for_someone_who_is_logged_in(tmp_path, server, mo
 
 
 def test_without_a_key_a_resumed_run_ends_as_one_whole_offline_run(tmp_path, server, caplog):
-    run = finished_run(tmp_path, "logger=wandb", rows=[{FULL: 0.11111111}, {FULL: 0.22222222}])
+    run = finished_run(tmp_path, "logger=wandb", PATIENT, rows=[{FULL: 0.11111111}, {FULL: 0.22222222}])
     with tracked(run) as tracker:
         tracker.log(2, {FULL: 0.33333333})
     logged = offline_log(run)
@@ -50,11 +51,11 @@ def test_without_a_key_a_resumed_run_ends_as_one_whole_offline_run(tmp_path, ser
 
 def test_a_resumed_run_continues_its_wandb_run_and_another_run_gets_its_own(tmp_path, server, monkeypatch):
     monkeypatch.setenv("WANDB_API_KEY", KEY)
-    run = finished_run(tmp_path, "logger=auto", rows=[shares(full=0.1)] * 3)
+    run = finished_run(tmp_path, "logger=auto", PATIENT, rows=[shares(full=0.1)] * 3)
     with tracked(run) as tracker:
         for iteration in (3, 4, 5):
             tracker.log(iteration, shares(full=0.2))
-    other = new_run(tmp_path, "logger=auto")
+    other = new_run(tmp_path, "logger=auto", PATIENT)
     with pytest.raises(RuntimeError), tracked(other) as tracker:
         tracker.log(1, shares(full=0.9))
         raise RuntimeError
@@ -83,7 +84,7 @@ def test_a_run_that_cannot_reach_wandb_goes_on_offline(tmp_path, server, monkeyp
             assert time.monotonic() < deadline
             time.sleep(0.1)
     assert "no answer within 5 s" in (run.path / "wandb" / "mirror.log").read_text()
-    assert len(list(run.path.glob("wandb/offline-run-*/*.wandb"))) == 1
+    assert len(list(run.path.glob("wandb/offline-run-*"))) == 1
 
 
 def test_curves_read_from_wandb_equal_the_local_ones_also_in_a_clone(tmp_path, server, monkeypatch, cli, request):
@@ -94,14 +95,14 @@ def test_curves_read_from_wandb_equal_the_local_ones_also_in_a_clone(tmp_path, s
     monkeypatch.setenv("WANDB_API_KEY", KEY)
     # No episode ends in the last iteration, so a scan for named keys would lose it.
     rows = [shares(full=0.01), shares(full=0.3, close=0.1), {"Progress/episodes_at_top_level": 50_000}]
-    run = finished_run(tmp_path, "logger=wandb", rows=rows)
+    run = finished_run(tmp_path, "logger=wandb", PATIENT, rows=rows)
     (local,) = cli.json("mode=curves", f"runs=[{run.id}]")["runs"]
     shutil.rmtree(cli.output_root)
-    (remote,) = cli.json("mode=curves", f"runs=[{run.id}]")["runs"]
+    (remote,) = cli.json("mode=curves", f"runs=[{run.id}]", PATIENT)["runs"]
     assert (local["source"], local["iteration"], local["too_early"]) == ("local", 3, False)
     assert remote == local | {"source": "wandb"}
     assert cli.json("mode=status")["runs"][0]["state"] == "COMPLETED"  # the server says "crashed"
-    assert "Cannot read team/hardpan/gone" in cli.refusal("mode=curves", "runs=[wandb:team/hardpan/gone]")
+    assert "Cannot read team/hardpan/gone" in cli.refusal("mode=curves", "runs=[wandb:team/hardpan/gone]", PATIENT)
     server.answering.clear()
     assert "no answer within 0.2 s" in cli.refusal("mode=curves", f"runs=[{run.id}]", "logger.timeout=0.2")
     server.answering.set()

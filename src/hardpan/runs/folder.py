@@ -24,6 +24,7 @@ from hardpan.runs.provenance import installed_versions, read_code
 from hardpan.runs.redaction import on_every_text, without_secrets
 
 CHECKPOINT_NAME = re.compile(r"model_(0|[1-9]\d*)\.pt")
+_NAMES_OF_A_RUN = ("label", "purpose", "sweep")  # config keys that change nothing in training
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ def create_run(
         "parent": parent,
         "task": cfg.task.name,
         "seed": cfg.seed,
-        "departures": departures(cfg),
+        "departures": {key: value for key, value in departures(cfg).items() if key not in _NAMES_OF_A_RUN},
         "soil_mixture": {soil.name: soil.probability for soil in cfg.soil.components()},
         "out_of_distribution": cfg.soil.out_of_distribution,
         "max_iterations": cfg.max_iterations,

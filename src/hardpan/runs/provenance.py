@@ -6,6 +6,7 @@ import platform
 import socket
 import subprocess
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def read_code(checkout: Path, leave_out: tuple[Path, ...] = ()) -> Code:
     return Code(commit=commit, branch=None if branch == "HEAD" else branch, diff=diff)
 
 
+@cache
 def installed_versions() -> dict[str, str]:
     versions = {"python": platform.python_version(), "physics": str(PHYSICS_VERSION)}
     for package in _PACKAGES:
