@@ -1,0 +1,50 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+
+import hardpan
+from tests.builders.envs import SHARED_TURN, first_episodes, outcomes_of, small_env
+
+
+def play(name, *overrides):
+    env = small_env("num_envs=96", *overrides)
+    last, _ = first_episodes(env, f"scripted:{name}")
+    return last, Counter(outcomes_of(env, last))
+
+
+@pytest.mark.parametrize("setting", ["soil=random", "soil=fixed_soil_random_hard_cap", SHARED_TURN])
+def test_dig_is_a_competent_operator(setting):
+    _, counts = play("dig", setting)
+    assert counts["desired_full"] + counts["desired_close"] >= 0.94 * 96
+
+
+def test_scrape_takes_a_thin_layer():
+    last, counts = play("scrape", "task.starts.partial_share=0")
+    assert counts["desired_partial"] >= 0.9 * 96
+    assert 0.05 < np.median(last["cut_volume"]) < 0.2
+
+
+def test_spill_cuts_as_much_as_dig_and_keeps_none():
+    (spill, _), (dig, _) = play("spill"), play("dig")
+    assert spill["cut_volume"].mean() == pytest.approx(dig["cut_volume"].mean(), rel=0.15)
+    assert np.median(spill["fill_ratio"]) < 0.02
+
+
+def test_idle_waits_for_the_time_limit():
+    last, counts = play("idle")
+    assert counts == {"time_out": 96} and not last["cut_volume"].any()
+
+
+def test_actors_of_one_policy_have_their_own_memory():
+    env, policy = small_env(), hardpan.load_policy("scripted:dig")
+    first, second = policy.for_env(env), policy.for_env(env)
+    first.memory += 1
+    first.reset(torch.arange(32) < 4)
+    assert (first.memory.sum(), second.memory.sum()) == (28, 0)
+
+
+def test_an_unknown_script_gets_the_nearest_name():
+    with pytest.raises(hardpan.HardpanError, match="Did you mean 'scrape'"):
+        hardpan.load_policy("scripted:scrap")
