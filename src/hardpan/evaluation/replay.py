@@ -101,11 +101,15 @@ def recorded_policy(result: Result, output_root: Path, ledger_dir: Path) -> Poli
 
 
 def worst_entry(result: Result) -> int:
-    """A negative if there is one, else any other failure, else a success; among those, the lowest score."""
+    """A negative if there is one, else any other failure, else a success; among those, the lowest score.
 
-    def standing(entry: int) -> tuple[bool, bool, float]:
+    A good policy scores 1 nearly everywhere. Then a bucket that is not full is worse, and next a larger depth error.
+    """
+
+    def standing(entry: int) -> tuple[bool, bool, float, bool, float]:
         episode = result["episodes"][entry]
-        return not is_negative(episode["outcome"]), episode["outcome"] in SUCCESSES, episode["score"]
+        outcome, error = episode["outcome"], episode["in_soil_abs_error_mean_m"] or 0.0
+        return not is_negative(outcome), outcome in SUCCESSES, episode["score"], outcome == "desired_full", -error
 
     return min(range(len(result["episodes"])), key=standing)
 

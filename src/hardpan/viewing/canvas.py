@@ -186,7 +186,7 @@ def _lettering(text: str, size: float, bold: bool) -> NDArray[np.float64]:
     font = _font(large, bold)
     mask = Pillow.new("L", (round(font.getlength(text)) + _OVERSAMPLING, 2 * _OVERSAMPLING * round(0.75 * size)))
     ImageDraw.Draw(mask).text((0, mask.height // 2 + _OVERSAMPLING * round(0.36 * size)), text, 255, font, "ls")
-    return np.asarray(mask.reduce(_OVERSAMPLING)) / 255
+    return np.asarray(np.asarray(mask.reduce(_OVERSAMPLING)) / 255)
 
 
 @cache

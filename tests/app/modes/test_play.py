@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from hardpan.config.names import is_negative
+from hardpan.evaluation.replay import worst_entry
 from hardpan.formats.result import read_result, write_result
 from hardpan.formats.scalars import LEVEL, append_row
 from hardpan.formats.trajectory import read_trajectory
@@ -13,6 +14,7 @@ from hardpan.viewing import palette
 from hardpan.viewing.frames import Film
 from hardpan.viewing.viewer import Viewer
 from tests.builders.cli import Cli
+from tests.builders.episodes import episode
 from tests.builders.page_examples import run_examples
 
 SMALL = ("contract=verify", "threads=1")
@@ -84,12 +86,19 @@ def test_a_replay_that_differs_from_its_record_says_so(cli, dig, tmp_path):
 
 def test_worst_is_a_negative_if_there_is_one(cli, dig, tmp_path):
     result = read_result(dig)
-    for episode in result["episodes"]:
-        episode["outcome"] = "time_out" if is_negative(episode["outcome"]) else episode["outcome"]
+    for record in result["episodes"]:
+        record["outcome"] = "time_out" if is_negative(record["outcome"]) else record["outcome"]
     result["episodes"][9]["outcome"] = "torque_limits"
     write_result(tmp_path / "result.json", result)
 
     assert cli.json(*PLAY, f"results={tmp_path / 'result.json'}", "episode=worst")["episode"] == 9
+
+
+def test_among_equal_scores_the_worst_is_not_full_and_furthest_from_its_target():
+    endings = [("desired_full", 0.3), ("desired_close", 0.01), ("desired_close", 0.02), ("desired_close", None)]
+    episodes = [episode(outcome, score=1.0, in_soil_abs_error_mean_m=error) for outcome, error in endings]
+
+    assert worst_entry({"episodes": episodes}) == 2
 
 
 @pytest.mark.parametrize(
