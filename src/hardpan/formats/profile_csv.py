@@ -31,7 +31,7 @@ _HEADING = re.compile(
 )
 _NUMBER = re.compile(r"'?([-+]?) ?(\d[\d., ']*?|[.,]\d+)(e[-+]?\d+)? ?([a-z]*)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([., '])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
-_SPREADSHEET_ERROR = re.compile(r"#(#*|\S+[!?]|n/?[adv])")
+_SPREADSHEET_ERROR = re.compile(r"#(##+|\S+[!?]|n/?[adv])")
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean):?")
 _DASHES = str.maketrans("−–—‑‐", "-----", "\ufeff\u200b\x1a")
 
