@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardpan.errors import HardpanError
+from hardpan.formats.documents import Format
 
-MAX_BYTES = 20_000_000
 COLUMNS = ("distance", "height")
 
+_PROFILE = Format(kind="profile", version=1, max_megabytes=20)
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN = 200  # rows
 _METRES_PER_UNIT = {
@@ -88,13 +89,11 @@ def _is_comment(cells: list[str], columns: list[_Column]) -> bool:
 
 
 def _text(path: Path) -> str:
+    _PROFILE.check_file(path)
     try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+        raw = path.read_bytes()
     except OSError as error:
         raise HardpanError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(raw) > MAX_BYTES:
-        raise HardpanError(f"{path} is larger than the limit of {MAX_BYTES // 1_000_000} MB for a profile.")
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise HardpanError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
     encoding = "utf-8"

@@ -15,9 +15,8 @@ from hardpan.config.names import is_negative
 from hardpan.formats.atomic import write_text
 from hardpan.formats.markdown import plain
 from hardpan.formats.workspace import Attempt, Map, Site, write_map
-from hardpan.report.ground_pictures import draw_plan, draw_section, save_figure
+from hardpan.report.ground_pictures import FAULT, SOIL_LINE, draw_plan, draw_section, save_figure
 from hardpan.report.tables import Table
-from hardpan.viewing.palette import BAD, SOIL_LINE
 
 Summary = dict[str, Any]
 
@@ -86,7 +85,7 @@ def _picture(site: Site, surface: Map, scoops: Sequence[Attempt]) -> Figure:
     remaining = [site.cell_area * float((site.ground - site.target).sum()), *(s.remaining_after_m3 for s in scoops)]
     progress.plot(remaining, color=SOIL_LINE, marker="o", markersize=4)
     if negatives := [scoop.scoop for scoop in scoops if is_negative(scoop.outcome)]:
-        progress.plot(negatives, [remaining[n] for n in negatives], "x", color=BAD, markersize=9, label="negative")
+        progress.plot(negatives, [remaining[n] for n in negatives], "x", color=FAULT, markersize=9, label="negative")
         progress.legend(frameon=False)
     progress.set(xlabel="scoop", ylabel="left to dig [m³]", ylim=(0, None))
     progress.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -197,7 +197,7 @@ def test_a_workspace_in_use_or_with_a_map_missing_is_refused(cli, copy):
         ([*DIG, "workspace.design.far=9"], "works from 2 to 7.5 m"),
         ([*DIG, "workspace.design.width=1"], "narrower than the bucket"),
         ([*DIG, "workspace.design.entry_angle=45"], "entry_angle"),
-        ([*DIG, "workspace.target=no.csv"], "Cannot read no.csv"),
+        ([*DIG, "workspace.target=no.csv"], "no profile file at no.csv"),
         ([*DIG, "workspace.target=no.csv", "workspace.design.depth=1"], "has no effect"),
     ],
 )
