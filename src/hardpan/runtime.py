@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import getpass
 import os
 import tempfile
 from collections.abc import Iterator
@@ -16,6 +15,12 @@ import warp as wp
 from hardpan.errors import HardpanError
 
 _MAX_AUTO_THREADS = 16  # more threads than this cost more in hand-overs than they save
+
+# For the modules of kernels that run in every step. Warp writes one operation a statement, which Clang would not fuse.
+STEP_OPTIONS = {
+    "enable_backward": False,
+    "cpu_compiler_flags": f"{wp.config.cpu_compiler_flags or ''} -ffp-contract=fast",
+}
 
 
 @functools.cache
@@ -50,7 +55,7 @@ def _kernel_cache() -> Path:
 
 def _private_kernel_cache() -> Path:
     """Compiled kernels are code, so a folder that another user could have prepared is not used."""
-    folder = Path(tempfile.gettempdir()) / f"hardpan-kernels-{getpass.getuser()}"
+    folder = Path(tempfile.gettempdir()) / f"hardpan-kernels-{os.getuid()}"
     with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700, exist_ok=True)
         if folder.lstat().st_uid == os.getuid():
@@ -72,13 +77,22 @@ def _is_writable(folder: Path) -> bool:
 def compiling(module: str) -> Iterator[None]:
     """Jobs that start together on a cold cache take turns, so that one compiles and the others load."""
     start_warp()
-    with filelock.FileLock(Path(wp.config.kernel_cache_dir) / f"{module}.lock"):
+    with contextlib.ExitStack() as held:
+        # Some shared file systems have no locks, and another user's lock may not be ours to open.
+        with contextlib.suppress(OSError, NotImplementedError):
+            held.enter_context(filelock.FileLock(Path(wp.config.kernel_cache_dir) / f"{module}.lock"))
         yield
 
 
 def torch_stream(device: torch.device | str) -> Any:
     """The stream on which a launch keeps its order with torch's work; None on a CPU."""
-    return wp.stream_from_torch(torch.cuda.current_stream(device)) if torch.device(device).type == "cuda" else None
+    return _as_warp_stream(torch.cuda.current_stream(device)) if torch.device(device).type == "cuda" else None
+
+
+@functools.cache
+def _as_warp_stream(stream: torch.cuda.Stream) -> Any:
+    """Kept, since Warp registers a stream with each wrapper and forgets it when any of them is collected."""
+    return wp.stream_from_torch(stream)
 
 
 def resolve_device(device: str) -> str:
@@ -90,6 +104,11 @@ def resolve_device(device: str) -> str:
     if index >= torch.cuda.device_count():
         raise HardpanError(
             f"device: torch sees {torch.cuda.device_count()} CUDA devices, so no {device}. Use device=cpu."
+        )
+    start_warp()
+    if index >= wp.get_cuda_device_count():
+        raise HardpanError(
+            f"device: torch sees {device}, but Warp does not. Update the NVIDIA driver, or use device=cpu."
         )
     return f"cuda:{index}"
 

@@ -3,6 +3,7 @@
 import warp as wp
 
 from hardpan.machine.model import BOOM, PITCH, STICK, TELE, TURN, JointVector, Machine
+from hardpan.trigonometry import on_circle
 
 
 @wp.struct
@@ -28,11 +29,6 @@ class Jacobian:
 
 
 @wp.func
-def axis_at(angle: float) -> wp.vec2:
-    return wp.vec2(wp.cos(angle), -wp.sin(angle))
-
-
-@wp.func
 def swing(lever: wp.vec2) -> wp.vec2:
     """The velocity of a lever's end for a unit speed of its joint."""
     return wp.vec2(lever.y, -lever.x)
@@ -41,13 +37,12 @@ def swing(lever: wp.vec2) -> wp.vec2:
 @wp.func
 def pose_of(machine: Machine, q: JointVector) -> Pose:
     bucket_angle = q[BOOM] + q[STICK] + q[PITCH]
+    circle = on_circle(wp.vec4(q[BOOM], q[BOOM] + q[STICK], bucket_angle, q[TURN]))
     pose = Pose()
-    pose.heading = wp.vec2(1.0, 0.0)
-    if q[TURN] != 0.0:
-        pose.heading = wp.vec2(wp.cos(q[TURN]), wp.sin(q[TURN]))
-    pose.boom_axis = axis_at(q[BOOM])
-    pose.stick_axis = axis_at(q[BOOM] + q[STICK])
-    pose.bucket_axis = axis_at(bucket_angle)
+    pose.boom_axis = wp.vec2(circle.cos[0], -circle.sin[0])
+    pose.stick_axis = wp.vec2(circle.cos[1], -circle.sin[1])
+    pose.bucket_axis = wp.vec2(circle.cos[2], -circle.sin[2])
+    pose.heading = wp.vec2(circle.cos[3], circle.sin[3])
     pose.plate_axis = machine.plate_turn.x * pose.bucket_axis + machine.plate_turn.y * swing(pose.bucket_axis)
     pose.boom_pivot = machine.boom_pivot
     pose.boom_tip = pose.boom_pivot + machine.boom.length * pose.boom_axis
@@ -64,20 +59,10 @@ def underside_normal(pose: Pose) -> wp.vec2:
 
 
 @wp.func
-def point_jacobian(pose: Pose, point: wp.vec2, moved_by: wp.vec4) -> Jacobian:
-    """`moved_by` holds 1 for each arm joint that carries the point, and 0 for the others."""
-    boom = swing(point - pose.boom_pivot)
-    stick = swing(point - pose.boom_tip)
-    pitch = swing(point - pose.bucket_pivot)
-    return Jacobian(
-        wp.cw_mul(moved_by, wp.vec4(boom.x, stick.x, pose.stick_axis.x, pitch.x)),
-        wp.cw_mul(moved_by, wp.vec4(boom.y, stick.y, pose.stick_axis.y, pitch.y)),
-    )
-
-
-@wp.func
 def edge_jacobian(pose: Pose) -> Jacobian:
-    return point_jacobian(pose, pose.edge, wp.vec4(1.0))
+    boom, stick = swing(pose.edge - pose.boom_pivot), swing(pose.edge - pose.boom_tip)
+    telescope, pitch = pose.stick_axis, swing(pose.edge - pose.bucket_pivot)
+    return Jacobian(wp.vec4(boom.x, stick.x, telescope.x, pitch.x), wp.vec4(boom.y, stick.y, telescope.y, pitch.y))
 
 
 @wp.func

@@ -69,7 +69,7 @@ def _deepest_cuts(
         stride *= 0.5
         depth = held + stride
         surcharge = surcharge_on_wedge(machine, soil, fill, depth)
-        wedge = wedge_force(wedge_in(soil, depth, machine.width, pose.rake, 0.0, surcharge))
+        wedge = wedge_force(wedge_in(soil, depth, machine.width, pose.rake, 0.0, surcharge), False)
         teeth = teeth_pressure(soil, depth) * machine.teeth_area * pose.plate_axis
         if _holds(machine, limits, pose, dynamics, wp.vec2(wedge.horizontal, -wedge.vertical) - teeth):
             held = depth

@@ -3,12 +3,13 @@
 import warp as wp
 
 from hardpan.machine.kinematics import pose_of
+from hardpan.runtime import STEP_OPTIONS
 from hardpan.sim.contact import find_contact
 from hardpan.sim.state import Model, World
 from hardpan.sim.substep import begin_step, substep
 from hardpan.soil.wedge_warp import WedgeForce, wedge_force
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(STEP_OPTIONS)
 
 
 @wp.kernel
@@ -21,6 +22,6 @@ def step_physics(first_env: int, model: Model, world: World, actions: wp.array2d
         contact = find_contact(model, world.heights[env], state, pose)
         wedge = WedgeForce()
         if contact.touching:
-            wedge = wedge_force(contact.wedge)
+            wedge = wedge_force(contact.wedge, index == model.substeps - 1)
         pose = substep(model, world, env, index, state, pose, contact, wedge)
     world.states[env] = state

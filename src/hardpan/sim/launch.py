@@ -47,7 +47,9 @@ class Launcher:
 
     def _capture(self) -> Any:
         # torch's default stream cannot be captured, so record on Warp's and replay on torch's.
-        with wp.ScopedCapture(device=self._device) as capture:
+        # Arrays that Warp filled on its own stream must be ready by then.
+        wp.synchronize_device(self._device)
+        with wp.ScopedCapture(device=self._device, force_module_load=False) as capture:
             self._run_slice(0)
         return capture.graph
 

@@ -71,6 +71,8 @@ def resist(rows: Rows, least: wp.vec4, most: wp.vec4, mobility: wp.mat22, free: 
                 along = -wp.dot(rows[row], free + mobility * held) / wp.dot(rows[row], mobility * rows[row])
                 impulses[row] = wp.clamp(along, least[row], most[row])
                 total = held + impulses[row] * rows[row]
+                if impulses[row] == along:
+                    return SoilImpulse(total, impulses[CUTTING], 0.0)
                 energy = wp.dot(total - stopping, free + mobility * total)
                 if energy < least_energy:
                     best, least_energy = SoilImpulse(total, impulses[CUTTING], 0.0), energy

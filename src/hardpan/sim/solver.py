@@ -9,6 +9,7 @@ from hardpan.machine.dynamics import Dynamics
 from hardpan.machine.hydraulics import Servo, next_piece, servo_torque, torque_law
 from hardpan.machine.kinematics import Jacobian, Pose, edge_jacobian, point_velocity
 from hardpan.sim.soil_rows import SoilBounds, SoilImpulse, soil_impulse
+from hardpan.sim.symmetric import factor, solve
 
 _MAX_PASSES = 24
 _BOLD_PASSES = 2  # these change every wrong piece at once; later ones change one, which avoids cycles
@@ -47,12 +48,12 @@ def _move(
     offset = wp.vec4(boom.offset, stick.offset, telescope.offset, pitch.offset)
     damping = wp.vec4(boom.damping, stick.damping, telescope.damping, pitch.damping)
     # Gravity is absent because the compensation cancels it.
-    yielding = wp.inverse(dynamics.mass + wp.diag(dt * damping))
+    inertia = factor(dynamics.mass + wp.diag(dt * damping))
     motion = ArmMotion()
-    motion.qd = yielding * (dynamics.mass * qd + dt * (offset - dynamics.bias))
+    motion.qd = solve(inertia, dynamics.mass * qd + dt * (offset - dynamics.bias))
     if touching:
         jacobian = edge_jacobian(pose)
-        response = Jacobian(yielding * jacobian.outward, yielding * jacobian.up)
+        response = Jacobian(solve(inertia, jacobian.outward), solve(inertia, jacobian.up))
         outward, up = point_velocity(jacobian, response.outward), point_velocity(jacobian, response.up)
         mobility = wp.mat22(outward.x, outward.y, outward.y, up.y)
         motion.impulse = soil_impulse(pose, bounds, mobility, point_velocity(jacobian, motion.qd))

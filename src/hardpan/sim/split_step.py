@@ -3,13 +3,14 @@
 import warp as wp
 
 from hardpan.machine.kinematics import pose_of
+from hardpan.runtime import STEP_OPTIONS
 from hardpan.sim.contact import find_contact
 from hardpan.sim.state import Model, World
 from hardpan.sim.substep import begin_step, substep
 from hardpan.soil.resistance import wedge_in
 from hardpan.soil.wedge_warp import Wedge, WedgeForce
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(STEP_OPTIONS)
 
 
 @wp.kernel

@@ -27,7 +27,7 @@ def begin_step(world: World, env: int, state: wp.ref[EnvState], actions: wp.arra
     locked = len(command) - actions.shape[1]
     for index in range(actions.shape[1]):
         action = actions[env, index]
-        command[locked + index] = wp.where(wp.isnan(action), action, wp.clamp(action, -1.0, 1.0))
+        command[locked + index] = wp.where(wp.abs(action) > 1.0, wp.sign(action), action)
     for slot in range(world.commands.shape[1] - 1, 0, -1):
         world.commands[env, slot] = world.commands[env, slot - 1]
     world.commands[env, 0] = command
@@ -84,8 +84,8 @@ def _move_joints(model: Model, state: wp.ref[EnvState], pose: Pose, contact: Con
     state.totals.torque.preclip += torque.preclip
     state.totals.torque.clipped += torque.clipped
     state.totals.torque.applied += torque.applied
-    state.joint_work += dt * wp.dot(wp.max(torque.applied, JointVector()), wp.max(state.qd, JointVector()))
-    state.joint_work += dt * wp.dot(wp.min(torque.applied, JointVector()), wp.min(state.qd, JointVector()))
+    power = wp.cw_mul(torque.applied, state.qd)
+    state.joint_work += dt * wp.dot(power + wp.abs(power), JointVector(0.5))  # its positive part
 
     force = wp.vec3(arm.impulse.total.x / dt, side_force, arm.impulse.total.y / dt)
     load = base_load(dynamics, pose, force)

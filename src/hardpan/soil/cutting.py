@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from hardpan.errors import HardpanError, nearest_choice
-from hardpan.runtime import start_warp, torch_stream
+from hardpan.runtime import compiling, torch_stream
 from hardpan.soil import wedge_torch, wedge_warp
 from hardpan.soil.wedge_torch import CuttingForce
 
@@ -38,7 +38,8 @@ def cutting_force(
     """The force on a blade that cuts soil, by Reece's equation with McKyes's trial wedge.
 
     Lengths are in m, angles in rad, cohesion and adhesion in Pa, unit weight in N/m³ and the surcharge in N.
-    Numbers, arrays and tensors broadcast together. The torch backend is differentiable; Warp's works in float32.
+    Numbers, arrays and tensors broadcast together. The torch backend is differentiable at depths above 0;
+    Warp's works in float32.
     """
     if backend not in ("torch", "warp"):
         raise OutsideTheLaw(f"backend: there is no '{backend}'. {nearest_choice(backend, ('torch', 'warp'))}")
@@ -47,7 +48,10 @@ def cutting_force(
     device = tensors[0].device if tensors else None
     single = bool(tensors) and all(tensor.dtype != torch.float64 for tensor in tensors)
     dtype = torch.float32 if single else torch.float64
-    inputs = torch.broadcast_tensors(*(torch.as_tensor(value, dtype=dtype, device=device) for value in given))
+    try:
+        inputs = torch.broadcast_tensors(*(torch.as_tensor(value, dtype=dtype, device=device) for value in given))
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise OutsideTheLaw(f"cutting_force: takes numbers, or arrays that broadcast together ({error})") from error
 
     for holds, requirement in _requirements(dict(zip(wedge_warp.Wedge.vars, inputs, strict=True))):  # type: ignore[attr-defined]
         if not bool(holds.all()):
@@ -69,10 +73,11 @@ def _requirements(inputs: dict[str, Tensor]) -> Iterator[tuple[Tensor, str]]:
 
 
 def _in_warp(inputs: Tensor) -> CuttingForce:
-    start_warp()
     rows = inputs.detach().reshape(-1, inputs.shape[-1]).float().contiguous()
     forces = rows.new_empty((len(rows), len(CuttingForce._fields)))
     device = str(rows.device)
+    with compiling(wedge_warp.__name__):
+        wp.load_module(wedge_warp, device=device)
     wp.launch(
         wedge_warp.wedge_forces,
         dim=len(rows),

@@ -2,6 +2,8 @@
 
 import warp as wp
 
+from hardpan.trigonometry import on_circle
+
 wp.set_module_options({"enable_backward": False})
 
 
@@ -27,13 +29,13 @@ class WedgeForce:
 
 
 @wp.func
-def wedge_force(wedge: Wedge) -> WedgeForce:
+def wedge_force(wedge: Wedge, with_angle: bool) -> WedgeForce:
+    """The failure angle costs as much as the rest, and is left at 0 unless it is asked for."""
     phi = wedge.friction_angle
-    sin_phi, cos_phi = wp.sin(phi), wp.cos(phi)
-    cot_rake = wp.cos(wedge.rake) / wp.sin(wedge.rake)
-    sin_face, cos_face = wp.sin(wedge.rake + wedge.tool_friction_angle), wp.cos(wedge.rake + wedge.tool_friction_angle)
+    circle = on_circle(wp.vec4(phi, wedge.rake, wedge.rake + wedge.tool_friction_angle, wedge.slope + phi))
+    sin_phi, cos_phi, cot_rake = circle.sin[0], circle.cos[0], circle.cos[1] / circle.sin[1]
+    sin_face, cos_face, sin_lean, cos_lean = circle.sin[2], circle.cos[2], circle.sin[3], circle.cos[3]
     sin_theta, cos_theta = sin_face * cos_phi + cos_face * sin_phi, cos_face * cos_phi - sin_face * sin_phi
-    sin_lean, cos_lean = wp.sin(wedge.slope + phi), wp.cos(wedge.slope + phi)
 
     area = wedge.width * wedge.depth
     weight = 0.5 * wedge.unit_weight * area * wedge.depth
@@ -49,11 +51,13 @@ def wedge_force(wedge: Wedge) -> WedgeForce:
     root_a, root_at_pole = wp.sqrt(wp.max(a, 0.0)), wp.sqrt(wp.max((a * pole + b) * pole + c, 0.0))
     blade = (2.0 * a * pole + b + 2.0 * root_a * root_at_pole) / sin_theta
 
-    failure_angle = wp.atan2(root_a, pole * root_a + root_at_pole)
+    failure_angle = float(0.0)
+    if with_angle:
+        failure_angle = wp.atan2(root_a, pole * root_a + root_at_pole)
     return WedgeForce(blade * sin_face + sticking * cot_rake, blade * cos_face - sticking, failure_angle)
 
 
 @wp.kernel
 def wedge_forces(wedges: wp.array[Wedge], forces: wp.array[WedgeForce]) -> None:
     index = wp.tid()
-    forces[index] = wedge_force(wedges[index])
+    forces[index] = wedge_force(wedges[index], True)
