@@ -1,0 +1,6 @@
+parts: [steps, training, start_up, memory]
+env_counts: [4096, 40960]
+thread_counts: [1]
+repeats: 5
+seconds: 0.2
+cold_start: true
