@@ -1,0 +1,100 @@
+"""Every kernel compiles for CUDA on any machine. The tests marked `cuda` run it, where there is a GPU."""
+
+import importlib
+from pathlib import Path
+
+import pytest
+import torch
+import warp as wp
+
+import hardpan
+from hardpan.runtime import start_warp
+from hardpan.soil import cutting_force
+from hardpan.task.kernel import task_kernel
+from hardpan.task.terms import resolve_terms
+from tests.builders.players import env_for, player, steps_of
+from tests.builders.rig import SHARED_TURN, TASKS, config
+
+PACKAGE = Path(hardpan.__file__).parent
+KERNEL_MODULES = sorted(
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+    for path in PACKAGE.rglob("*.py")
+    if "\n@wp.kernel" in path.read_text(encoding="utf-8")
+)
+
+
+def on_a_gpu(test):
+    return pytest.mark.cuda(pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")(test))
+
+
+def assert_compiles(module, folder):
+    start_warp()
+    (binary,) = wp.compile_aot_module(module, arch=90, module_dir=folder / "cuda", use_ptx=False)
+    assert binary.read_bytes().startswith(b"\x7fELF")
+
+
+def test_the_search_for_kernels_finds_them():
+    assert {"hardpan.sim.fused_step", "hardpan.sim.split_step", "hardpan.soil.wedge_warp"} <= set(KERNEL_MODULES)
+
+
+@pytest.mark.parametrize("name", KERNEL_MODULES)
+def test_a_modules_kernels_compile_for_cuda(name, tmp_path):
+    assert_compiles(importlib.import_module(name), tmp_path)
+
+
+@pytest.mark.parametrize("choice", [f"task={TASKS[0]}", f"task={SHARED_TURN}", "+experiment=staged"])
+def test_a_task_kernel_compiles_for_cuda(choice, tmp_path):
+    assert_compiles(task_kernel(resolve_terms(config(choice).task)).module, tmp_path)
+
+
+@on_a_gpu
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("backend", ["warp", "torch"])
+def test_a_gpu_takes_the_same_steps_as_the_cpu(task, backend):
+    cpu, gpu = env_for(task, envs=300), env_for(task, "device=cuda", f"sim.soil_backend={backend}", envs=300)
+    act, differing = player("scripted", cpu), 0
+    for _ in range(60):
+        gpu.restore(cpu.snapshot())
+        actions = act(cpu.get_observations())
+        (obs, _, done, _), (on_gpu, _, _, _) = cpu.step(actions), gpu.step(actions.cuda())
+        act.reset(done)
+        assert on_gpu["policy"].is_cuda
+        differing += int(((on_gpu["policy"].cpu() - obs["policy"]).abs().amax(dim=1) > 1e-2).sum())
+    assert cpu.collect_finished().total > 0
+    assert differing < 0.001 * 60 * 300  # rounding can put an edge in the next cell, or past a gate
+
+
+@on_a_gpu
+def test_a_graph_repeats_a_snapshots_future_on_any_stream_and_never_waits_for_the_gpu():
+    env = env_for(SHARED_TURN, "device=cuda", envs=1024)
+    list(steps_of(env, player("random", env), 20))
+    saved, actions = env.snapshot(), torch.rand((20, *env.sim.actions.shape), device=env.device) - 0.4
+    futures = []
+    for stream in (torch.cuda.current_stream(), torch.cuda.Stream()):
+        env.restore(saved)
+        torch.cuda.synchronize()
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            with torch.cuda.stream(stream):
+                futures.append(torch.stack([env.step(action)[0]["policy"] for action in actions]))
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        torch.cuda.synchronize()
+    assert torch.equal(*futures)
+
+
+@on_a_gpu
+@pytest.mark.parametrize("backend", ["warp", "torch"])
+def test_the_force_law_stays_on_the_gpu(backend):
+    soil = {"cohesion": 2e4, "friction_angle": 0.5, "tool_friction_angle": 0.3, "unit_weight": 18e3}
+    depth = torch.linspace(0, 1, 1000)
+    on_gpu = cutting_force(depth=depth.cuda(), width=1.4, rake=0.5, backend=backend, **soil).horizontal
+    assert on_gpu.is_cuda
+    torch.testing.assert_close(
+        on_gpu.cpu(), cutting_force(depth=depth, width=1.4, rake=0.5, **soil)[0], rtol=1e-4, atol=0
+    )
+
+
+@on_a_gpu
+def test_training_runs_on_the_gpu(cli):
+    assert cli.json("+experiment=hard_soil", "smoke=true", "device=cuda")["samples"] > 0

@@ -1,0 +1,110 @@
+"""Invariant 3, the second half of invariant 5, and `sustainable_depth`."""
+
+import functools
+
+import numpy as np
+import pytest
+
+from hardpan.config.names import SOIL_PARAMETERS
+from hardpan.sim.capability import sustainable_depth
+from tests.builders.mujoco_arm import gravity_torques
+from tests.builders.rig import (
+    DIRECT,
+    HARD_PRESETS,
+    TASKS,
+    Rig,
+    config,
+    edge_jacobian,
+    posture,
+    soil_of,
+    within_ranges,
+)
+from tests.builders.wedge_search import searched_force
+
+RAKE = 0.5
+DEPTHS = np.geomspace(0.015, 0.3, 120)
+tasks = pytest.mark.parametrize("task", TASKS)
+
+
+@functools.cache
+def stall_depths(task, preset, compensation="after_clip", reach=4.4):
+    """Where a level cut stalls in the simulator, and where statics say that it must."""
+    machine, soil = config().machine, soil_of(preset)
+    arms = posture(machine, reach, -DEPTHS, RAKE)
+    assert within_ranges(machine, arms).all()
+    rig = Rig(arms, soil, task, DIRECT | {"machine.compensation": compensation})
+    keeps_cutting = rig.cut_level(speed=0.1, seconds=0.75)
+
+    teeth = 0.005 * (9 * soil["cohesion"] + soil.pop("cavity_factor") * soil["unit_weight"] * DEPTHS)
+    horizontal, vertical, _ = searched_force(depth=DEPTHS, width=1.4, rake=RAKE, slope=0, surcharge=0, **soil)
+    on_edge = np.column_stack([horizontal + teeth * np.cos(RAKE), teeth * np.sin(RAKE) - vertical])
+    torques = -np.einsum("rij,ri->rj", edge_jacobian(machine, arms)[:, :2], on_edge)
+    if compensation == "before_clip":
+        torques += gravity_torques(machine, arms)
+    return DEPTHS[keeps_cutting].max(), DEPTHS[np.all(np.abs(torques) <= rig.effort[1:], axis=1)].max()
+
+
+@tasks
+@pytest.mark.parametrize("preset", HARD_PRESETS)
+@pytest.mark.parametrize(("compensation", "reach"), [("after_clip", 4.4), ("after_clip", 3.8), ("before_clip", 4.8)])
+def test_a_steady_cut_stalls_where_the_force_law_and_the_effort_limits_say(task, preset, compensation, reach):
+    simulated, expected = stall_depths(task, preset, compensation, reach)
+    assert simulated == pytest.approx(expected, rel=0.15)
+
+
+@tasks
+def test_the_stall_depth_falls_preset_by_preset(task):
+    depths = [stall_depths(task, preset, "after_clip", 4.4)[0] for preset in HARD_PRESETS]
+    assert np.all(np.diff(depths) < 0)
+    assert 0.08 <= depths[0] <= 0.13
+    assert 0.02 <= depths[-1] <= 0.05
+
+
+@tasks
+@pytest.mark.parametrize("boom_action", [0.1, 0.4, 1.0])
+def test_pressed_on_asphalt_the_bucket_sinks_under_4_cm_and_comes_to_rest(task, boom_action):
+    """Near the cabin the boom can lift the whole machine, which the fixed base hides. No real bucket is pressed so."""
+    machine = config().machine
+    rakes, reaches, extensions = np.meshgrid(np.linspace(0.5, 1.4, 10), np.linspace(3.52, 6.52, 7), [0.2, 0.8, 1.4])
+    arms = posture(machine, reaches, 0.05, rakes, extensions)
+    usable = within_ranges(machine, arms, margin=0.05)
+    assert len(set(rakes.ravel()[usable])) == 10
+    rig = Rig(arms[usable], soil_of("asphalt_like"), task, {"sim.decimation": 1})
+    heights, forces, standing = [], [], []
+    for _ in range(240):
+        rig.step([0, boom_action, 0, 0, 0])
+        heights.append(rig.edge[:, 1])
+        forces.append(rig.mean("soil_force")[:, 2])
+        standing.append(np.abs(rig.mean("base.moment")[:, 0]) <= 2.2 * rig.mean("base.normal"))
+    heights, settled = np.array(heights), np.array(forces[-80:])
+    assert heights[:, reaches.ravel()[usable] > 5].min() > -0.04, "at any force, where episodes begin"
+    assert heights[np.logical_and.accumulate(standing)].min() > -0.04, "at any reach, while the base stands"
+    assert settled.min() > 30e3
+    assert np.max(heights - np.minimum.accumulate(heights)) < 1e-3, "it bounced"
+    # A joint that meets its stop moves the force once, and may overshoot. Chatter is going back and forth.
+    for changes in (np.diff(settled, axis=0) / settled[-1]).T:
+        directions = np.sign(changes[np.abs(changes) > 0.01])
+        assert np.count_nonzero(np.diff(directions)) <= 1, "the force chattered"
+
+
+@pytest.mark.parametrize("preset", ["soft", *HARD_PRESETS[::2]])
+def test_the_sustainable_depth_can_be_cut_all_through_the_stroke_and_no_more(preset):
+    """With compensation before the clip, the limits that it respects are the ones that stall the arm."""
+    changes = DIRECT | {"machine.compensation": "before_clip"}
+    machine, soil = config(changes=changes).machine, soil_of(preset)
+    depth = float(sustainable_depth(machine, soil))
+    grid = np.meshgrid([0.92 * depth, 1.08 * depth], [3.96, 4.4, 4.83], np.linspace(0.15, 1.65, 6), indexing="ij")
+    # It is stated for the posture at ground level, so the ground is raised around the edge.
+    arms, ground = posture(machine, grid[1], 0.0, RAKE, grid[2]), grid[0].reshape(-1, 1, 1)
+    cuts = within_ranges(machine, arms)
+    cuts[cuts] = Rig(arms[cuts], soil, changes=changes, ground=ground[cuts]).cut_level(speed=0.05, seconds=0.75)
+    assert cuts.reshape(grid[0].shape).any(axis=2).all(axis=1).tolist() == [True, False]
+
+
+def test_the_sustainable_depth_takes_arrays_and_heeds_the_base():
+    cfg = config()
+    soils = {name: [soil_of(preset)[name] for preset in HARD_PRESETS] for name in SOIL_PARAMETERS}
+    depths = sustainable_depth(cfg.machine, soils)
+    assert depths.tolist() == [sustainable_depth(cfg.machine, soil_of(preset)) for preset in HARD_PRESETS]
+    slippery = cfg.task.rules.model_copy(update={"max_slip_ratio": 0.25})
+    assert np.all(sustainable_depth(cfg.machine, soils, slippery) < 0.8 * depths)
