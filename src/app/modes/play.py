@@ -1,7 +1,5 @@
 """`mode=play`: one episode as a video, as pictures or in 3-D."""
 
-import secrets
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +8,7 @@ from hardpan.config.modes.play import EPISODE_KEYS, Options
 from hardpan.errors import HardpanError
 from hardpan.formats.trajectory import Trajectory, read_trajectory, write_trajectory
 from hardpan.report.tables import say
-from hardpan.runs.folder import slug
+from hardpan.runs.folder import dated_name, slug
 from hardpan.viewing.frames import Film, save_image
 from hardpan.viewing.video import require_encoder, write_gif, write_videos
 from hardpan.viewing.viewer import Viewer, require_viewer
@@ -84,7 +82,7 @@ def _announce(command: Command, options: Options, staged: "Staged") -> dict[str,
 
 
 def _folder(command: Command, options: Options, first: Trajectory) -> Path:
-    name = f"{datetime.now(UTC):%y%m%d-%H%M%S}-{slug(first.label.policy)}-{secrets.token_hex(2)}"
+    name = dated_name(slug(first.label.policy))
     return (options.output_dir or command.cfg.output_root / "play" / name).absolute()
 
 

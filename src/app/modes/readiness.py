@@ -1,7 +1,5 @@
 """`mode=readiness`: audit a policy's episodes, or rebuild an earlier audit's summaries."""
 
-import secrets
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,7 @@ from hardpan.formats.documents import write_json
 from hardpan.formats.readiness import DEBUG_FILE, SETUP, SETUP_FILE, SUMMARY_FILE, write_tables
 from hardpan.report.readiness_tables import readiness_tables, timing_lines
 from hardpan.report.tables import say
-from hardpan.runs.folder import slug
+from hardpan.runs.folder import dated_name, slug
 from hardpan.studies.readiness.folder import episode_stem, write_debug_log, write_summaries
 
 _USED_BY_A_REBUILD = ("mode", "audit", "thresholds", "output_root", "ledger_dir", "json")
@@ -56,7 +54,7 @@ def _audit(command: Command, options: Options, reference: str) -> tuple[Path, Su
         ),
     )
 
-    name = f"{datetime.now(UTC):%y%m%d-%H%M%S}-{slug(policy.name)}-{secrets.token_hex(2)}"
+    name = dated_name(slug(policy.name))
     folder, stored = cfg.output_root.absolute() / "readiness" / name, audit.config.to_dict()
     setup = {"policy": policy.describe(), "physics_version": PHYSICS_VERSION}
     setup |= {key: stored[key] for key in ("seed", "level", "oracles", *ENV_SECTIONS) if key != "contract"}

@@ -2,7 +2,6 @@
 
 import secrets
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from hardpan.analysis.sittings import policy_identity
 from hardpan.formats.documents import FormatError
 from hardpan.formats.result import ARCHIVE_FOLDER, RESULT_PREFIX, Result, read_header, write_result
-from hardpan.runs.folder import slug
+from hardpan.runs.folder import dated_name, slug
 from hardpan.runs.locks import locked
 from hardpan.runs.references import split_pin
 
@@ -22,7 +21,7 @@ class Batch:
     @classmethod
     def new(cls, output_root: Path, subject: str) -> "Batch":
         """A folder in the archive that no other command will pick. It is made with the first file."""
-        name = f"{datetime.now(UTC):%y%m%d-%H%M%S}-{_file_name(subject)}-{secrets.token_hex(2)}"
+        name = dated_name(_file_name(subject))
         return cls(output_root.absolute() / ARCHIVE_FOLDER / name)
 
     @property

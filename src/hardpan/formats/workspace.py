@@ -85,8 +85,8 @@ def map_file(attempt: int) -> str:
 
 def write_map(path: Path, site: Site, surface: Map, attempt: Attempt | None) -> None:
     header = {"cell_area": site.cell_area, "attempt": attempt and attempt.model_dump()}
-    arrays = {"x": site.x, "y": site.y, "ground": site.ground, "target": site.target, "surface": surface}
-    write_archive(path, WORKSPACE_MAP, header, arrays)
+    maps = {"ground": site.ground, "target": site.target, "surface": surface}
+    write_archive(path, WORKSPACE_MAP, header, {"x": site.x, "y": site.y, **maps})
 
 
 def read_map(path: Path) -> tuple[Site, Map, Attempt | None]:

@@ -58,7 +58,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
     document = CHECKPOINT.accept(stored, path)
     try:
         fields = {name: document[name] for name in Checkpoint.__dataclass_fields__}
-        return Checkpoint(**fields | {"config": config_from_dict(fields["config"])})
+        fields["config"] = config_from_dict(fields["config"])
+        return Checkpoint(**fields)
     except (KeyError, TypeError, HardpanError) as error:
         raise CHECKPOINT.damaged(path, f"bad or missing entry: {error}") from error
 

@@ -35,7 +35,7 @@ class EdgeControl:
         least = (_STOP_GAIN * (self._lower + _STOP_MARGIN - q) / self._speed).clamp(max=0)
         most = (_STOP_GAIN * (self._upper - _STOP_MARGIN - q) / self._speed).clamp(min=0)
         off_centre = (2 * q - self._lower - self._upper) / (self._upper - self._lower)
-        arm = -_CENTRING_GAIN * off_centre**3
+        arm: Tensor = -_CENTRING_GAIN * off_centre**3
 
         # A joint that would run into its stop is held at its bound, and the others make up for it.
         free = torch.ones_like(arm)

@@ -11,7 +11,8 @@ from rsl_rl.algorithms import PPO
 from tensordict import TensorDict
 from torch import Tensor, nn
 
-First, Second = TypeVar("First"), TypeVar("Second")
+First = TypeVar("First")
+Second = TypeVar("Second")
 
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _ROWS_IN_CACHE = 4096
@@ -38,7 +39,7 @@ class BootstrappingPPO(PPO):  # type: ignore[misc]
         timed_out = extras["time_outs"]
         # Asking which timed out would make a GPU wait; on a CPU it saves most of the critic's pass.
         if timed_out.is_cuda:
-            return rewards + self.gamma * timed_out * self.critic(extras["final_obs"])[:, 0]  # type: ignore[no-any-return]
+            return torch.addcmul(rewards, timed_out.float(), self.critic(extras["final_obs"])[:, 0], value=self.gamma)
         rows = timed_out.nonzero()[:, 0]
         if not len(rows):
             return rewards
@@ -57,7 +58,7 @@ class FeedForwardPPO(BootstrappingPPO):
     """The same algorithm in fewer, larger operations, for a Gaussian actor without memory.
 
     The critic runs once over the whole rollout, samples are gathered once for all epochs, and on a CPU the two networks
-    learn in a thread each. Small networks gain little from torch's own threads, which also spin against the simulator's.
+    learn in a thread each. Small networks gain little from torch's own threads, which spin against the simulator's.
     """
 
     _critic_thread: ThreadPoolExecutor | None = None
@@ -122,9 +123,10 @@ class FeedForwardPPO(BootstrappingPPO):
         losses = []
         for actor_batch, critic_batch in list(zip(*batches, strict=True)) * self.num_learning_epochs:
             self.optimizer.zero_grad()
-            (surrogate, entropy, kl), value = self._side_by_side(
+            of_actor, value = self._side_by_side(
                 partial(self._actor_gradients, actor_batch, old_log_std), partial(self._critic_gradients, *critic_batch)
             )
+            surrogate, entropy, kl = of_actor
             if self.schedule == "adaptive":
                 self._adapt_learning_rate(float(kl))
             self.optimizer.step()

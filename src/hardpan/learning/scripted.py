@@ -47,7 +47,8 @@ class Operator:
         """`motion` has the columns outward [m/s], up [m/s] and rake [rad/s]. The cabin seeks the strip meanwhile."""
         signals = self._env.signals
         turn_rate = -_GAIN * (signals["bearing_error"] + _LEAD / 2 * signals["qd"][:, 0])
-        return self._control.actions(*motion.unbind(dim=1), turn_rate * (signals["depth"] < 0))
+        outward, up, rake_rate = motion.unbind(dim=1)
+        return self._control.actions(outward, up, rake_rate, turn_rate * (signals["depth"] < 0))
 
     def _has_dug_enough(self) -> Tensor:
         signals, rules = self._env.signals, self._env.rules

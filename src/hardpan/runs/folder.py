@@ -177,6 +177,11 @@ def _claim_folder(cfg: Config) -> Run:
         raise WriteError(f"Cannot make a run folder in {folder}: {error.strerror}. Check output_root.") from error
 
 
+def dated_name(subject: str) -> str:
+    """A new name for a folder of output. Such names sort by time."""
+    return f"{now():%y%m%d-%H%M%S}-{subject}-{secrets.token_hex(2)}"
+
+
 def slug(text: str) -> str:
     """Letters, digits and underscores, starting with a letter: safe in shells, file names and Hydra's grammar."""
     plain = unicodedata.normalize("NFKD", without_secrets(text)).encode("ascii", "ignore").decode()

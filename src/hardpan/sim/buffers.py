@@ -25,7 +25,8 @@ class StructArray:
 
     def numpy(self) -> NDArray[np.void]:
         """A copy, as a structured array."""
-        return self.words.cpu().numpy().copy().view(self.dtype)[..., 0]
+        structs: NDArray[np.void] = self.words.cpu().numpy().copy().view(self.dtype)[..., 0]
+        return structs
 
     @classmethod
     def _views_of(cls, dtype: np.dtype[Any], words: Tensor, prefix: str) -> dict[str, Tensor]:

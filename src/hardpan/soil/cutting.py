@@ -49,7 +49,8 @@ def cutting_force(
     single = bool(tensors) and all(tensor.dtype != torch.float64 for tensor in tensors)
     dtype = torch.float32 if single else torch.float64
     try:
-        inputs = torch.broadcast_tensors(*(torch.as_tensor(value, dtype=dtype, device=device) for value in given))
+        values = [torch.as_tensor(value, dtype=dtype, device=device) for value in given]
+        inputs = torch.broadcast_tensors(*values)  # type: ignore[no-untyped-call]
     except (TypeError, ValueError, RuntimeError) as error:
         raise OutsideTheLaw(f"cutting_force: takes numbers, or arrays that broadcast together ({error})") from error
 

@@ -26,7 +26,8 @@ class SoilChoice:
 
 def soil_choices(cfg: SoilConfig, device: str) -> wp.array[SoilChoice]:
     components = cfg.components()
-    table = np.zeros(len(components), dtype=SoilChoice.numpy_dtype())  # type: ignore[attr-defined]
+    layout: np.dtype[np.void] = np.dtype(SoilChoice.numpy_dtype())  # type: ignore[attr-defined]
+    table = np.zeros(len(components), dtype=layout)
     table["cumulative_probability"] = np.cumsum([component.probability for component in components])
     for name in SOIL_PARAMETERS:
         table["low"][name], table["high"][name] = np.transpose([getattr(soil.ranges, name) for soil in components])

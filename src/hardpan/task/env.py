@@ -140,11 +140,11 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
     def collect_finished(self) -> FinishedEpisodes:
         """The episodes that have ended since the previous call."""
         tallies = [self._memory.arrays[name] for name in ("outcome_counts", "finished_returns", "finished_steps")]
-        counts, returns, steps = (tally.sum(dim=0).tolist() for tally in tallies)
+        counts, returns, steps = (tally.sum(dim=0) for tally in tallies)
         for tally in tallies:
             tally.zero_()
-        by_term = dict(zip(self.terms.reward_names, returns, strict=True))
-        return FinishedEpisodes(dict(zip(self.outcomes, counts, strict=True)), by_term, steps)
+        by_term = dict(zip(self.terms.reward_names, returns.tolist(), strict=True))
+        return FinishedEpisodes(dict(zip(self.outcomes, counts.tolist(), strict=True)), by_term, int(steps))
 
     def snapshot(self) -> Snapshot:
         """Everything that the future depends on, as tensors and plain values."""

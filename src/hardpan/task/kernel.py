@@ -9,6 +9,7 @@ from typing import Any
 import warp as wp
 
 from hardpan.config.names import TIME_OUT
+from hardpan.runtime import STEP_OPTIONS
 from hardpan.sim.state import Model, World
 from hardpan.task.resets import begin_episode, copy_map
 from hardpan.task.rules import Rules
@@ -38,7 +39,7 @@ def _columns(layout: tuple[Observation, ...]) -> tuple[tuple[Any, int, int], ...
 
 @wp.func
 def _finite_or_zero(value: float) -> float:
-    return wp.where(wp.isfinite(value), value, 0.0)
+    return wp.where(wp.abs(value) < wp.inf, value, 0.0)  # `wp.isfinite` is a library call on a CPU
 
 
 @wp.func
@@ -154,7 +155,7 @@ def _build(
         observe_policy(s, task.numbers.policy_scales, into.policy[env])
         observe_privileged(s, task.numbers.privileged_scales, into.privileged[env])
 
-    @wp.kernel(module="unique", enable_backward=False)
+    @wp.kernel(module="unique", module_options=STEP_OPTIONS)
     def step_task(first_env: int, model: Model, world: World, task: Task, resetting: bool) -> None:
         env = first_env + wp.tid()
         rules = task.rules[0]

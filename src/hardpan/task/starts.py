@@ -112,8 +112,9 @@ def place_machine(
         partial=partial,
     )
     outside = (edge_reach <= rules.min_reach) | (edge_reach >= rules.max_reach) | (height >= rules.max_height)
+    unreachable = np.asarray(~possible.any(axis=1))
     return candidates, {
-        "that no posture within machine.joints reaches (see task.starts.reach and rake)": ~possible.any(axis=1),
+        "that no posture within machine.joints reaches (see task.starts.reach and rake)": unreachable,
         "outside the workspace (see task.rules.min_reach, max_reach and max_height)": outside,
         "with the edge already too far below the target": height - surface_here + room < -rules.max_overshoot / 2,
     }

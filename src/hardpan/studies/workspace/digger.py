@@ -51,12 +51,13 @@ class Digger:
     def _start_at(self, aim: Aim, surface: Map, rng: np.random.Generator) -> StartStates | None:
         site = self._site
         # Over a hole that was dug too deep, the edge is held above the design.
-        maps = (
+        ground, surface, target = (
             np.repeat(heights[None], _POSES, axis=0)
             for heights in (site.ground, np.maximum(surface, site.target), site.target)
         )
         labels = TARGET_KINDS.index("profile"), TRENCH_PARTS.index("continuing")
-        terrains = Terrains(*maps, *(np.full(_POSES, label, dtype=np.int8) for label in labels))
+        kind, part = (np.full(_POSES, label, dtype=np.int8) for label in labels)
+        terrains = Terrains(ground, surface, target, kind, part)
         poses, rejections = place_machine(self._cfg, terrains, np.full(_POSES, aim.reach), rng, aim.bearing)
         valid = np.flatnonzero(~np.any(list(rejections.values()), axis=0))
         return replace(poses.rows(valid[:1]), surface=surface[None].copy()) if len(valid) else None
@@ -92,4 +93,5 @@ def with_spill_returned(before: Map, after: Map, spill: float) -> Map:
     by_distance = cut.sum(axis=0)
     returned = np.clip(spill - (np.cumsum(by_distance) - by_distance), 0, by_distance)
     share = np.divide(returned, by_distance, out=np.zeros_like(returned), where=by_distance > 0)
-    return np.minimum(after + share * cut, before).astype(np.float32)
+    refilled: Map = np.minimum(after + share * cut, before).astype(np.float32)
+    return refilled
