@@ -1,5 +1,7 @@
 """One episode's soil, and how it is drawn from a preset."""
 
+from typing import Any
+
 import numpy as np
 import warp as wp
 
@@ -26,8 +28,7 @@ class SoilChoice:
 
 def soil_choices(cfg: SoilConfig, device: str) -> wp.array[SoilChoice]:
     components = cfg.components()
-    layout: np.dtype[np.void] = np.dtype(SoilChoice.numpy_dtype())  # type: ignore[attr-defined]
-    table = np.zeros(len(components), dtype=layout)
+    table: Any = np.zeros(len(components), dtype=SoilChoice.numpy_dtype())  # type: ignore[attr-defined]
     table["cumulative_probability"] = np.cumsum([component.probability for component in components])
     for name in SOIL_PARAMETERS:
         table["low"][name], table["high"][name] = np.transpose([getattr(soil.ranges, name) for soil in components])
