@@ -51,13 +51,13 @@ class Digger:
     def _start_at(self, aim: Aim, surface: Map, rng: np.random.Generator) -> StartStates | None:
         site = self._site
         # Over a hole that was dug too deep, the edge is held above the design.
-        ground, surface, target = (
+        grounds, surfaces, targets = (
             np.repeat(heights[None], _POSES, axis=0)
             for heights in (site.ground, np.maximum(surface, site.target), site.target)
         )
         labels = TARGET_KINDS.index("profile"), TRENCH_PARTS.index("continuing")
         kind, part = (np.full(_POSES, label, dtype=np.int8) for label in labels)
-        terrains = Terrains(ground, surface, target, kind, part)
+        terrains = Terrains(grounds, surfaces, targets, kind, part)
         poses, rejections = place_machine(self._cfg, terrains, np.full(_POSES, aim.reach), rng, aim.bearing)
         valid = np.flatnonzero(~np.any(list(rejections.values()), axis=0))
         return replace(poses.rows(valid[:1]), surface=surface[None].copy()) if len(valid) else None
