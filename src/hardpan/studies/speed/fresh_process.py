@@ -1,12 +1,12 @@
 """Start-up time and memory, which only a new process can show. Run as a module, this file is that process."""
 
+import gc
 import json
 import os
 import resource
 import subprocess
 import sys
 import time
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ def measure_start_up(cfg: Config, kernel_cache: Path | None = None) -> dict[str,
 
 
 def measure_env_memory(configs: list[Config]) -> list[float]:
-    """kB for each env, apart from the table of start states that all envs share."""
+    """kB of tensors for each env, apart from the table of start states that all envs share."""
     return _in_new_process("envs", configs, {})  # type: ignore[no-any-return]
 
 
@@ -36,12 +36,12 @@ def _in_new_process(job: str, configs: list[Config], environment: dict[str, str]
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def _resident_bytes(field: str) -> int:
+def _peak_bytes() -> int:
     """Linux's own peak, VmHWM, is used where there is one: `getrusage` reports the parent's peak after an exec."""
     status = Path("/proc/self/status")
     if not status.exists():
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return 1024 * int(status.read_text().partition(f"{field}:")[2].split()[0])
+    return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
 
 
 def _train(cfg: Config, launched: float) -> dict[str, float]:
@@ -55,7 +55,7 @@ def _train(cfg: Config, launched: float) -> dict[str, float]:
     for _ in range(_ITERATIONS):
         trainer.iterate()
         found.setdefault("first_iteration_s", time.time() - launched)
-    found["peak_mb"] = _resident_bytes("VmHWM") / 1e6
+    found["peak_mb"] = _peak_bytes() / 1e6
     if trainer.env.device != "cpu":
         found["peak_gpu_mb"] = torch.cuda.max_memory_allocated(trainer.env.device) / 1e6
     return found
@@ -67,19 +67,23 @@ def _envs(configs: list[Config]) -> list[float]:
     from hardpan.task.env import ExcavationEnv
     from hardpan.task.start_cache import load_starts
 
+    def tensor_bytes() -> int:
+        """torch owns all of an env's memory. The resident size would hide whatever reuses freed pages."""
+        gc.collect()
+        storages = (found.untyped_storage() for found in gc.get_objects() if type(found) is torch.Tensor)
+        return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
+
     def stepped(cfg: Config, starts: Any) -> tuple[ExcavationEnv, Any]:
         env = ExcavationEnv(cfg, starts=starts)
         return env, env.step(torch.zeros_like(env.sim.actions))
 
-    kept, kilobytes = [], []  # envs are kept, so that none moves into memory that another has freed
+    kept, kilobytes = [], []
     for cfg in configs:
         starts = load_starts(cfg.updated({"task.starts.count": 64, "task.starts.cache": False}), held_out=False)
-        kept.append(stepped(cfg.updated({"num_envs": 1, "agent.minibatches": 1}), starts))  # loads the kernels
-        device = kept[-1][0].device
-        used = partial(_resident_bytes, "VmRSS") if device == "cpu" else partial(torch.cuda.memory_allocated, device)
-        before = used()
+        kept.append(stepped(cfg.updated({"num_envs": 1, "agent.minibatches": 1}), starts))  # holds the shared table
+        before = tensor_bytes()
         kept.append(stepped(cfg, starts))
-        kilobytes.append((used() - before) / cfg.num_envs / 1e3)
+        kilobytes.append((tensor_bytes() - before) / cfg.num_envs / 1e3)
     return kilobytes
 
 
