@@ -10,8 +10,8 @@ from tests.builders.page_examples import DOCS, run_examples
 
 ROOT = DOCS.parent
 PAGES = [ROOT / "README.md", *DOCS.glob("*.md")]
-# An untrained policy fails fast, so these few iterations hold enough episodes at level 100 to be promoted.
-SHORT_TRAINING = ["curriculum=fixed", "num_envs=4096", "max_iterations=6", "agent.epochs=1", "suite=default"]
+# With episodes of one step, one iteration holds enough episodes at level 100 to be promoted.
+SHORT_TRAINING = ["curriculum=fixed", "task.episode_seconds=0.15", "max_iterations=1", "suite=default"]
 
 
 def as_a_reader_would(arguments):
