@@ -1,5 +1,6 @@
 """`mode=bank`: collect partly dug ground, verify it, or study a policy on it."""
 
+import functools
 import json
 import shlex
 from pathlib import Path
@@ -14,7 +15,7 @@ from hardpan.errors import HardpanError
 from hardpan.evaluation.batch import Batch
 from hardpan.evaluation.exam import policy_settings, settle_task
 from hardpan.evaluation.rubrics import SCOOP
-from hardpan.formats.bank import read_bank, write_bank
+from hardpan.formats.bank import read_bank
 from hardpan.report.tables import say
 from hardpan.studies.bank.advice import advise
 
@@ -56,10 +57,10 @@ def _collect(command: Command, options: Options, policy: "Policy") -> dict[str, 
 
     cfg = settle_task(command.cfg, [policy])
     cfg = cfg.updated(policy_settings(cfg, policy))
-    bank = collect_bank(cfg, policy, options.scoring_share, options.min_moved_m3)
     unique_name = Batch.new(cfg.output_root, policy.name).folder.name
     path = (options.bank or cfg.output_root / "terrain_banks" / f"{unique_name}.npz").absolute()
-    write_bank(path, bank)
+    tell = functools.partial(say, command.console, style="dim")
+    bank = collect_bank(cfg, policy, path, options.scoring_share, options.min_moved_m3, tell)
     entries, scoring = len(bank.entries), int(bank.entries.scoring.sum())
     episodes = sum(bank.provenance["outcomes"].values())
     say(command.console, f"Kept {entries:,} of {episodes:,} episodes, {scoring:,} of them for scoring: {path}")

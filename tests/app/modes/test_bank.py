@@ -1,5 +1,8 @@
 import shlex
 import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -23,12 +26,23 @@ LOADING, CAPTURE, DIGGING = (
     "exported_to_terminal_selected_surface_max_abs_change",
     "initial_to_terminal_max_abs_change",
 )
+TWO_WAVES = (*COLLECT, DIG, "contract.steps=300")
+
+# Dies when the second wave begins.
+KILLED = """
+import os, signal, sys
+from app.main import main
+from hardpan.studies.bank import collection
+play = collection._play_wave
+collection._play_wave = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if given[-1] == 1 else play(*given)
+main(sys.argv[1:])
+"""
 
 
 @pytest.fixture(scope="module")
 def collected(tmp_path_factory):
     cli = Cli(tmp_path_factory.mktemp("collected"))
-    return cli.json(*COLLECT, DIG, "contract.steps=300")["bank"]
+    return cli.json(*TWO_WAVES)["bank"]
 
 
 @pytest.fixture
@@ -55,6 +69,33 @@ def test_episodes_that_failed_or_moved_too_little_are_left_out(cli):
     kept = read_bank(Path(cli.json(*COLLECT, DIG, "min_moved_m3=0.5")["bank"])).entries
     assert 0 < len(kept) < 16
     assert ((kept.source_first - kept.surface).sum(axis=(1, 2)) * 0.05 * 1.4).min() >= 0.5
+
+
+def test_a_killed_collection_resumes_to_the_same_bank_and_lends_nothing_to_another(cli, bank):
+    words = [*TWO_WAVES, f"output_root={cli.output_root}"]
+    killed = subprocess.run([sys.executable, "-c", KILLED, *words], capture_output=True, text=True)
+    assert killed.returncode == -signal.SIGKILL, killed.stderr
+
+    other = cli(*TWO_WAVES, "soil=soft").out
+    assert "of another policy or config" in other
+    assert "resumed" not in other
+
+    resumed = cli(*TWO_WAVES, "json=true")
+    assert "[1/2] resumed" in resumed.err
+    assert "[2/2] played" in resumed.err
+    assert read_bank(Path(resumed.json["bank"])).content == read_bank(bank).content
+    assert not list(cli.output_root.glob("cache/bank_waves/*"))
+
+
+def test_waves_outlast_a_bank_that_cannot_be_written_and_a_damaged_one_is_played_again(cli, bank):
+    assert "Cannot write" in cli.refusal(*TWO_WAVES, f"bank={bank}/below_a_file.npz")
+    (first,) = cli.output_root.glob("cache/bank_waves/*/wave_0.npz")
+    first.write_bytes(first.read_bytes()[:-100])
+
+    resumed = cli(*TWO_WAVES, "json=true")
+    assert "[1/2] played" in resumed.err
+    assert "[2/2] resumed" in resumed.err
+    assert read_bank(Path(resumed.json["bank"])).content == read_bank(bank).content
 
 
 def test_a_bank_is_refused_until_it_is_verified(cli, bank):

@@ -1,27 +1,32 @@
 """Collecting a bank: a policy digs once on each of many grounds, and what its successes leave is kept."""
 
+import functools
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from hardpan.config import Config
+from hardpan.config import Config, fingerprint
 from hardpan.config.names import PHYSICS_VERSION, SUCCESSES
 from hardpan.errors import HardpanError
 from hardpan.evaluation.isolation import sealed, seed_global_generators, side_effects_undone
-from hardpan.formats.bank import Bank, Entries
+from hardpan.formats.archives import Arrays
+from hardpan.formats.bank import Bank, Entries, write_bank
 from hardpan.learning.policy import Policy
+from hardpan.runtime import resolve_device
 from hardpan.sim.simulator import Simulator
+from hardpan.studies.bank.progress import Progress
 from hardpan.task.bank_starts import starts_with_bank
 from hardpan.task.env import ExcavationEnv
 from hardpan.task.starts import StartStates
 from hardpan.terrain.bank import describe_terrain, open_bank
+from hardpan.terrain.grid import Grid
 
 MAX_BANK_CELLS = 100_000_000  # in one map of every source episode together; a bank holds five such maps
 _FEWEST_CANDIDATES = 64  # so that chance alone does not take a small table below `starts.min_valid_share`
@@ -47,21 +52,50 @@ class _Witness:
         self.last[ended] = self._sim.heights[ended]
 
 
-def collect_bank(cfg: Config, policy: Policy, scoring_share: float, min_moved_m3: float) -> Bank:
-    """Play the contract's number of episodes in each of `cfg.num_envs` envs, every one on ground of its own."""
+def collect_bank(
+    cfg: Config, policy: Policy, path: Path, scoring_share: float, min_moved_m3: float, tell: Callable[[str], None]
+) -> Bank:
+    """Write a bank to `path`. The same call goes on from the waves that an interrupted one had finished."""
     _check_collectable(cfg)
-    envs, episodes = cfg.num_envs, cfg.contract.episodes
-    scoring_envs = min(max(1, round(scoring_share * envs)), envs - 1)
+    scoring_envs = min(max(1, round(scoring_share * cfg.num_envs)), cfg.num_envs - 1)
+    progress = Progress(cfg.output_root, _request(cfg, policy, scoring_envs), tell)
+    with progress.held():
+        played = _play(cfg, policy, scoring_envs, progress)
+        try:
+            bank = _bank_of(played, cfg, policy, min_moved_m3)
+        except HardpanError:
+            progress.discard()
+            raise
+        write_bank(path, bank)
+        progress.discard()
+    return bank
+
+
+def _request(cfg: Config, policy: Policy, scoring_envs: int) -> str:
+    described = policy.describe()
+    return fingerprint(
+        [PHYSICS_VERSION, resolve_device(cfg.device), described["sha256"] or described["reference"]],
+        [cfg.seed, cfg.num_envs, scoring_envs, cfg.contract.episodes, cfg.contract.level],
+        *(cfg.machine, cfg.task, cfg.soil, cfg.sim, describe_terrain(cfg.terrain)),
+    )
+
+
+def _play(cfg: Config, policy: Policy, scoring_envs: int, progress: Progress) -> Arrays:
+    """The contract's number of episodes in each env, every one on ground of its own, as columns of `Entries`."""
+    episodes, other_envs = cfg.contract.episodes, cfg.num_envs - scoring_envs
     # Scoring ground has random numbers of its own, so it is no other bank's training ground either.
-    tables = [_sources(cfg, scoring_envs * episodes, True), _sources(cfg, (envs - scoring_envs) * episodes, False)]
+    tables = [_sources(cfg, scoring_envs * episodes, True), _sources(cfg, other_envs * episodes, False)]
     with side_effects_undone():
         env = ExcavationEnv(cfg, level=cfg.contract.level, starts=StartStates.joined(tables))
-        witness = _Witness(env)
-        waves = [_play_wave(env, witness, policy, episode) for episode in range(episodes)]
+        play = functools.partial(_play_wave, env, _Witness(env), policy)
+        waves = [progress.wave(episode, episodes, play) for episode in range(episodes)]
     played = {name: np.concatenate([wave[name] for wave in waves]) for name in waves[0]}
-    played["scoring"] = played["source_env"] < scoring_envs
+    return played | {"scoring": played["source_env"] < scoring_envs}
 
-    moved = (played["source_first"] - played["source_last"]).sum(axis=(1, 2)) * env.grid.cell_area
+
+def _bank_of(played: Arrays, cfg: Config, policy: Policy, min_moved_m3: float) -> Bank:
+    grid = Grid.of(cfg.task.map, cfg.machine)
+    moved = (played["source_first"] - played["source_last"]).sum(axis=(1, 2)) * grid.cell_area
     kept = np.isin(played["source_outcome"], SUCCESSES) & (moved >= min_moved_m3)
     outcomes = dict(Counter(played["source_outcome"].tolist()).most_common())
     if not kept.any():
@@ -80,7 +114,7 @@ def collect_bank(cfg: Config, policy: Policy, scoring_share: float, min_moved_m3
         "physics_version": PHYSICS_VERSION,
         "outcomes": outcomes,
     }
-    return Bank(Entries(**{name: array[kept] for name, array in played.items()}), asdict(env.grid), provenance)
+    return Bank(Entries(**{name: array[kept] for name, array in played.items()}), asdict(grid), provenance)
 
 
 def _check_collectable(cfg: Config) -> None:
@@ -102,8 +136,8 @@ def _sources(cfg: Config, count: int, scoring: bool) -> StartStates:
     return table.rows(np.resize(rng.permutation(len(table)), count))
 
 
-def _play_wave(env: ExcavationEnv, witness: _Witness, policy: Policy, episode: int) -> dict[str, NDArray[Any]]:
-    """One episode in every env, as columns of `Entries`."""
+def _play_wave(env: ExcavationEnv, witness: _Witness, policy: Policy, episode: int) -> Arrays:
+    """One episode in every env. It does not depend on the waves before it."""
     numbers = np.arange(env.num_envs, dtype=np.int32)
     rows = numbers * env.cfg.contract.episodes + episode
     seed_global_generators(env.cfg.seed, episode)
