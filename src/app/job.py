@@ -13,7 +13,7 @@ from submitit import JobEnvironment
 from app.command import Command, ModeFailed, Stopped
 from app.output import as_json
 from app.stopping import StopRequest
-from hardpan.config import config_from_dict
+from hardpan.config import stored_config
 from hardpan.config.composing import Composer
 from hardpan.config.overrides import Override
 from hardpan.errors import HardpanError
@@ -67,7 +67,7 @@ def run_job(folder: Path) -> int:
 
 def probe(folder: Path) -> int:
     """Say whether the submission's runs could use W&B on this host."""
-    modes = {wandb_mode(config_from_dict(point.config).logger) for point in read_submission(folder).points}
+    modes = {wandb_mode(stored_config(point.config, folder).logger) for point in read_submission(folder).points}
     print("wandb" if modes == {"online"} else "no wandb")
     return 0
 
@@ -76,7 +76,7 @@ def _command(submitted: SubmittedPoint) -> Command:
     submission, point = submitted.submission, submitted.point
     composer = Composer([submitted.folder / copy for copy in submission.config_dirs], submission.config_name)
     overrides = [Override.parse(argument) for argument in point.overrides]
-    command = Command(config_from_dict(point.config), overrides, composer, point.command, submission.sweep)
+    command = Command(submitted.config(), overrides, composer, point.command, submission.sweep)
     command = command.with_values(point.paths)
     command.run_dir = runs_folder(command.cfg.output_root) / point.run_id if point.run_id else None
     return command

@@ -5,7 +5,7 @@ from typing import Any
 
 from app.command import Command
 from app.launching import Sweep
-from hardpan.config import Config, config_from_dict
+from hardpan.config import Config
 from hardpan.config.composing import Composer
 from hardpan.config.keys import get_key
 from hardpan.config.modes.resubmit import Options
@@ -42,7 +42,7 @@ def _run_again(command: Command, run: Run) -> Command:
     info = run.info()
     # The point that was submitted last holds the budget of a resumed run, and the resources that it asked for.
     point = info.job and point_of(info.job, command.cfg.output_root)
-    cfg = _placed(config_from_dict(point.point.config) if point else run.config(), command.cfg)
+    cfg = _placed(point.config() if point else run.config(), command.cfg)
     if cfg.cluster.scheduler == "none" and not cfg.dry_run:
         remote.fetch_checkpoint(run, cfg.output_root, None)
     return replace(command, cfg=cfg.updated({"resume": None}), overrides=[], line=info.command, run_dir=run.path)
@@ -52,7 +52,7 @@ def _point_again(command: Command, submitted: SubmittedPoint) -> Command:
     submission, point = submitted.submission, submitted.point
     return replace(
         command,
-        cfg=_placed(config_from_dict(point.config), command.cfg),
+        cfg=_placed(submitted.config(), command.cfg),
         overrides=[Override.parse(argument) for argument in point.overrides],
         composer=Composer([submitted.folder / copy for copy in submission.config_dirs], submission.config_name),
         line=point.command,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from app.command import Command
-from hardpan.config import Config, config_from_dict
+from hardpan.config import Config, stored_config
 from hardpan.config.keys import leaves
 from hardpan.config.modes.workspace import Options
 from hardpan.errors import HardpanError
@@ -63,7 +63,7 @@ def _reopened(command: Command, options: Options, held: contextlib.ExitStack) ->
     folder = locate_workspace(str(options.resume), command.cfg.output_root)
     held.enter_context(holding(folder))
     workspace = Workspace(folder)
-    stored, defaults = config_from_dict(workspace.leg.config), command.compose(["mode=workspace"])
+    stored, defaults = stored_config(workspace.leg.config, folder), command.compose(["mode=workspace"])
     before, usual, given = (
         dict(leaves({"workspace": c.to_dict()["workspace"]})) for c in (stored, defaults, command.cfg)
     )

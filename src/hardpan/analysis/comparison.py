@@ -8,6 +8,7 @@ from hardpan.analysis.catalogue import METRICS
 from hardpan.analysis.pairing import Difference, paired_difference, require_same_exam
 from hardpan.analysis.statistics import Estimate, mean, unpaired_means
 from hardpan.config import differences, fingerprint
+from hardpan.config.stored import with_added_keys
 from hardpan.errors import HardpanError
 from hardpan.formats.result import Result
 
@@ -148,7 +149,8 @@ def _recipes(results: Sequence[Result]) -> list[Recipe]:
     recipes: dict[object, Recipe] = {}
     for place, result in enumerate(results):
         training = result.get("training") or {}
-        config, seed = training.get("recipe"), training.get("seed")
+        config = with_added_keys(training["recipe"]) if training.get("recipe") else None
+        seed = training.get("seed")
         key: object = place if config is None else (fingerprint(config), result["policy"].get("iteration"))
         if key in recipes and seed in recipes[key].seeds:  # a repeat of a seed is no new evidence
             key = place

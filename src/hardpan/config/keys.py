@@ -3,7 +3,7 @@
 import types
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -77,7 +77,7 @@ class Schema:
         """The types that the key may have, with unions spread out. Empty for an unknown key."""
         found: list[Any] = list(self._models)
         for part in filter(None, key.split(".")):
-            found = [kind for parent in found for child in _children(parent, part) for kind in _alternatives(child)]
+            found = _inside(found, part)
         return found
 
     def names_under(self, key: str) -> list[str]:
@@ -89,6 +89,29 @@ class Schema:
 
     def is_text_list(self, key: str) -> bool:
         return any(get_origin(kind) in (list, tuple) for kind in self.types(key)) and self.is_text(f"{key}.0")
+
+    def sections(self, data: dict[str, Any]) -> Iterator[tuple[type[BaseModel], dict[str, Any]]]:
+        """Each mapping in `data`, at any depth, with the model that describes it. The caller may change it."""
+        return _sections(list(self._models), data)
+
+
+def _sections(kinds: list[Any], data: Any) -> Iterator[tuple[type[BaseModel], dict[str, Any]]]:
+    if isinstance(data, dict):
+        kinds = [kind for kind in kinds if _answers_to(kind, data.get("name"))]
+        yield from ((kind, data) for kind in kinds if _fields(kind))
+    for name, value in data.items() if isinstance(data, dict) else enumerate(data):
+        if isinstance(value, dict | list) and (inner := _inside(kinds, str(name))):
+            yield from _sections(inner, value)
+
+
+def _answers_to(kind: Any, name: Any) -> bool:
+    """The members of a union, such as the curricula, are told apart by their names."""
+    names = _fields(kind).get("name")
+    return get_origin(names) is not Literal or name in get_args(names)
+
+
+def _inside(kinds: list[Any], part: str) -> list[Any]:
+    return [kind for parent in kinds for child in _children(parent, part) for kind in _alternatives(child)]
 
 
 def _fields(kind: Any) -> dict[str, Any]:

@@ -131,7 +131,7 @@ def schema_of(mode: str) -> Schema:
 
 
 def config_from_dict(data: Mapping[str, Any], files: Mapping[str, Path] | None = None) -> Config:
-    """Validate plain data, such as a run's stored config. `files` names the file that set each dotted key."""
+    """Validate plain data that this release made. `files` names the file that set each dotted key."""
     plain = copy.deepcopy(dict(data))
     try:
         cfg = Config.model_validate(plain)

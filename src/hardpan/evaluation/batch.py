@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hardpan.analysis.sittings import policy_identity
+from hardpan.config.stored import with_added_keys
 from hardpan.formats.documents import FormatError
 from hardpan.formats.result import ARCHIVE_FOLDER, RESULT_PREFIX, Result, read_header, write_result
 from hardpan.runs.folder import dated_name, slug
@@ -64,7 +65,8 @@ def _file_name(policy: str) -> str:
 def _identity(result: Result) -> tuple[Any, ...]:
     case = result["case"]
     exam = result["contract"]["hash"], case["name"], case["hash"], case.get("headline"), result.get("rubric")
-    return *policy_identity(result["policy"]), *exam, result.get("config", {}).get("sim")
+    sim = with_added_keys({"sim": result.get("config", {}).get("sim")})
+    return *policy_identity(result["policy"]), *exam, sim
 
 
 def _readable_header(path: Path) -> Result | None:

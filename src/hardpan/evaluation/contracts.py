@@ -6,6 +6,8 @@ from typing import Any
 from hardpan.analysis.pairing import UNHASHED
 from hardpan.config import Config, fingerprint, load_config
 from hardpan.config.names import PHYSICS_VERSION
+from hardpan.config.schema.base import Section
+from hardpan.config.stored import without_added_keys
 from hardpan.errors import HardpanError, nearest_choice
 from hardpan.terrain.bank import describe_terrain
 
@@ -25,12 +27,12 @@ def describe_contract(cfg: Config) -> dict[str, Any]:
         "episodes": contract.episodes,
         "level": contract.level,
         "physics_version": PHYSICS_VERSION,
-        "gates": task.rules_at(contract.level).model_dump(mode="json"),
+        "gates": _pinned(task.rules_at(contract.level)),
         "terminations": list(task.terminations),
         "episode_seconds": task.episode_seconds,
-        "machine": cfg.machine.model_dump(mode="json", exclude={"compensation"}),
-        "map": task.map.model_dump(mode="json"),
-        "starts": task.starts.model_dump(mode="json", exclude={"cache", "min_valid_share", "partial_share"}),
+        "machine": _pinned(cfg.machine, but=["compensation"]),
+        "map": _pinned(task.map),
+        "starts": _pinned(task.starts, but=["cache", "min_valid_share", "partial_share"]),
         "substep": cfg.sim.substep,
         "update_heights": cfg.sim.update_heights,
         "action_rate_weights": contract.action_rate_weights,
@@ -40,7 +42,7 @@ def describe_contract(cfg: Config) -> dict[str, Any]:
 
 def describe_case(cfg: Config, name: str) -> dict[str, Any]:
     case = cfg.suite.cases[name]
-    soil = case.soil.model_dump(mode="json")
+    soil = _pinned(case.soil)
     soil["mixture"] = {preset: part for preset, part in soil["mixture"].items() if part["probability"] > 0}
     pinned = {
         "soil": soil,
@@ -84,6 +86,10 @@ def chosen_cases(cfg: Config, wanted: Sequence[str] | None) -> list[str]:
                 "Add suite=single to benchmark on yours."
             )
     return names
+
+
+def _pinned(part: Section, but: Sequence[str] = ()) -> dict[str, Any]:
+    return {key: value for key, value in without_added_keys(part).items() if key not in but}
 
 
 def _hashed(name: str, pinned: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,11 @@
 """Playing the episodes of a result file again."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hardpan.config import Config, differences, load_config
+from hardpan.config import Config, differences, load_config, stored_config
 from hardpan.config.names import PHYSICS_VERSION, SUCCESSES, is_negative
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import PLANAR_TASK, TURN_TASK
@@ -77,8 +76,8 @@ def recorded_config(result: Result, output_root: Path) -> Config:
     stored = {name: sections[name] for name in ENV_SECTIONS}
     shipped = load_config(["mode=benchmark", f"task={TURN_TASK if stored['task'].get('turn') else PLANAR_TASK}"])
     # Rewards do not shape an episode, and the terms that the result names may be gone.
-    rewards = {"task.rewards": shipped.to_dict()["task"]["rewards"], "task.staged_reward": None}
-    return shipped.updated(copy.deepcopy(stored) | rewards | {"output_root": str(output_root)})
+    stored["task"] = stored["task"] | {"rewards": shipped.to_dict()["task"]["rewards"], "staged_reward": None}
+    return stored_config(shipped.to_dict() | stored | {"output_root": str(output_root)}, "this result")
 
 
 def recorded_policy(result: Result, output_root: Path, ledger_dir: Path) -> Policy:

@@ -9,9 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hardpan.config import Config, config_from_dict, load_config
+from hardpan.config import Config, config_from_dict, load_config, stored_config
 from hardpan.config.names import RECIPE
-from hardpan.errors import HardpanError
 from hardpan.formats.atomic import replacing
 from hardpan.formats.documents import Format
 from hardpan.runs.redaction import on_every_text, without_secrets
@@ -58,10 +57,10 @@ def read_checkpoint(path: Path) -> Checkpoint:
     document = CHECKPOINT.accept(stored, path)
     try:
         fields = {name: document[name] for name in Checkpoint.__dataclass_fields__}
-        fields["config"] = config_from_dict(fields["config"])
-        return Checkpoint(**fields)
-    except (KeyError, TypeError, HardpanError) as error:
-        raise CHECKPOINT.damaged(path, f"bad or missing entry: {error}") from error
+    except KeyError as error:
+        raise CHECKPOINT.damaged(path, f"it has no entry {error}") from error
+    fields["config"] = stored_config(fields["config"], path)
+    return Checkpoint(**fields)
 
 
 def shareable_config(config: Config) -> Config:

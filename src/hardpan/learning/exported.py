@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tensordict import TensorDict
 from torch import Tensor
 
-from hardpan.config import Config, config_from_dict
+from hardpan.config import Config, stored_config
 from hardpan.errors import HardpanError, import_extra
 from hardpan.formats.documents import FormatError, file_sha256
 from hardpan.formats.export import METADATA_KEY, ONNX_POLICY, Golden, Manifest
@@ -69,7 +69,7 @@ class OnnxPolicy(Policy):
             self._network = OnnxNetwork(path.read_bytes())
             document = ONNX_POLICY.accept(self._own_metadata(), path)
             self.manifest = Manifest.model_validate(document["manifest"])
-            self.config = config_from_dict(document["config"])
+            self.config = stored_config(document["config"], path)
             error = golden_error(self._network, self.manifest.golden)
         except HardpanError:
             raise

@@ -12,7 +12,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from hardpan.config import Config, config_from_dict, departures
+from hardpan.config import Config, departures, stored_config
 from hardpan.config.locations import checkout_root
 from hardpan.config.yaml_files import dump_yaml, read_yaml
 from hardpan.errors import HardpanError, nearest_choice
@@ -54,7 +54,8 @@ class Run:
     def config(self) -> Config:
         RUN_CONFIG.check_file(self.config_path)
         stored = RUN_CONFIG.accept(read_yaml(self.config_path), self.config_path)
-        return config_from_dict({key: value for key, value in stored.items() if key not in ("format", "kind")})
+        del stored["format"], stored["kind"]
+        return stored_config(stored, self.config_path)
 
     def save_config(self, cfg: Config) -> None:
         write_text(self.config_path, dump_yaml(RUN_CONFIG.stamp(on_every_text(cfg.to_dict(), without_secrets))))

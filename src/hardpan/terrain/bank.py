@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hardpan.config import Config, differences
 from hardpan.config.schema.terrain import TerrainConfig
+from hardpan.config.stored import without_added_keys
 from hardpan.errors import HardpanError
 from hardpan.formats.bank import Bank, read_bank
 from hardpan.terrain.generator import Terrains
@@ -37,7 +38,7 @@ def open_bank(cfg: Config) -> Bank | None:
 
 def describe_terrain(terrain: TerrainConfig) -> dict[str, Any]:
     """All that shapes the ground, for hashes. A bank enters by its content, so it may be moved or copied."""
-    described = terrain.model_dump(mode="json")
+    described = without_added_keys(terrain)
     return described if terrain.bank_share is None else described | {"bank": _verified_bank(terrain).content}
 
 

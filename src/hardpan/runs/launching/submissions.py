@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hardpan.config import Config, stored_config
 from hardpan.formats.documents import read_json, read_model, write_json
 from hardpan.formats.run import Job
 from hardpan.formats.submission import JOB_DOCUMENT, SUBMISSION, Point, Submission
@@ -20,6 +21,9 @@ class SubmittedPoint:
     @property
     def point(self) -> Point:
         return self.submission.points[self.index]
+
+    def config(self) -> Config:
+        return stored_config(self.point.config, self.folder / "submission.json")
 
     @property
     def job(self) -> Job:

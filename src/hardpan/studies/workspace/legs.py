@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from hardpan.config import Config, config_from_dict, differences, fingerprint
+from hardpan.config import Config, differences, fingerprint, stored_config
 from hardpan.config.modes.workspace import Options
+from hardpan.config.stored import without_added_keys
 from hardpan.formats.workspace import Leg, Site
 from hardpan.learning.policy import Policy
 from hardpan.runs.redaction import on_every_text, without_secrets
@@ -20,7 +21,8 @@ def first_leg(cfg: Config, options: Options, policy: Policy, site: Site) -> Leg:
     described = policy.describe()
     reference = described["reference"]
     # The site enters by its maps, and a greater limit on scoops only carries the same work further.
-    shaping = _shaping(cfg) | {"workspace": options.workspace.model_dump(include={"tolerance", "planner"})}
+    shaping = _shaping(without_added_keys(cfg))
+    shaping["workspace"] = {name: shaping["workspace"][name] for name in ("tolerance", "planner")}
     maps = hashlib.sha256(site.ground.tobytes() + site.target.tobytes()).hexdigest()
     texts = {"policy": policy.name, "config": cfg.to_dict(), **options.model_dump(include=_NOTES)}
     return Leg(
@@ -36,7 +38,7 @@ def first_leg(cfg: Config, options: Options, policy: Policy, site: Site) -> Leg:
 def next_leg(workspace: Workspace, cfg: Config, options: Options, policy: Policy) -> Leg | None:
     """None when the command only carries on with the present leg."""
     present, leg = workspace.leg, first_leg(cfg, options, policy, workspace.site)
-    changes = differences(_shaping(config_from_dict(present.config)), _shaping(config_from_dict(leg.config)))
+    changes = differences(_shaping(stored_config(present.config, workspace.folder).to_dict()), _shaping(leg.config))
     changed = [f"policy={leg.policy}"] if leg.policy != present.policy else []
     changed += [f"{key}={new}" for key, (_, new) in changes.items()]
     head = workspace.attempt_of(len(workspace.scoops))
@@ -50,6 +52,5 @@ def next_leg(workspace: Workspace, cfg: Config, options: Options, policy: Policy
     return leg.model_copy(update={"from_attempt": start, "changed": changed})
 
 
-def _shaping(cfg: Config) -> dict[str, Any]:
-    data = cfg.to_dict()
-    return {name: data[name] for name in _SHAPING}
+def _shaping(config: dict[str, Any]) -> dict[str, Any]:
+    return {name: config[name] for name in _SHAPING}
