@@ -9,6 +9,11 @@ os.environ["WANDB_MODE"] = "offline"
 os.environ["HARDPAN_SITE"] = os.devnull
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_list_of_modules(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture
 def cli(tmp_path):
     return Cli(tmp_path)

@@ -16,6 +16,7 @@ from hardpan.config import Config
 from hardpan.config.composing import Composer
 from hardpan.config.keys import get_key
 from hardpan.config.overrides import Override
+from hardpan.config.own_modules import allow_modules_of
 from hardpan.errors import HardpanError
 
 
@@ -96,6 +97,7 @@ def checked_command(composer: Composer, overrides: Sequence[Override]) -> Comman
     resources = [key for key in cfg.typed_keys if key.startswith("cluster.")]
     if resources and cfg.cluster.scheduler == "none" and not options.always_local and "cluster" not in cfg.typed_keys:
         raise HardpanError(f"{resources[0]} has no effect on this machine. Choose a cluster too, as in cluster=slurm.")
+    allow_modules_of(cfg)
     folders = [word for folder in composer.config_dirs for word in ("--config-dir", str(folder))]
     primary = [] if composer.files.config_name == "config" else ["--config-name", composer.files.config_name]
     line = shlex.join(["python", "-m", "app", *folders, *primary, *map(str, overrides)])

@@ -12,6 +12,7 @@ from typing import Any
 from app.command import Command, ModeFailed, Stopped
 from app.submitting import request_for, submit
 from hardpan.config import Config
+from hardpan.config.own_modules import modules_named_by, require_allowed
 from hardpan.errors import HardpanError
 from hardpan.formats.result import read_header
 from hardpan.formats.run import now
@@ -31,7 +32,7 @@ class Sweep:
         self.name = self.name or _name_for(commands[0].cfg)
         requests = {index: request_for(command) for index, command in enumerate(commands) if command.is_submitted}
         for index, command in enumerate(commands):
-            _check_bank(requests[index].cfg if index in requests else command.cfg)
+            _check_inputs(requests[index].cfg if index in requests else command.cfg)
         documents: dict[int, dict[str, Any]] = {}
         if requests:
             submitted, scripts = submit(list(requests.values()), self.name, commands[0].composer)
@@ -81,8 +82,10 @@ def success_rate(document: dict[str, Any]) -> float | None:
     return statistics.fmean(read_header(path)["summary"]["success_rate"] for path in paths) if paths else None
 
 
-def _check_bank(cfg: Config) -> None:
-    """A missing or unverified terrain bank must stop the sweep now, and not its hundredth point."""
+def _check_inputs(cfg: Config) -> None:
+    """A module that is not allowed, or an unfit terrain bank, must stop the sweep now, and not its hundredth point."""
+    for module in sorted(modules_named_by(cfg)):
+        require_allowed(module)
     if cfg.mode == "train" and cfg.terrain.bank_share is not None:
         from hardpan.terrain.bank import open_bank
 

@@ -16,6 +16,7 @@ from hardpan.config.layers import ConfigFiles, Layers
 from hardpan.config.locations import conf_dir
 from hardpan.config.modes import ALWAYS_USED, mode_names, options_class
 from hardpan.config.overrides import Override
+from hardpan.config.own_modules import allow_modules_of
 from hardpan.config.problems import unknown_key
 from hardpan.config.root import PROVENANCE, Config, config_from_dict, schema_of
 from hardpan.config.yaml_files import read_yaml
@@ -31,7 +32,9 @@ def load_config(overrides: Iterable[str] = (), config_dirs: Iterable[str | Path]
     """
     if isinstance(overrides, str):
         raise HardpanError(f"Give the overrides as a list, such as {overrides.split()}.")
-    return Composer(config_dirs).load([Override.parse(argument) for argument in overrides])
+    cfg = Composer(config_dirs).load([Override.parse(argument) for argument in overrides])
+    allow_modules_of(cfg)
+    return cfg
 
 
 class Composer:

@@ -8,6 +8,7 @@ from typing import Any
 
 import warp as wp
 
+from hardpan.config.own_modules import require_allowed
 from hardpan.config.schema.task import TaskConfig
 from hardpan.config.schema.terms import ObservationTerm, RewardTerm
 from hardpan.errors import HardpanError, nearest_choice
@@ -114,6 +115,8 @@ def _reward(name: str, key: str, term: RewardTerm, stage: int, prefix: str = "")
 def _function(reference: str, built_in: ModuleType, key: str, arguments: tuple[int, ...]) -> Any:
     """`reference` is a built-in term's name, or `package.module:function`."""
     module_name, _, name = reference.rpartition(":")
+    if module_name:
+        require_allowed(module_name)
     try:
         module = importlib.import_module(module_name) if module_name else built_in
     except ImportError as error:

@@ -34,10 +34,18 @@ def test_without_git_the_code_is_still_copied(checkout, tmp_path, monkeypatch):
     assert "src/app/new.py" in copied(tmp_path / "code")
 
 
-def test_a_users_own_terms_travel_with_the_code(checkout, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "term",
+    [
+        "+task.observations.policy.mine={scale:1,func:'dig_lab.terms:mine'}",
+        "task.terminations=[invalid_state,dig_lab.terms:mine,time_out]",
+    ],
+)
+def test_a_users_own_terms_travel_with_the_code(checkout, tmp_path, monkeypatch, term):
     monkeypatch.syspath_prepend(write_config(tmp_path / "mine", "dig_lab/terms.py", "x = 1\n"))
-    term = "+task.observations.policy.mine={scale:1,func:'dig_lab.terms:mine'}"
-    assert "src/dig_lab/terms.py" in copied(tmp_path / "code", term)
+    assert "src/dig_lab/terms.py" in copied(tmp_path / "training", term)
+    assert "src/dig_lab/terms.py" in copied(tmp_path / "its benchmark", "mode=benchmark")
+    assert "src/dig_lab/terms.py" not in copied(tmp_path / "other training")
 
 
 def test_an_oversized_snapshot_is_refused_with_its_largest_file(checkout, tmp_path):

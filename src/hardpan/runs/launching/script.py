@@ -9,6 +9,7 @@ from typing import Any
 from submitit import SlurmExecutor
 
 from hardpan.config import Config
+from hardpan.config.own_modules import ALLOW_VARIABLE, allowed_modules
 from hardpan.config.site import Site
 
 # Relative to the submission's folder, so that none of the user's paths stands in an #SBATCH line.
@@ -65,11 +66,14 @@ def probe_script(site: Site, folder: PurePath) -> str:
 def _environment(site: Site, folder: PurePath) -> list[str]:
     # Relative paths in a config mean what they meant at submission. A remote job has copies instead.
     start = folder if site.host else Path.cwd()
+    # A job may import what its submitter may, also on a host with another home folder.
+    allowed = ",".join(sorted(allowed_modules()))
     return [
         "set -e",
         *site.setup,
         f"cd {shlex.quote(str(start))}",
         f'export PYTHONPATH={shlex.quote(str(folder / "code" / "src"))}"${{PYTHONPATH:+:$PYTHONPATH}}"',
+        *([f"export {ALLOW_VARIABLE}={shlex.quote(allowed)}"] if allowed else []),
     ]
 
 

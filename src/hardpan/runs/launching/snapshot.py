@@ -1,16 +1,15 @@
 """A copy of the code for jobs to run from, so that later edits do not reach them."""
 
 import importlib.util
-import re
 import shutil
 import subprocess
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hardpan.config import Config
-from hardpan.config.keys import all_values
 from hardpan.config.locations import PACKAGE_DIR, checkout_root
+from hardpan.config.own_modules import allowed_modules, modules_named_by
 from hardpan.config.yaml_files import is_yaml
 from hardpan.errors import HardpanError
 
@@ -18,15 +17,14 @@ MAX_MEGABYTES = 200
 _NEVER_COPIED = (".pyc", ".pem", ".key", ".env")
 
 
-def snapshot_code(target: Path, configs: Iterable[Config]) -> None:
+def snapshot_code(target: Path, configs: Sequence[Config]) -> None:
     """Fill `target/src` and `target/conf`. The ledger, outputs, hidden files and what git ignores stay out."""
-    configs = list(configs)
     leave_out = {folder.resolve() for cfg in configs for folder in (cfg.output_root, cfg.ledger_dir)}
     if root := checkout_root():
         sources = {root / "src": target / "src", root / "conf": target / "conf"}
     else:
         sources = {PACKAGE_DIR.parent / name: target / "src" / name for name in ("app", "hardpan")}
-    for package in {package for cfg in configs for package in _users_packages(cfg)}:
+    for package in _users_packages(_modules_of_jobs(configs)):
         sources.setdefault(package, target / "src" / package.name)
     _copy(
         {
@@ -72,12 +70,17 @@ def _is_code(path: Path) -> bool:
     return path.suffix not in _NEVER_COPIED and not any(part.startswith(".") for part in path.parts)
 
 
-def _users_packages(cfg: Config) -> Iterator[Path]:
-    """Packages that a term or a rubric names as `package.module:name`, unless they are installed copies."""
+def _modules_of_jobs(configs: Sequence[Config]) -> set[str]:
+    """A policy brings observation terms that the config does not name, so other modes get all that are allowed."""
+    named = {module for cfg in configs for module in modules_named_by(cfg)}
+    return named if all(cfg.mode == "train" for cfg in configs) else named | allowed_modules()
+
+
+def _users_packages(modules: Iterable[str]) -> Iterator[Path]:
+    """The packages that hold these modules, unless they are installed copies."""
     installed = [Path(sysconfig.get_path(kind)).resolve() for kind in ("purelib", "platlib", "stdlib")]
-    for key, value in all_values(cfg.to_dict()):
-        if key.rpartition(".")[2] in ("func", "rubric") and (name := re.match(r"(\w+)[\w.]*:", str(value))):
-            spec = importlib.util.find_spec(name[1])
-            places = [*(spec.submodule_search_locations or [spec.origin or ""])] if spec else []
-            paths = [Path(place).resolve() for place in places if place]
-            yield from (path for path in paths if not any(map(path.is_relative_to, installed)))
+    for package in {module.partition(".")[0] for module in modules} - {"__main__"}:
+        spec = importlib.util.find_spec(package)
+        places = (spec.submodule_search_locations or [spec.origin] * spec.has_location) if spec else []
+        paths = [Path(place).resolve() for place in places if place]
+        yield from (path for path in paths if not any(map(path.is_relative_to, installed)))
