@@ -81,6 +81,6 @@ def _users_packages(modules: Iterable[str]) -> Iterator[Path]:
     installed = [Path(sysconfig.get_path(kind)).resolve() for kind in ("purelib", "platlib", "stdlib")]
     for package in {module.partition(".")[0] for module in modules} - {"__main__"}:
         spec = importlib.util.find_spec(package)
-        places = (spec.submodule_search_locations or [spec.origin] * spec.has_location) if spec else []
-        paths = [Path(place).resolve() for place in places if place]
+        places = (spec.submodule_search_locations or [str(spec.origin)] * spec.has_location) if spec else []
+        paths = [Path(place).resolve() for place in places]
         yield from (path for path in paths if not any(map(path.is_relative_to, installed)))
