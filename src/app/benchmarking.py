@@ -80,6 +80,8 @@ def play(command: Command, sittings: Sequence[Sitting], batch: Batch, rubric: Ru
 
     played, several = Played(batch), len({sitting.name for sitting in sittings}) > 1
     say(command.console, f"Batch: {batch.folder}", "dim")
+    if command.cfg.options.accepts("batch") and not command.cfg.typed("batch"):
+        say(command.console, "If this is cut short, repeat it with that folder as batch=DIR.", "dim")
     for number, sitting in enumerate(sittings, start=1):
         case, began = sitting.exam.case["name"], time.perf_counter()
         progress = f"[{number}/{len(sittings)}] {case}{f', {sitting.name}' if several else ''}"
@@ -132,21 +134,19 @@ def publish(command: Command, played: Played, *, leaderboard: bool) -> None:
 @contextlib.contextmanager
 def _output_to(path: Path) -> Iterator[None]:
     """Also at the level of file descriptors, where Warp's compiler and other native code print."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        log = path.open("a", buffering=1, encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise WriteError(f"Cannot write in {path.parent}: {error.strerror}.") from error
     sys.stdout.flush()
     sys.stderr.flush()
     saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     try:
-        for descriptor in saved:
-            os.dup2(log.fileno(), descriptor)
-        with contextlib.redirect_stdout(log), contextlib.redirect_stderr(log):
-            yield
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", buffering=1, encoding="utf-8", errors="backslashreplace") as log:
+            for descriptor in saved:
+                os.dup2(log.fileno(), descriptor)
+            with contextlib.redirect_stdout(log), contextlib.redirect_stderr(log):
+                yield
+    except OSError as error:
+        raise WriteError(f"Cannot write in {path.parent}: {error.strerror}.") from error
     finally:
         for descriptor, original in saved.items():
             os.dup2(original, descriptor)
             os.close(original)
-        log.close()
