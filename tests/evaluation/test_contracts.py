@@ -1,13 +1,17 @@
 import math
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from hardpan.config import load_config
+from hardpan.config.names import TRENCH_PARTS
 from hardpan.errors import HardpanError
 from hardpan.evaluation import contracts
 from hardpan.evaluation.contracts import TURN_TASK, chosen_cases, exam_hashes, with_task_contract
 from hardpan.evaluation.exam import build_exam
+from hardpan.terrain.generator import generate_terrains
+from hardpan.terrain.grid import Grid
 from tests.builders.episodes import config
 
 
@@ -115,6 +119,17 @@ def test_the_shipped_suites_mark_exactly_the_steep_ramps_and_the_soils_beyond_th
     }
     assert [name for name, case in cases.items() if case.headline_metric == "success_rate"] == ["default"]
     assert all(name == case.soil.name for name, case in suite_cases("hard_soil").items())
+
+
+def test_every_entry_ramp_of_the_stress_suite_lies_inward_of_where_the_edge_touches_down():
+    grid, start = Grid.of(config().task.map, config().machine), np.full(64, 6.0)
+    for name, case in suite_cases("stress").items():
+        if "deg" in name:
+            terrains = generate_terrains(case.terrain, grid, 1.05, start, np.random.default_rng(0))
+            depths = (terrains.ground - terrains.target)[terrains.part == TRENCH_PARTS.index("entry"), 0]
+            assert len(depths) > 16
+            assert depths[:, grid.x > 5.75].max() == 0
+            assert depths[:, grid.x < 5.3] == pytest.approx(case.terrain.target_depth[0], abs=1e-6)
 
 
 def suite_cases(suite, *overrides):
