@@ -42,8 +42,10 @@ def test_a_batch_moves_into_the_archive_with_its_videos_and_notes(cli, tmp_path,
 
 def test_archiving_twice_adds_only_what_is_new(cli, tmp_path, archive):
     add_result(tmp_path / "batch", "first", 5)
+    (tmp_path / "batch" / "engine.log").write_text("first\n")
     cli.json("mode=archive", f"batch={tmp_path / 'batch'}", "keep=true")
     add_result(tmp_path / "batch", "second", 5)
+    (tmp_path / "batch" / "engine.log").write_text("first\nsecond\n")
 
     document = cli.json("mode=archive", f"batch={tmp_path / 'batch'}")
 

@@ -15,7 +15,8 @@ from hardpan.formats.clips import find_clips
 from hardpan.formats.result import RESULT_PREFIX, find_results
 from hardpan.report.leaderboard.pages import BATCH_PAGE, Page, write_batch_page, write_global_page
 
-_REGENERATED = (BATCH_PAGE, "report.md")
+# These change whenever a result is added to a batch.
+_REWRITTEN = (BATCH_PAGE, "report.md", "comparison.md", "engine.log")
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def _continues(folder: Path, source: Path, names: list[Path]) -> bool:
     """Whether `folder` is free, or an earlier copy of this batch that lacks only what was added since."""
     if not folder.is_dir():
         return not folder.exists()
-    held = [name for name in names if name.name not in _REGENERATED and (folder / name).exists()]
+    held = [name for name in names if name.name not in _REWRITTEN and (folder / name).exists()]
     results = {path.relative_to(folder) for path in find_results(folder)}
     return results <= set(names) and all(_same(source / name, folder / name) for name in held)
 
