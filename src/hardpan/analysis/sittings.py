@@ -5,13 +5,11 @@ from typing import Any
 
 from hardpan.formats.result import Result
 
-# Two policies are the same when all of these are. A checkpoint's path may change; its bytes may not.
-_IDENTITY = ("name", "sha256", "policy_dt", "compensation")
-
 
 def policy_identity(policy: Mapping[str, Any]) -> tuple[Any, ...]:
-    """From the `policy` part of a result."""
-    return tuple(policy.get(key) for key in _IDENTITY)
+    """From the `policy` part of a result. A checkpoint goes by its bytes, as its path may change."""
+    source = policy.get("sha256") or policy.get("reference")
+    return policy.get("name"), source, policy.get("policy_dt"), policy.get("compensation")
 
 
 def group_by_sitting(results: Iterable[Result]) -> list[list[Result]]:

@@ -79,6 +79,18 @@ def test_a_batch_keeps_other_policies_and_contracts_and_replaces_only_a_damaged_
     assert not (batch.parent / "fee_category_leaderboard_latest.html").exists()
 
 
+def test_two_scripted_policies_under_one_label_are_not_taken_for_each_other(cli, tmp_path):
+    shared = (*TINY, "label=baseline", f"batch={tmp_path / 'batch'}")
+    paths = [cli.json("mode=benchmark", f"policy=scripted:{name}", *shared)["results"][0] for name in ("idle", "dig")]
+    assert [read_header(Path(path))["policy"]["reference"] for path in paths] == ["scripted:idle", "scripted:dig"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's /dev/full")
+def test_a_full_disk_under_the_log_is_named(cli, tmp_path):
+    (tmp_path / "engine.log").symlink_to("/dev/full")
+    assert f"Cannot write in {tmp_path}: No space left" in cli.refusal(*IDLE, f"batch={tmp_path}")
+
+
 def test_a_users_own_suite_and_rubric_are_found(cli, tmp_path, monkeypatch):
     (tmp_path / "conf" / "suite").mkdir(parents=True)
     (tmp_path / "conf" / "suite" / "site.yaml").write_text(
