@@ -58,7 +58,7 @@ class VectorDig(gymnasium.vector.VectorEnv[Array, ArrayLike, Array]):
         self.config = cfg = _config_of(task, overrides, config)
         if level is None:
             level = cfg.curriculum.level if cfg.typed("curriculum.level") else TOP_LEVEL
-        self.native = ExcavationEnv(cfg.updated({"num_envs": num_envs, "agent.minibatches": 1}), level)
+        self.native = ExcavationEnv(cfg.updated({"num_envs": num_envs}), level)
         self.num_envs, self.render_mode = num_envs, render_mode
         self.metadata = self.metadata | {
             "autoreset_mode": gymnasium.vector.AutoresetMode(autoreset_mode),

@@ -1,4 +1,4 @@
-"""Precision, load, productivity and smoothness of one trajectory. docs/benchmarks.md defines each figure.
+"""Precision, load, productivity and smoothness of one trajectory. docs/metrics.md defines each figure.
 
 A figure that an episode gave no chance to measure is None. Frame 0 is the start state and counts as no step.
 """

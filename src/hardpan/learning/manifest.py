@@ -20,7 +20,7 @@ def describe_policy(policy: TrainedPolicy, cfg: Config) -> Manifest:
     """`cfg` gives the soil and terrain of the golden episode. All else is the policy's own."""
     trained = policy.config
     ground = {"soil": cfg.soil, "terrain": cfg.terrain, "seed": cfg.seed, "task.starts.cache": False}
-    size = {"num_envs": _CANDIDATES, "agent.minibatches": 1, "task.starts.count": min(trained.task.starts.count, 256)}
+    size = {"num_envs": _CANDIDATES, "task.starts.count": min(trained.task.starts.count, 256)}
     env = ExcavationEnv(trained.updated(ground | size | {"device": "cpu"}), TOP_LEVEL, held_out=True)
 
     actions = tuple(
