@@ -3,6 +3,7 @@ import pytest
 from hardpan.analysis.comparison import Comparison
 from hardpan.analysis.pairing import ExamMismatch, paired_difference
 from hardpan.config import load_config
+from hardpan.report.comparison_tables import comparison_tables
 from tests.builders.episodes import episode, result
 
 
@@ -77,3 +78,14 @@ def test_unequal_samples_and_cases_that_not_all_sat_are_warned_of():
     samples, cases = Comparison([first, [result(outcomes(1, 2), "b", suite, samples=2000)]]).warnings()
     assert "a 100, b 2,000" in samples
     assert "hard_scrape_50cm" in cases
+
+
+def test_a_case_out_of_distribution_is_marked_in_every_table_and_in_the_json():
+    seeds = [load_config([f"seed={seed}"]) for seed in (0, 1)]
+    on_asphalt = {"case": "asphalt_like", "iteration": 5}
+    comparison = Comparison(
+        [[result(outcomes(1, 2), f"run{cfg.seed}", "suite=hard_soil", trained=cfg, **on_asphalt)] for cfg in seeds]
+    )
+    shown = "\n".join(line for table in comparison_tables(comparison) for line in table.as_markdown())
+    assert shown.count("asphalt_like †") == shown.count("asphalt_like") > 1
+    assert comparison.to_dict()["out_of_distribution"] == ["asphalt_like"]

@@ -27,7 +27,8 @@ def run(command: Command, options: Options) -> dict[str, Any]:
             for table in diagnosis_tables(diagnosis):
                 table.print(console)
             _print_verdict(console, "Verdict", diagnosis)
-            cases.append({"policy": policy, "case": result["case"]["name"], **asdict(diagnosis)})
+            case = {"case": result["case"]["name"], "out_of_distribution": result["out_of_distribution"]}
+            cases.append({"policy": policy, **case, **asdict(diagnosis)})
         overall = diagnose(sitting)
         verdicts[policy] = overall.verdict
         if len(sitting) > 1:

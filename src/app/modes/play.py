@@ -61,6 +61,7 @@ def _announce(command: Command, options: Options, staged: "Staged") -> dict[str,
     say(console, f"Policy:  {', '.join(trajectory.label.policy for trajectory in staged.trajectories)}")
     say(console, f"Task:    {first.setting.task}, level {label.level}{source}")
     place = f"seed {label.seed}, env {label.env}, index {label.index}"
+    place += ", out of distribution" if label.out_of_distribution else ""
     say(console, f"Episode: entry {staged.entry} of the case {label.case} ({place})")
     if staged.departures:
         say(console, f"This is not faithful to a benchmark. It differs in: {', '.join(staged.departures)}.", "yellow")
@@ -73,6 +74,7 @@ def _announce(command: Command, options: Options, staged: "Staged") -> dict[str,
     return {
         "task": first.setting.task,
         "case": label.case,
+        "out_of_distribution": label.out_of_distribution,
         "episode": staged.entry,
         "level": label.level,
         "seed": label.seed,

@@ -84,6 +84,7 @@ class Comparison:
         return {
             "checkpoint": iterations.pop() if len(iterations) == 1 else None,
             "policies": self.names,
+            "out_of_distribution": [case for case, results in self.cases.items() if results[0]["out_of_distribution"]],
             "differences": list(self._all_differences()),
             "recipes": recipes,
             "recipe_differences": over_seeds,

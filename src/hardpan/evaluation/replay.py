@@ -7,6 +7,7 @@ from typing import Any
 
 from hardpan.config import Config, differences, load_config, stored_config
 from hardpan.config.names import PHYSICS_VERSION, SUCCESSES, is_negative
+from hardpan.config.schema.suite import CaseConfig
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import PLANAR_TASK, TURN_TASK
 from hardpan.evaluation.exam import ENV_SECTIONS, Exam, policy_settings
@@ -57,7 +58,10 @@ def replay(
     same_bank = describe_terrain(cfg.terrain).get("bank") == result["case"]["terrain"].get("bank")
     faithful = same_policy and same_bank and not changed
 
-    exam = Exam(cfg, result["contract"], result["case"], result["out_of_distribution"])
+    same_ground = (cfg.soil, cfg.terrain) == (recorded.soil, recorded.terrain)
+    marked = same_ground and result["out_of_distribution"]
+    beyond = CaseConfig(soil=cfg.soil, terrain=cfg.terrain, out_of_distribution=marked).is_out_of_distribution
+    exam = Exam(cfg, result["contract"], result["case"], beyond)
     wanted = [(stored[entry]["env"], stored[entry]["index"]) for entry in entries]
     played = play_episodes(
         exam, sitter, wanted, heights=heights, name=result["policy"]["name"] if same_policy else None

@@ -43,6 +43,7 @@ def roll_out(
     heights: bool = False,
     policy_name: str = "",
     case: str = "",
+    out_of_distribution: bool = False,
 ) -> dict[int, Trajectory]:
     """Episode number `index` of these envs, or of all, by env. Call it inside `side_effects_undone`.
 
@@ -71,6 +72,7 @@ def roll_out(
         label = EpisodeLabel(
             policy=policy_name,
             case=case,
+            out_of_distribution=out_of_distribution,
             seed=env.cfg.seed,
             level=round(env.level),
             env=number,

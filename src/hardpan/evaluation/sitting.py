@@ -42,13 +42,20 @@ def play_episodes(
     for number, index in entries:
         if not 0 <= number < envs or index < 0:
             raise HardpanError(f"There is no episode {index} of env {number}: this contract has envs 0 to {envs - 1}.")
-    waves, case = {}, exam.case["name"]
+    waves = {}
     with side_effects_undone():
         env = exam_env(exam)
         for wave in sorted({index for _, index in entries}):
             chosen = [number for number, index in entries if index == wave]
             waves[wave] = roll_out(
-                env, policy, wave, envs=chosen, heights=heights, policy_name=name or policy.name, case=case
+                env,
+                policy,
+                wave,
+                envs=chosen,
+                heights=heights,
+                policy_name=name or policy.name,
+                case=exam.case["name"],
+                out_of_distribution=exam.out_of_distribution,
             )
     trajectories = [waves[index][number] for number, index in entries]
     return list(zip(_records(exam, trajectories, SCOOP), trajectories, strict=True)) if entries else []

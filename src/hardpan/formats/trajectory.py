@@ -52,6 +52,7 @@ class EpisodeLabel(_Header):
 
     policy: str = ""
     case: str = ""
+    out_of_distribution: bool = False
     seed: int | None = None
     level: int | None = None
     env: int = 0

@@ -57,7 +57,7 @@ def _over_seeds(comparison: Comparison) -> Table:
     for figure in comparison.recipe_figures():
         metric = METRICS[figure.key]
         for place, (mean, difference) in enumerate(zip(figure.means, figure.differences, strict=True)):
-            names = ["", ""] if place else [figure.case, metric.label]
+            names = ["", ""] if place else [case_label(comparison.cases[figure.case][0]), metric.label]
             value = [metric.show(mean.value), metric.show_interval(mean.low, mean.high)] if mean else [NOT_MEASURED, ""]
             seeds = len(comparison.recipes[place].members)
             rows.append([*names, str(place + 1), str(seeds), *value, *_change(difference)])

@@ -77,6 +77,7 @@ class Playback:
         label, trajectory = self.trajectory.label, self.trajectory
         parts = [
             label.case,
+            "out of distribution" if label.out_of_distribution else "",
             f"env {label.env}, episode {label.index}" if label.policy else "",
             "" if label.level is None else f"level {label.level}",
             f"cohesion {trajectory['soil.cohesion'][0] / 1000:.0f} kPa",

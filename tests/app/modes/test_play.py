@@ -12,6 +12,7 @@ from hardpan.formats.scalars import LEVEL, append_row
 from hardpan.formats.trajectory import read_trajectory
 from hardpan.viewing import palette
 from hardpan.viewing.frames import Film
+from hardpan.viewing.playback import Playback
 from hardpan.viewing.viewer import Viewer
 from tests.builders.cli import Cli
 from tests.builders.episodes import episode
@@ -63,6 +64,14 @@ def test_a_replay_matches_its_benchmark_record_exactly(cli, dig):
     for channel, key in (("fill_ratio", "fill_ratio"), ("soil_work", "soil_work_j"), ("cut_volume", "cut_volume_m3")):
         assert float(f"{played[channel][-1]:.6g}") == record[key] > 0
     assert "matches its benchmark record exactly" in outcome.err
+
+
+def test_soil_beyond_the_cap_is_marked_in_the_output_and_the_picture(cli, dig):
+    assert cli.json(*PLAY, f"results={dig}")["out_of_distribution"] is False
+    for source in (f"results={dig}", "policy=scripted:dig"):
+        outcome = cli(*PLAY, source, "soil=asphalt_like", "contract=verify", "json=true")
+        assert "out of distribution" in outcome.err
+        assert "out of distribution" in Playback(read_trajectory(Path(outcome.json["trajectory"]))).caption()
 
 
 def test_a_policy_alone_plays_the_benchmarks_episode(cli, dig):
