@@ -41,6 +41,22 @@ def test_the_bucket_in_the_scene_reaches_the_edge_and_the_cabin_turns():
             assert edge == pytest.approx(turning["edge"][step], abs=1e-4)
 
 
+def test_the_soil_hides_neither_the_arrows_nor_the_sides_of_the_strip():
+    turning = posed_dig("m445_excavation_shared_turn_w_cabin")
+    terrain, deepest = turning.terrain, int(turning["edge"][:, 1].argmin())
+    assert turning["edge"][deepest, 1] < terrain.ground.min()
+
+    with Viewer(turning, port=0, debug=True) as viewer:
+        viewer.time.value = 0.15 * deepest
+        nodes = viewer.stages[0]._nodes
+        for name in ("turning/debug/soil force", "turning/debug/edge speed"):
+            assert nodes[name].points[0, 0, 2] > terrain.ground.max()
+        _, leftward, up = nodes["strip"].points.reshape(-1, 3).T
+        half_width = turning.setting.machine.bucket.width / 2  # the posed target is one bucket wide
+        assert np.unique(leftward) == pytest.approx([-half_width, half_width], abs=1e-5)
+        assert up.min() > terrain.ground.min()
+
+
 def scene_once(page, settled):
     """The 3-D canvas, once it passes a test. Software WebGL takes its time."""
     deadline = time.monotonic() + PATIENCE_MS / 1000

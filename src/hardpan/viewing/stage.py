@@ -13,6 +13,7 @@ from hardpan.viewing.playback import Moment, Playback
 from hardpan.viewing.shapes import Points, area, points
 
 _LIFT = np.array([0, 0, 0.004])  # [m] keeps what lies on the ground from flickering through it
+_ARROW_CLEARANCE = 0.3  # [m]
 
 
 class Stage:
@@ -39,8 +40,10 @@ class Stage:
         to_dig = np.repeat(terrain.ground - terrain.target > 1e-3, 2, axis=0)
         target = meshes.sheet(meshes.lane_grid(terrain, terrain.target, self._lane_width), to_dig)
         self._mesh("target", target, palette.TARGET)
-        original = meshes.lane_grid(terrain, terrain.ground, self._lane_width)[[0, -1]] + _LIFT
-        self._lines("original", np.concatenate([meshes.segments(line) for line in original]), palette.SOIL_LINE, 1.5)
+        # The target lies under the soil, so its sides are marked on the ground: the cabin must turn between them.
+        strip = np.flatnonzero(to_dig.any(axis=1)) if to_dig.any() else np.arange(len(to_dig))
+        sides = meshes.lane_grid(terrain, terrain.ground, self._lane_width)[strip[[0, -1]]] + 5 * _LIFT
+        self._lines("strip", np.concatenate([meshes.segments(line) for line in sides]), palette.TARGET, 2.5)
 
     def show(self, moment: Moment, *, wireframe: bool, debug: bool) -> None:
         excavator = self.playback.excavator
@@ -67,6 +70,7 @@ class Stage:
         grid = meshes.lane_grid(terrain, moment.heights, self._lane_width)
         soil = self._mesh("soil", meshes.sheet(meshes.with_surroundings(grid, terrain)), palette.SOIL_TO_DIG)
         soil.opacity = 0.35 if wireframe else None
+        self._nodes["target"].opacity = None if wireframe else 0.4
         dug = np.repeat(terrain.ground - moment.heights > 0.005, 2, axis=0)
         self._mesh("dug", meshes.sheet(grid + _LIFT, dug), palette.LOAD)
         self._lines("wireframe", meshes.wires(grid + 2 * _LIFT), palette.SOIL_LINE, 1).visible = wireframe
@@ -77,9 +81,12 @@ class Stage:
         for gate in overlays.gates(self.playback, moment):
             loop = np.concatenate([meshes.in_space(gate.line, half), meshes.in_space(gate.line[::-1], -half)])
             self._lines(f"turning/debug/{gate.name}", meshes.segments(np.vstack([loop, loop[:1]])), gate.colour, 2.5)
+        # Arrows start beside the near corner of the edge and above the ground, where neither hides them.
+        edge = moment.pose.edge
+        raised = 1j * max(moment.section.ground_at(edge.real) + _ARROW_CLEARANCE - edge.imag, 0)
         for arrow in overlays.arrows(self.playback, moment):
-            # From the near corner of the edge, where the bucket does not hide it.
-            ends = meshes.in_space(points(arrow.start, arrow.end), np.array([0, arrow.leftward]) - half)[None]
+            leftward = np.array([0, arrow.leftward]) - half - 0.1
+            ends = meshes.in_space(points(arrow.start, arrow.end) + raised, leftward)[None]
             name = f"turning/debug/{arrow.name}"
             if name not in self._nodes:
                 self._nodes[name] = self._scene.add_arrows(
