@@ -38,6 +38,7 @@ def test_a_file_that_another_tool_reformatted_still_opens(path):
         (lambda text: text[:-900] + "\0" * 50 + text[-850:], "damaged"),
         (lambda text: text.replace('"format": 1', '"format": 99'), "Update Hardpan"),
         (lambda text: text.replace('"success_rate"', '"rate"'), "summary.success_rate"),
+        (lambda text: text.replace('"headline"', '"title"'), "case.headline"),
         (lambda _: "[1, 2]", "not a Hardpan result"),
     ],
 )

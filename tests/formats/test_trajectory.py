@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from hardpan.errors import HardpanError
 from hardpan.formats.documents import FormatError
 from hardpan.formats.trajectory import read_trajectory, split_channels, write_trajectory
 from tests.builders.episodes import record, trajectory
@@ -32,6 +33,22 @@ def test_channels_of_unequal_length_are_refused(tmp_path):
     write_trajectory(tmp_path / "t.npz", trajectory(3, depth=[0, 1]))
     with pytest.raises(FormatError, match="'depth' is not as long"):
         read_trajectory(tmp_path / "t.npz")
+
+
+@pytest.mark.parametrize(
+    ("surfaces", "cause"),
+    [({"ground": np.zeros((1, 5))}, "does not fit its grid"), ({"heights": np.zeros((2, 1, 128))}, "each frame")],
+)
+def test_maps_that_do_not_fit_are_refused(tmp_path, surfaces, cause):
+    played = trajectory(3)
+    write_trajectory(tmp_path / "t.npz", replace(played, terrain=replace(played.terrain, **surfaces)))
+    with pytest.raises(FormatError, match=cause):
+        read_trajectory(tmp_path / "t.npz")
+
+
+def test_a_channel_that_is_not_there_is_named_with_the_nearest():
+    with pytest.raises(HardpanError, match=r"no channel 'fill_ration'\. Did you mean 'fill_ratio'"):
+        trajectory(3)["fill_ration"]
 
 
 def test_the_stored_sample_opens_and_can_be_measured():

@@ -37,18 +37,32 @@ class _Hashed(_Named):
     hash: str
 
 
+class _Contract(_Hashed):
+    task: str
+    seed: int
+    level: float
+    physics_version: int
+    gates: dict[str, Any]
+
+
+class _Case(_Hashed):
+    headline: str
+    terrain: dict[str, Any]
+
+
 class _Summary(_Shape):
     episodes: int
     counts: dict[str, int]
     success_rate: float
     success_interval: list[float]
     negative_rate: float
+    intervals: dict[str, Any]
 
 
 class _Header(_Shape):
     policy: _Named
-    contract: _Hashed
-    case: _Hashed
+    contract: _Contract
+    case: _Case
     out_of_distribution: bool
     summary: _Summary
 
@@ -61,6 +75,7 @@ class _Episode(_Shape):
     soil: dict[str, float]
     partial_state: bool
     in_soil_step_count: int
+    score: float
 
 
 class _Whole(_Header):

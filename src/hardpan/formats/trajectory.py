@@ -1,6 +1,6 @@
 """One recorded episode: everything that its metrics and its pictures are made from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.config.schema.task import Rules, TaskConfig
+from hardpan.errors import HardpanError, nearest_choice
 from hardpan.formats.archives import read_archive, write_archive
 from hardpan.formats.documents import Format
 
@@ -96,6 +97,8 @@ class Trajectory:
     terrain: Terrain
 
     def __getitem__(self, channel: str) -> Array:
+        if channel not in self.channels:
+            raise HardpanError(f"This trajectory has no channel '{channel}'. {nearest_choice(channel, self.channels)}")
         return self.channels[channel]
 
     @property
@@ -146,9 +149,23 @@ def read_trajectory(path: Path) -> Trajectory:
     try:
         setting, label = Setting.model_validate(header["setting"]), EpisodeLabel.model_validate(header["label"])
         trajectory = Trajectory(setting, label, under(_CHANNEL), Terrain(**under(_TERRAIN)))
-        uneven = [name for name, values in trajectory.channels.items() if len(values) != trajectory.steps + 1]
+        misfit = next(_misfits(trajectory), None)
     except (KeyError, TypeError, ValidationError) as error:
         raise TRAJECTORY.damaged(path, "its header or one of its arrays is missing") from error
-    if uneven:
-        raise TRAJECTORY.damaged(path, f"the channel '{uneven[0]}' is not as long as the others")
+    if misfit:
+        raise TRAJECTORY.damaged(path, misfit)
     return trajectory
+
+
+def _misfits(trajectory: Trajectory) -> Iterator[str]:
+    channels, terrain = trajectory.channels, trajectory.terrain
+    frames, grid = len(channels["time"]), (len(terrain.y), len(terrain.x))
+    for name, values in channels.items():
+        if len(values) != frames:
+            yield f"the channel '{name}' is not as long as the others"
+    if any(surface.shape != grid for surface in (terrain.ground, terrain.start, terrain.target)):
+        yield "a surface does not fit its grid"
+    if terrain.heights is not None and terrain.heights.shape != (frames, *grid):
+        yield "it does not hold one map for each frame"
+    if not frames or channels["outcome"][-1] >= len(trajectory.setting.outcomes):
+        yield "it ends in no known outcome"

@@ -68,7 +68,7 @@ def read_entries(paths: list[Path]) -> tuple[list[Entry], dict[Path, str]]:
 def _entry(path: Path) -> Entry:
     header = read_header(path)
     policy, case, summary = header["policy"], header["case"], header["summary"]
-    headline = _HEADLINES[case.get("headline", "success_rate")]
+    headline = _HEADLINES[case["headline"]]
     return Entry(
         path=path,
         created=str(header.get("created", "")),
@@ -76,7 +76,7 @@ def _entry(path: Path) -> Entry:
         contract=header["contract"],
         case_name=case["name"],
         case_hash=case["hash"],
-        terrain_hash=fingerprint(case.get("terrain"), case.get("partial_share")),
+        terrain_hash=fingerprint(case["terrain"], case.get("partial_share")),
         out_of_distribution=header["out_of_distribution"],
         smoke=bool(header.get("smoke")),
         policy=policy,
