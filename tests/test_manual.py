@@ -1,11 +1,20 @@
-"""The manual's commands run as written. Pages that are not named here are run by the tests of their own modes."""
+"""The manual's commands run as written. Pages that are not named here are run by the tests of their own modes.
+
+A command that takes minutes, serves a page or needs the reader's own files is not run, but must still be valid.
+"""
 
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
+from app.arguments import parse_arguments
+from app.command import checked_command
+from hardpan.config.composing import Composer
 from hardpan.runs.folder import list_runs
+from tests.builders.configs import write_config
 from tests.builders.page_examples import DOCS, run_examples
 
 ROOT = DOCS.parent
@@ -54,6 +63,50 @@ def test_a_reference_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     run_examples(page)
     assert capsys.readouterr().out
+
+
+def test_the_readme_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shorter = {"mode=play": ["width=320"], "mode=benchmark": ["smoke=true"], "mode=workspace": ["smoke=true"]}
+    run_examples("../README.md", lambda arguments: [*arguments, *shorter.get(arguments[0], [])])
+    for made in ("*.mp4", "benchmark_results_asphalt_like.json", "workspace.json"):
+        assert list(Path("outputs").rglob(made)), made
+
+
+def test_the_readmes_make_targets_exist():
+    targets = set(re.findall(r"(?:^|`)make (\w+)", (ROOT / "README.md").read_text(), re.MULTILINE))
+    assert targets and targets <= set(re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
+
+
+def test_the_formats_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(ROOT / "tests" / "samples" / "trajectory_v1.npz", "episode.npz")
+    names = run_examples("formats.md")
+    assert names["header"]["kind"] == "trajectory"
+    assert names["SURVEY"].accept({"kind": "survey", "format": 1, "depth_cm": 50}, "old")["depth_m"] == 0.5
+
+
+def test_every_page_with_examples_is_run_by_some_test():
+    sources = [file.read_text() for file in (ROOT / "tests").rglob("test_*.py")]
+    calls = [line for source in sources for line in source.splitlines() if re.search(r"run_examples\(|\bpage\b", line)]
+    with_examples = [page for page in PAGES if re.search(r"^```(bash|python)", page.read_text(), re.MULTILINE)]
+    assert [page.name for page in with_examples if not any(f'{page.name}"' in line for line in calls)] == []
+
+
+def commands_that_are_not_run(page):
+    """Those in running text, and in blocks of other languages than bash."""
+    text = re.sub(r"^```bash\n.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE).replace("\\\n", "")
+    return re.findall(r"(?:^|`)(?:python -m app|hardpan) ([^`\n]+)", text, re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [*filter(commands_that_are_not_run, PAGES)], ids=lambda page: page.name)
+def test_commands_that_are_not_run_are_valid(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, content in re.findall(r"^```yaml\n# (\S+\.yaml)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
+        write_config(tmp_path, name, content)
+    for command in commands_that_are_not_run(page):
+        arguments = parse_arguments(shlex.split(re.sub(r"=N\b", "=1", command), comments=True))
+        checked_command(Composer(arguments.config_dirs), arguments.overrides)
 
 
 def anchors_of(page):

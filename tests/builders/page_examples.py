@@ -21,6 +21,8 @@ def run_examples(page: str, adapt=lambda arguments: arguments) -> dict:
             exec(compile(code, page, "exec"), names)
             continue
         for words in (shlex.split(line, comments=True) for line in code.splitlines()):
+            if words[0] == "make":  # CI runs the Makefile
+                continue
             if words[0].startswith("PYTHONPATH="):  # the caller has put it on sys.path
                 del words[0]
             assert words[:3] == ["python", "-m", "app"], words
