@@ -22,6 +22,8 @@ from hardpan.errors import HardpanError
 from hardpan.evaluation import contracts
 from hardpan.evaluation.replay import recorded_config
 from hardpan.formats.result import read_result
+from hardpan.runs.launching.submissions import SubmittedPoint, read_submission
+from hardpan.studies.workspace.folder import Workspace
 from tests.builders.checkpoints import untrained_run
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -70,6 +72,12 @@ def test_a_key_of_one_curriculum_is_not_given_to_another(add_key):
 def test_a_key_of_a_later_release_asks_for_an_update():
     with pytest.raises(HardpanError, match=r"(?s)new\.pt.*newer Hardpan.*'rain'"):
         stored_config(load_config().to_dict() | {"rain": 1}, "new.pt")
+
+
+def test_the_configs_in_the_samples_open():
+    submitted = SubmittedPoint(SAMPLES / "submission", read_submission(SAMPLES / "submission"), 0)
+    assert submitted.config().options.policy == "scripted:dig"
+    assert stored_config(Workspace(SAMPLES / "workspace").leg.config, "the sample").mode == "workspace"
 
 
 def test_an_older_run_resumes_with_the_earlier_value(add_key, cli, tmp_path):
