@@ -44,6 +44,7 @@ def _exam_configs(command: Command, cfg: Config) -> list[Config]:
     kept = {key: get_key(trained, key) for key in _KEPT} | {"task.starts.cache": cfg.task.starts.cache}
     kept["typed_keys"] = [key for key in cfg.typed_keys if key.partition(".")[0] == "contract"]
     base = ["mode=benchmark", f"task={cfg.choices['task']}", f"smoke={cfg.smoke}"]
-    if cfg.typed("suite") or cfg.suite.name != _SUITES[0]:
-        return [command.compose(base).updated(kept | {"suite": cfg.suite})]
-    return [command.compose([*base, f"suite={suite}"]).updated(kept) for suite in _SUITES]
+    usual = [command.compose([*base, f"suite={suite}"]).updated(kept) for suite in _SUITES]
+    if cfg.typed("suite") or cfg.suite != usual[0].suite:
+        return [usual[0].updated({"suite": cfg.suite})]
+    return usual

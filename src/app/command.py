@@ -4,7 +4,7 @@ import importlib
 import re
 import secrets
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from hardpan.config.keys import get_key
 from hardpan.config.overrides import Override
 from hardpan.config.own_modules import allow_modules_of
 from hardpan.errors import HardpanError
+
+MAX_ROLLOUT = 50_000_000  # samples that one iteration holds in memory
 
 
 class ModeFailed(HardpanError):
@@ -92,14 +94,25 @@ def checked_command(composer: Composer, overrides: Sequence[Override]) -> Comman
     for name in options.required:
         if getattr(options, name) in (None, "", (), []):
             raise HardpanError(f"mode={cfg.mode} needs {name}=..., as in: mode={cfg.mode} {options.example}")
-    if cfg.mode == "train" and cfg.num_envs < cfg.agent.minibatches:
-        raise HardpanError(f"num_envs={cfg.num_envs} is fewer than agent.minibatches={cfg.agent.minibatches}.")
+    if cfg.mode == "train":
+        _check_rollout(cfg)
     resources = [key for key in cfg.typed_keys if key.startswith("cluster.")]
     if resources and cfg.cluster.scheduler == "none" and not options.always_local and "cluster" not in cfg.typed_keys:
         raise HardpanError(f"{resources[0]} has no effect on this machine. Choose a cluster too, as in cluster=slurm.")
     allow_modules_of(cfg)
+    sweep = getattr(options, "sweep", None) if cfg.mode == "train" else None
+    return Command(cfg, overrides, composer, command_line(composer, map(str, overrides)), sweep)
+
+
+def command_line(composer: Composer, arguments: Iterable[str]) -> str:
+    """A shell command that composes these arguments from the same folders."""
     folders = [word for folder in composer.config_dirs for word in ("--config-dir", str(folder))]
     primary = [] if composer.files.config_name == "config" else ["--config-name", composer.files.config_name]
-    line = shlex.join(["python", "-m", "app", *folders, *primary, *map(str, overrides)])
-    sweep = getattr(options, "sweep", None) if cfg.mode == "train" else None
-    return Command(cfg, overrides, composer, line, sweep)
+    return shlex.join(["python", "-m", "app", *folders, *primary, *arguments])
+
+
+def _check_rollout(cfg: Config) -> None:
+    if cfg.num_envs < cfg.agent.minibatches:
+        raise HardpanError(f"num_envs={cfg.num_envs} is fewer than agent.minibatches={cfg.agent.minibatches}.")
+    if (samples := cfg.num_envs * cfg.agent.steps_per_env) > MAX_ROLLOUT:
+        raise HardpanError(f"num_envs × agent.steps_per_env is {samples:,} samples; the limit is {MAX_ROLLOUT:,}.")

@@ -1,11 +1,10 @@
 """Train a policy, then benchmark its last checkpoint."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from app.closing_benchmark import closing_benchmark
-from app.command import Command, Stopped
+from app.command import Command, Stopped, command_line
 from app.progress import training_progress
 from hardpan.config import Config
 from hardpan.config.modes.train import Options
@@ -35,7 +34,8 @@ def run(command: Command, options: Options) -> dict[str, Any]:
     # All that can be refused happens before a new folder is made.
     trainer, parent = _trainer_for(cfg, folder)
     folder = folder or create_run(cfg, command=command.line, sweep=command.sweep, parent=parent)
-    threads = f", {trainer.env.sim.threads} threads" if trainer.env.device == "cpu" else ""
+    count = trainer.env.sim.threads
+    threads = f", {count} thread{'s' * (count > 1)}" if trainer.env.device == "cpu" else ""
     say(command.console, f"Training {folder.id} on {trainer.env.device}{threads}, with {cfg.num_envs:,} envs.")
 
     with track(folder, cfg, command=command.line, device=trainer.env.device) as tracker:
@@ -108,12 +108,13 @@ def _train(command: Command, trainer: "Trainer", folder: Run, tracker: Tracker) 
 
 
 def _suggest_next_commands(command: Command, cfg: Config, folder: Run) -> None:
-    root = [f"output_root={cfg.output_root}"] if command.cfg.typed("output_root") else []
+    folders = [f"{key}={getattr(cfg, key)}" for key in ("output_root", "ledger_dir") if command.cfg.typed(key)]
+    minutes = [f"max_minutes={2 * cfg.max_minutes:g}"] if cfg.max_minutes else []
     suggestions = {
         "watch it dig": ["mode=play", f"policy={folder.id}"],
         "test its precision": ["mode=benchmark", "suite=leaderboard", f"policy={folder.id}"],
-        "train on": [f"resume={folder.id}", f"max_iterations={2 * cfg.max_iterations}"],
+        "train on": [f"resume={folder.id}", f"max_iterations={2 * cfg.max_iterations}", *minutes],
     }
     say(command.console, "\nNext:")
     for purpose, words in suggestions.items():
-        say(command.console, f"  python -m app {shlex.join([*words, *root])}  # {purpose}")
+        say(command.console, f"  {command_line(command.composer, [*words, *folders])}  # {purpose}")

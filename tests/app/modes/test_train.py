@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import torch
 from hardpan.learning.checkpoints import read_checkpoint
 from hardpan.learning.training import Trainer
 from tests.builders.cli import Cli
+from tests.builders.configs import write_config
 
 TINY = ("num_envs=32", "task.starts.count=64", "threads=1", "logger=none", "curriculum=linear", "suite=default")
 BRIEF_EXAM = ("contract.num_envs=2",)
@@ -118,6 +120,20 @@ def test_a_resumed_run_keeps_its_recipe(cli):
 
 def test_the_clock_can_end_a_run(cli):
     assert train(cli, "max_iterations=1000", "max_minutes=1e-6")["checkpoint"].endswith("model_1.pt")
+
+
+def test_the_suggested_command_trains_on_with_the_same_folders_and_files(cli, tmp_path):
+    write_config(tmp_path / "my conf", "task/mine.yaml", "defaults: [fee_excavation]\nepisode_seconds: 1.5\n")
+    first = cli("--config-dir", tmp_path / "my conf", "task=mine", *TINY, *BRIEF_EXAM, "max_minutes=1e-6")
+    words = shlex.split(first.out.splitlines()[-1], comments=True)[3:]
+    assert f"ledger_dir={cli.ledger_dir}" in words and "max_minutes=2e-06" in words
+    assert cli.json(*words, "suite=default")["results"]
+
+
+def test_cases_that_an_experiment_changes_are_the_ones_benchmarked(cli, tmp_path):
+    write_config(tmp_path, "experiment/mine.yaml", "suite: {cases: {default: {soil: {cohesion: 2e4}}}}\n")
+    (path,) = cli.json("--config-dir", tmp_path, "+experiment=mine", "smoke=true", "max_iterations=1")["results"]
+    assert json.loads(Path(path).read_text())["case"]["soil"]["cohesion"] == [2e4, 2e4]
 
 
 def test_fine_tuning_starts_a_new_run_from_the_parents_weights(cli):
