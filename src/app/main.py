@@ -17,6 +17,7 @@ from app.output import as_json, stdout_to_stderr
 from app.worktree import switch_to_enclosing_checkout
 from hardpan.config.composing import Composer
 from hardpan.errors import HardpanError
+from hardpan.runs.causes import is_out_of_memory
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,11 @@ def main(words: Sequence[str] | None = None) -> int:
         return 1
     except (HardpanError, HydraException, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
+        return 1
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        print(f"error: out of memory. Lower num_envs, or contract.num_envs for a benchmark.\n{error}", file=sys.stderr)
         return 1
     return 0
 

@@ -3,6 +3,7 @@ import math
 import os
 import signal
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -70,6 +71,11 @@ def test_several_config_dirs_add_up(cli, tmp_path):
         ("-m seed=0,1 --cfg job", "dry_run=true"),
         ("--cfg nonsense", "invalid choice"),
         ("--config-name nowhere", "no config file 'nowhere'"),
+        ("output_root=~scratch_folder/out", "no home folder '~scratch_folder'"),
+        ("resume=~scratch_folder/run", "no home folder"),
+        ("--config-dir ~scratch_folder", "no home folder"),
+        ("num_envs=262144 agent.steps_per_env=4096", "the limit is 50,000,000"),
+        ("num_envs=262144 task.map.cells=2048 task.map.lanes=4", "num_envs × task.map.lanes"),
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_nothing(cli, arguments, expected):
@@ -77,6 +83,19 @@ def test_bad_input_gets_one_line_and_leaves_nothing(cli, arguments, expected):
     assert (outcome.code, outcome.out, outcome.err.count("\n")) == (1, "", 1)
     assert expected in outcome.err
     assert not cli.output_root.exists()
+
+
+def test_running_out_of_memory_is_said_without_a_traceback(cli, monkeypatch):
+    monkeypatch.setattr(Command, "run", lambda _: bytearray(2**62))
+    assert "out of memory. Lower num_envs" in cli.refusal("mode=status")
+    monkeypatch.setattr(Command, "run", Mock(side_effect=RuntimeError("bug")))
+    with pytest.raises(RuntimeError, match="bug"):
+        cli("mode=status")
+
+
+def test_an_empty_hydra_section_does_no_harm(cli, tmp_path):
+    write_config(tmp_path, "experiment/mine.yaml", "hydra:\nseed: 4\n")
+    assert cli.json("--config-dir", tmp_path, "+experiment=mine", "dry_run=true")["config"]["seed"] == 4
 
 
 def test_json_is_alone_on_stdout_even_when_native_code_prints(cli, monkeypatch, capfd):

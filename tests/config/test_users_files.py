@@ -13,6 +13,7 @@ BODY = "defaults:\n  - override /soil: soft\nlabel: été\nmax_iterations: 10000
 FORMS = {
     "byte-order mark": (HEADER + BODY).encode("utf-8-sig"),
     "UTF-16": (HEADER + BODY).encode("utf-16"),
+    "UTF-16 without a mark": BODY.encode("utf-16-le"),
     "CRLF": (HEADER + BODY).replace("\n", "\r\n"),
     "leading comment": "# mine\n" + HEADER + BODY,
     "document mark": "---\n" + HEADER + BODY,
@@ -52,6 +53,7 @@ def test_other_extensions_are_found(name, clean, tmp_path):
         ("soil:\n  cohesoin: 2000\n", "Did you mean 'soil.cohesion'?"),
         ("soil.cohesion: 2000\n", "nest the parts"),
         ("soil: {friction_angle: 35}\n", "not degrees"),
+        ("hydra: MULTIRUN\n", "must hold further keys"),
         ("seed: [1\n", "not valid YAML"),
         ("seed:1\n", "a space after each colon"),
         ("```yaml\nseed: 1\n```\n", "Markdown"),
@@ -101,6 +103,12 @@ def test_a_soil_that_builds_on_a_preset_is_named_after_its_own_file(tmp_path):
     write_config(tmp_path, "soil/clay.yml", "\ufeff---\r\ndefaults: [random]\r\ncohesion: 4e4\r\n")
     soil = load_config(["soil=clay"], [tmp_path]).soil
     assert (soil.name, soil.cohesion, soil.unit_weight) == ("clay", (4e4, 4e4), (17e3, 22e3))
+
+
+@pytest.mark.parametrize(("group", "base"), [("machine", "generic_14t"), ("suite", "default")])
+def test_a_machine_or_suite_is_named_after_its_own_file_too(group, base, tmp_path):
+    write_config(tmp_path, f"{group}/mine.yaml", f"defaults: [{base}]\n")
+    assert getattr(load_config([f"{group}=mine"], [tmp_path]), group).name == "mine"
 
 
 def test_a_machine_saved_on_windows_is_the_same_machine(tmp_path):

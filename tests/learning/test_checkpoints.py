@@ -1,4 +1,5 @@
 import os
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,16 @@ def test_a_damaged_checkpoint_is_refused(saved, tmp_path, damage):
 def test_a_foreign_newer_or_inconsistent_checkpoint_is_refused(saved, tmp_path, edit, message):
     torch.save(edit(torch.load(saved, weights_only=True)), path := tmp_path / "model_1.pt")
     with pytest.raises(hardpan.HardpanError, match=message):
+        hardpan.load_policy(path)
+
+
+def test_a_damaged_compressed_archive_is_refused(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "model_1.pt", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a", "weights" * 100)
+    content = bytearray(path.read_bytes())
+    content[31] = 0xFF  # the first compressed byte, which now names no kind of block
+    path.write_bytes(content)
+    with pytest.raises(hardpan.HardpanError, match="decompressing"):
         hardpan.load_policy(path)
 
 

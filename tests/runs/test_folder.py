@@ -116,3 +116,8 @@ def test_a_fetched_run_brings_its_state_and_keeps_the_local_job_and_a_later_canc
     assert (run.adopt(fetched).state, run.info().job, run.info().device) == ("RUNNING", job, "cpu")
     run.set_state("CANCELLED")
     assert run.adopt(fetched).state == "CANCELLED"
+
+
+def test_a_secret_is_redacted_where_it_has_become_a_key(tmp_path, monkeypatch):
+    monkeypatch.setenv("LAB_TOKEN", "c0ffee0123456789")
+    assert new_run(tmp_path, "soil.name=c0ffee0123456789").info().soil_mixture == {"[redacted]": 1.0}

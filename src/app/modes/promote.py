@@ -12,9 +12,7 @@ from hardpan.formats.result import require_results
 
 def run(command: Command, options: Options) -> dict[str, Any]:
     cfg = command.cfg
-    standings = Standings(
-        cfg, command.compose, require_results(options.results.expanduser()) if options.results else ()
-    )
+    standings = Standings(cfg, command.compose, require_results(options.results) if options.results else ())
     if options.retract:
         return _retract(options, options.retract, standings, cfg.dry_run)
     if not options.policy:

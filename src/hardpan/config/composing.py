@@ -19,6 +19,7 @@ from hardpan.config.overrides import Override
 from hardpan.config.own_modules import allow_modules_of
 from hardpan.config.problems import unknown_key
 from hardpan.config.root import PROVENANCE, Config, config_from_dict, schema_of
+from hardpan.config.user_files import with_home
 from hardpan.config.yaml_files import read_yaml
 from hardpan.errors import HardpanError
 
@@ -41,7 +42,7 @@ class Composer:
     """Composes any number of configs from one reading of the files, so that a sweep sees a single state of them."""
 
     def __init__(self, config_dirs: Iterable[str | Path] = (), config_name: str = "config") -> None:
-        self.config_dirs = [Path(folder).expanduser().absolute() for folder in config_dirs]
+        self.config_dirs = [with_home(folder).absolute() for folder in config_dirs]
         self.files = ConfigFiles(self.config_dirs, config_name)
         self._merged: dict[str, Layers] = {}
 

@@ -111,9 +111,11 @@ class ConfigFiles:
         content: Any = OmegaConf.to_container(loaded.config, resolve=False)
         for part in reversed(entry.package.split(".") if entry.package else []):
             content = {part: content}
-        layers.hydra = merged(layers.hydra, content.pop("hydra", {}))
+        file, hydra = Path(loaded.path), content.pop("hydra", None) or {}
+        if not isinstance(hydra, dict):
+            raise HardpanError(f"hydra={hydra}: must hold further keys, not one value. (in {file})")
+        layers.hydra = merged(layers.hydra, hydra)
         layers.data = merged(layers.data, content)
-        file = Path(loaded.path)
         for key, _ in leaves(content):
             layers.files.pop(key, None)
             if _owner(entry) == "experiment" or not file.is_relative_to(conf_dir()):

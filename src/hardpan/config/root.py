@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     Field,
     SerializeAsAny,
@@ -22,7 +21,7 @@ from hardpan.config.keys import Schema, all_values, get_key, set_key
 from hardpan.config.modes import ModeOptions, options_class
 from hardpan.config.problems import place_of, refusal
 from hardpan.config.schema.agent import AgentConfig
-from hardpan.config.schema.base import Positive, Section
+from hardpan.config.schema.base import Positive, Section, UserPath
 from hardpan.config.schema.cluster import ClusterConfig
 from hardpan.config.schema.contract import ContractConfig
 from hardpan.config.schema.curriculum import CurriculumConfig
@@ -36,13 +35,13 @@ from hardpan.config.schema.terrain import TerrainConfig
 from hardpan.errors import HardpanError
 
 MAX_ENVS = 262_144
+MAX_MAP_CELLS = 2_000_000_000  # in the maps of all envs together
 MAX_THREADS = 1024
 MAX_ITERATIONS = 10_000_000
 
 # These fields say how a config came about. Nobody sets them, and no comparison counts them.
 PROVENANCE = ("choices", "typed_keys")
 
-Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 Iterations = Annotated[int, Field(ge=1, le=MAX_ITERATIONS)]
 
 
@@ -60,8 +59,8 @@ class Config(Section):
     max_minutes: Positive | None = Field(description="the training budget in minutes")
     save_interval: Iterations = Field(description="iterations between checkpoints")
     label: Annotated[str, Field(max_length=200)] | None = Field(description="names a run, or a benchmark's policy")
-    output_root: Folder = Field(description="where runs, benchmarks and caches go")
-    ledger_dir: Folder = Field(description="where the team's ledger is kept")
+    output_root: UserPath = Field(description="where runs, benchmarks and caches go")
+    ledger_dir: UserPath = Field(description="where the team's ledger is kept")
     json_output: bool = Field(alias="json", description="print one JSON document on stdout, and all else on stderr")
     smoke: bool = Field(description="a few seconds of this config, without W&B or a ledger entry")
     dry_run: bool = Field(description="show what would run, and do nothing")
@@ -106,6 +105,12 @@ class Config(Section):
     @model_validator(mode="after")
     def _cluster_can_grant_it(self) -> Self:
         self.cluster.check_grantable(self.smoke)
+        return self
+
+    @model_validator(mode="after")
+    def _maps_can_be_held(self) -> Self:
+        if self.num_envs * self.task.map.lanes * self.task.map.cells > MAX_MAP_CELLS:
+            raise ValueError(f"num_envs × task.map.lanes × task.map.cells may not exceed {MAX_MAP_CELLS:,}")
         return self
 
     @model_validator(mode="before")

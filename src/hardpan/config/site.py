@@ -11,6 +11,7 @@ from hardpan.config.locations import checkout_root
 from hardpan.config.problems import refusal
 from hardpan.config.schema.base import Section
 from hardpan.config.schema.cluster import SlurmName
+from hardpan.config.user_files import with_home
 from hardpan.config.yaml_files import is_yaml, read_yaml
 from hardpan.errors import HardpanError
 
@@ -58,7 +59,7 @@ def site_for_host(host: str) -> Site:
 def site_file() -> Path | None:
     """$HARDPAN_SITE, else the checkout's file, else that of a worktree's main checkout, else the user's."""
     if named := os.environ.get(SITE_VARIABLE):
-        return Path(named).expanduser()
+        return with_home(named)
     folders = [checkout / "cluster" for checkout in _checkouts()]
     folders.append(Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "hardpan")
     for folder in folders:

@@ -22,6 +22,8 @@ from hardpan.errors import HardpanError
 GLOBAL = "_global_"
 # Files of these groups set top-level keys, with or without `# @package _global_`.
 GLOBAL_GROUPS = ("experiment", "mode")
+# A preset of these that builds on another must not pass for it in a mixture or a result.
+_OWN_NAME = ("soil", "machine", "suite")
 
 
 def search_path(config_dirs: Sequence[Path]) -> ConfigSearchPath:
@@ -69,8 +71,7 @@ class FolderSource(ConfigSource):
             _choose_groups(data)
         elif file.stem == "config" and not group and "defaults" not in data:
             data = merged(read_yaml(conf_dir() / "config.yaml"), data)  # a user's own defaults
-        elif prefix == group and schema.is_text(f"{group}.name") and (group == "soil" or "defaults" not in data):
-            # A soil that changes another must not pass for it in a mixture or a result.
+        elif prefix == group and schema.is_text(f"{group}.name") and (group in _OWN_NAME or "defaults" not in data):
             data.setdefault("name", file.stem)
         try:
             content = OmegaConf.create(data)

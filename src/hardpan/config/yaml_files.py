@@ -1,6 +1,5 @@
 """YAML as people really save it, read without YAML 1.1's surprises and without running code."""
 
-import codecs
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -8,9 +7,10 @@ from typing import Any
 
 import yaml
 
+from hardpan.config.user_files import decoded, read_limited
 from hardpan.errors import HardpanError
 
-MAX_BYTES = 1_000_000
+MAX_MEGABYTES = 1
 MAX_NODES = 100_000
 _TAG = "tag:yaml.org,2002:"
 
@@ -52,21 +52,12 @@ def dump_yaml(data: Any) -> str:
 
 
 def read_text(path: Path) -> str:
-    """A small text file with any byte-order mark and any line ends."""
+    raw = read_limited(path, "config", MAX_MEGABYTES)
     try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise HardpanError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(raw) > MAX_BYTES:
-        raise HardpanError(f"{path} is larger than the limit of {MAX_BYTES // 1_000_000} MB for a config file.")
-    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        text = raw.decode(encoding)
+        return decoded(raw)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise HardpanError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_yaml(text: str, path: Path, is_text: Callable[[str], bool]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """A height profile from a CSV file with the columns `distance` and `height`, however a spreadsheet saved it."""
 
-import codecs
 import csv
 import io
 import re
@@ -12,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from hardpan.config.user_files import decoded, read_limited
 from hardpan.errors import HardpanError
-from hardpan.formats.documents import Format
 
 COLUMNS = ("distance", "height")
 
-_PROFILE = Format(kind="profile", version=1, max_megabytes=20)
+_MAX_MEGABYTES = 20
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN = 200  # rows
 _METRES_PER_UNIT = {
@@ -89,20 +88,11 @@ def _is_comment(cells: list[str], columns: list[_Column]) -> bool:
 
 
 def _text(path: Path) -> str:
-    _PROFILE.check_file(path)
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise HardpanError(f"Cannot read {path}: {error.strerror}.") from error
+    raw = read_limited(path, "profile", _MAX_MEGABYTES)
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise HardpanError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
-    encoding = "utf-8"
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in raw[:64]:
-        encoding = "utf-16-le" if raw.index(b"\0") % 2 else "utf-16-be"
     try:
-        text = raw.decode(encoding)
+        text = decoded(raw)
     except UnicodeDecodeError:
         # Whichever code page this is, a letter that it gets wrong can turn no number into another.
         text = raw.decode("cp1252", errors="replace")

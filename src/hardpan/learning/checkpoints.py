@@ -2,6 +2,7 @@
 
 import pickle
 import zipfile
+import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -52,8 +53,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
         stored = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise CHECKPOINT.damaged(path, "it holds more than tensors and plain data") from error
-    except (zipfile.BadZipFile, OSError, RuntimeError, EOFError, ValueError) as error:
-        raise CHECKPOINT.damaged(path, str(error).splitlines()[0]) from error
+    except (zipfile.BadZipFile, zlib.error, OSError, RuntimeError, EOFError, ValueError) as error:
+        raise CHECKPOINT.damaged(path, str(error).partition("\n")[0] or "it ends early") from error
     document = CHECKPOINT.accept(stored, path)
     try:
         fields = {name: document[name] for name in Checkpoint.__dataclass_fields__}

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from hardpan.config import load_config
+from hardpan.config.user_files import with_home
 from hardpan.errors import HardpanError, nearest_choice
 from hardpan.learning.exported import OnnxPolicy
 from hardpan.learning.policy import Actor, Policy, as_policy
@@ -32,7 +33,7 @@ def load_policy(
         name = _one_of([path.stem for path in BUNDLED_FOLDER.glob("*.pt")], kind, name)
         return TrainedPolicy(BUNDLED_FOLDER / f"{name}.pt", reference, name=reference)
     if reference.endswith(".onnx"):
-        return OnnxPolicy(Path(reference).expanduser().absolute())
+        return OnnxPolicy(with_home(reference).absolute())
     if output_root is None or ledger_dir is None:
         defaults = load_config([])
         output_root, ledger_dir = output_root or defaults.output_root, ledger_dir or defaults.ledger_dir

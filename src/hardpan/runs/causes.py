@@ -18,9 +18,12 @@ _ERROR_LINE = re.compile(r"^(?:(?:slurmstepd\S*: )?error: |Fatal Python error: )
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    return bool(_OUT_OF_MEMORY.search(_first_line(error)))
+
+
 def cause_of_exception(error: BaseException, attempt: Attempt) -> str:
-    line = f"{type(error).__name__}: {error}".strip().splitlines()[0]
-    return out_of_memory(attempt) if _OUT_OF_MEMORY.search(line) else line[:_LONGEST_CAUSE]
+    return out_of_memory(attempt) if is_out_of_memory(error) else _first_line(error)[:_LONGEST_CAUSE]
 
 
 def cause_in_log(log: Path, attempt: Attempt | None) -> str | None:
@@ -45,3 +48,7 @@ def out_of_memory(attempt: Attempt | None) -> str:
     assigned = {"CUDA_VISIBLE_DEVICES": attempt.cuda_visible_devices, "SLURM_JOB_GPUS": attempt.slurm_job_gpus}
     gpus = "".join(f", {name}={value}" for name, value in assigned.items() if value is not None)
     return f"out of memory (on {attempt.host}, device {attempt.device}{gpus})"
+
+
+def _first_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".strip().splitlines()[0]

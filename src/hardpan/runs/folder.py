@@ -14,6 +14,7 @@ from typing import Any
 
 from hardpan.config import Config, departures, stored_config
 from hardpan.config.locations import checkout_root
+from hardpan.config.user_files import with_home
 from hardpan.config.yaml_files import dump_yaml, read_yaml
 from hardpan.errors import HardpanError, nearest_choice
 from hardpan.formats.atomic import WriteError, write_text
@@ -119,7 +120,7 @@ def list_runs(output_root: Path) -> list[Run]:
 
 def open_run(reference: str | Path, output_root: Path) -> Run:
     """The run with this id under `output_root`, or the run in this folder."""
-    for folder in (runs_folder(output_root) / reference, Path(reference).expanduser()):
+    for folder in (runs_folder(output_root) / reference, with_home(reference)):
         if (folder / "run.json").is_file():
             return Run(folder.resolve() if folder.name in ("", "..") else folder.absolute())
     known = [run.id for run in list_runs(output_root)]

@@ -43,9 +43,9 @@ def shareable(text: str) -> str:
 
 
 def on_every_text(data: Any, change: Callable[[str], str]) -> Any:
-    """Apply `change` to each string value in nested lists and dicts."""
+    """Apply `change` to each string, keys included, in nested lists and dicts."""
     if isinstance(data, dict):
-        return {key: on_every_text(value, change) for key, value in data.items()}
+        return {on_every_text(key, change): on_every_text(value, change) for key, value in data.items()}
     if isinstance(data, list | tuple):
         return [on_every_text(item, change) for item in data]
     return change(data) if isinstance(data, str) else data

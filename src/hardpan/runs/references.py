@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hardpan.config.user_files import with_home
 from hardpan.errors import HardpanError, nearest_choice
 from hardpan.formats.documents import FormatError, file_sha256
 from hardpan.runs.conditions import read_conditions, require_condition
@@ -31,7 +32,7 @@ def locate_checkpoint(reference: str, output_root: Path, ledger_dir: Path) -> Ch
     """Resolve a run id or folder (to its last checkpoint), `RUN@N`, a `.pt` file or `promoted:CONDITION`."""
     if reference.startswith(PROMOTED):
         return _promoted(reference.removeprefix(PROMOTED), ledger_dir)
-    if (path := Path(reference).expanduser().absolute()).suffix == ".pt":
+    if (path := with_home(reference).absolute()).suffix == ".pt":
         if not path.is_file():
             raise HardpanError(f"There is no checkpoint at {path}.")
         named = CHECKPOINT_NAME.fullmatch(path.name)

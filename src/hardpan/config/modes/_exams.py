@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from hardpan.config.modes._runs import RunSelection
+from hardpan.config.schema.base import UserPath
 
 
 def _listed(value: Any) -> Any:
@@ -13,7 +14,6 @@ def _listed(value: Any) -> Any:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1, max_length=256)]
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Paths = Annotated[tuple[UserPath, ...], BeforeValidator(_listed), Field(min_length=1, max_length=256)]
 
 EXAM_KEYS = (

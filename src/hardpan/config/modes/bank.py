@@ -5,7 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from hardpan.config.modes import ModeOptions
-from hardpan.config.modes._exams import EXAM_KEYS, UserPath
+from hardpan.config.modes._exams import EXAM_KEYS
+from hardpan.config.schema.base import UserPath
 
 
 class Options(ModeOptions):

@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from hardpan.config.modes import ModeOptions
-from hardpan.config.modes._exams import Names, UserPath
+from hardpan.config.modes._exams import Names
+from hardpan.config.schema.base import UserPath
 
 
 class Options(ModeOptions):

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from hardpan.config.modes import ModeOptions
-from hardpan.config.modes._exams import UserPath
+from hardpan.config.schema.base import UserPath
 
 
 class Options(ModeOptions):

@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from hardpan.config.modes._exams import Names, Paths, UserPath
+from hardpan.config.modes._exams import Names, Paths
 from hardpan.config.modes._filming import FilmOptions, Width
+from hardpan.config.schema.base import UserPath
 from hardpan.config.schema.curriculum import TOP_LEVEL
 
 MOST_SIDE_BY_SIDE = 3

@@ -1,11 +1,11 @@
 """The options of `mode=promote`."""
 
-from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from hardpan.config.modes import ModeOptions
+from hardpan.config.schema.base import UserPath
 
 Reason = Annotated[str, Field(max_length=10_000)]
 
@@ -18,7 +18,7 @@ class Options(ModeOptions):
 
     policy: str | None = Field(description="the checkpoint")
     condition: str | None = Field(description="by default, the first that the checkpoint has been benchmarked for")
-    results: Path | None = Field(description="a batch to look in, besides those under output_root")
+    results: UserPath | None = Field(description="a batch to look in, besides those under output_root")
     overrule: Reason | None = Field(description="your reason for promoting it although the rule says no")
     retract: Reason | None = Field(description="your reason for withdrawing the condition's holder")
 

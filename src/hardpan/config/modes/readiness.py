@@ -5,8 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from hardpan.config.modes._audits import AUDIT_KEYS, AuditOptions
-from hardpan.config.modes._exams import UserPath
-from hardpan.config.schema.base import Section
+from hardpan.config.schema.base import Section, UserPath
 
 Seconds = Annotated[float, Field(gt=0, le=60)]
 

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hardpan.config.modes._exams import Names, UserPath
+from hardpan.config.modes._exams import Names
 from hardpan.config.modes._filming import FilmOptions
+from hardpan.config.schema.base import UserPath
 
 
 class Options(FilmOptions):

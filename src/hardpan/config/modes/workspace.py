@@ -5,8 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from hardpan.config.modes import ModeOptions
-from hardpan.config.modes._exams import UserPath
-from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, number_or_range
+from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, UserPath, number_or_range
 
 WallAngle = Annotated[float, Field(ge=0.05, le=1.571, description="rad (not degrees)")]
 Note = Annotated[str, Field(max_length=10_000)]

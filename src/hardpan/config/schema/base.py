@@ -1,8 +1,11 @@
 """The base model and the value types that all groups share."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from hardpan.config.user_files import with_home
 
 
 class Section(BaseModel):
@@ -15,6 +18,7 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Range = tuple[float, float]
+UserPath = Annotated[Path, AfterValidator(with_home)]
 
 
 def _as_pair(value: Any) -> Any:

@@ -1,11 +1,10 @@
 """The ground and the target surface."""
 
-from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from hardpan.config.schema.base import NonNegative, Range, Section, Share, number_or_range
+from hardpan.config.schema.base import NonNegative, Range, Section, Share, UserPath, number_or_range
 
 RampAngle = Annotated[Range, *number_or_range(0.05, 1.5, "rad (not degrees)")]
 
@@ -46,7 +45,7 @@ class TerrainConfig(Section):
     exit_foot: Annotated[Range, *number_or_range(0, 5, "m")]  # where the near ramp begins, inward of the start
 
     # Only the bank presets have these two keys.
-    bank: Annotated[Path, AfterValidator(Path.expanduser)] | None = None
+    bank: UserPath | None = None
     bank_share: Annotated[float, Field(gt=0, le=1)] | None = None  # of start states; the others are on fresh ground
 
     @model_validator(mode="after")

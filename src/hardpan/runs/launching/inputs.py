@@ -6,6 +6,7 @@ from pathlib import Path
 from hardpan.config import Config, fingerprint
 from hardpan.config.keys import all_values
 from hardpan.config.modes._runs import RunSelection
+from hardpan.config.user_files import with_home
 from hardpan.errors import HardpanError
 from hardpan.runs.references import locate_checkpoint, select_runs
 
@@ -21,8 +22,8 @@ def input_files(cfg: Config) -> dict[str, Path]:
         if key.partition(".")[0] in _POLICY_KEYS and isinstance(value, str):
             if not value.startswith(_PART_OF_THE_CODE):
                 files[key] = _policy_file(value, cfg).absolute()
-        elif isinstance(value, Path) and key not in _WRITTEN and value.expanduser().exists():
-            files[key] = value.expanduser().absolute()
+        elif isinstance(value, Path) and key not in _WRITTEN and value.exists():
+            files[key] = value.absolute()
     return files
 
 
@@ -53,6 +54,6 @@ def copy_input(file: Path, folder: Path) -> Path:
 def _policy_file(reference: str, cfg: Config) -> Path:
     if not reference.endswith(".onnx"):
         return locate_checkpoint(reference, cfg.output_root, cfg.ledger_dir).path
-    if not (file := Path(reference).expanduser()).is_file():
+    if not (file := with_home(reference)).is_file():
         raise HardpanError(f"There is no policy file {reference}.")
     return file

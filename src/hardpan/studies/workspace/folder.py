@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from hardpan.config.user_files import with_home
 from hardpan.errors import HardpanError, nearest_choice
 from hardpan.formats.atomic import remove_unfinished
 from hardpan.formats.documents import read_model, write_json
@@ -28,7 +29,7 @@ _JOURNAL = "workspace.json"
 
 def locate_workspace(reference: str, output_root: Path) -> Path:
     """By its name under the output root, its folder, or a file in that folder."""
-    given, root = Path(reference).expanduser(), output_root / WORKSPACES_FOLDER
+    given, root = with_home(reference), output_root / WORKSPACES_FOLDER
     for folder in (root / reference, given, *([given.parent] if given.is_file() else [])):
         if (folder / _JOURNAL).is_file():
             return folder.absolute()
