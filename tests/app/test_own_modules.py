@@ -57,9 +57,11 @@ def names(lab, cli, tmp_path, monkeypatch):
     ],
 )
 def test_a_strangers_file_imports_nothing(cli, names, command):
+    batches = sorted(cli.output_root.glob("fee_benchmarks/*"))
     outcome = cli(*command.format(**names).split())
     assert outcome.code == 1 and "HARDPAN_ALLOW_MODULES=lab_terms" in outcome.err
     assert "lab_terms" not in sys.modules
+    assert sorted(cli.output_root.glob("fee_benchmarks/*")) == batches
 
 
 def test_a_strangers_failed_run_is_not_resubmitted(cli, names):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from hardpan.config import Config, differences, load_config
 from hardpan.config.keys import get_key
+from hardpan.config.own_modules import require_allowed
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import (
     PLANAR_TASK,
@@ -74,8 +75,12 @@ def policy_settings(cfg: Config, policy: "Policy") -> dict[str, Any]:
             f"{policy.name} acts every {trained.sim.policy_dt:g} s, which is no whole number of {cfg.sim.substep:g} s "
             f"substeps. Add sim.substep={trained.sim.substep:g}; that changes the contract's hash."
         )
+    observations = trained.task.observations
+    for term in (*observations.policy.values(), *observations.privileged.values()):
+        if term.func:
+            require_allowed(term.func.partition(":")[0])
     settings = {
-        "task.observations": trained.task.observations.model_dump(mode="json"),
+        "task.observations": observations.model_dump(mode="json"),
         "task.lookout": list(trained.task.lookout),
         "sim.decimation": round(substeps),
         "machine.compensation": trained.machine.compensation,
