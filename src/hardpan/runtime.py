@@ -17,9 +17,10 @@ from hardpan.errors import HardpanError
 _MAX_AUTO_THREADS = 16  # more threads than this cost more in hand-overs than they save
 
 # For the modules of kernels that run in every step. Warp writes one operation a statement, which Clang would not fuse.
+# No flag here may assume finite numbers or reorder sums: NaNs must be found, and `cosine_and_sine` rounds by adding.
 STEP_OPTIONS = {
     "enable_backward": False,
-    "cpu_compiler_flags": f"{wp.config.cpu_compiler_flags or ''} -ffp-contract=fast",
+    "cpu_compiler_flags": f"{wp.config.cpu_compiler_flags or ''} -ffp-contract=fast -fno-signed-zeros",
 }
 
 

@@ -94,7 +94,7 @@ def test_the_base_carries_the_machines_weight_and_the_soils_force():
     assert np.all(np.abs(forces[-1]) > 500)
     about_x, about_y, _ = np.cross(places, forces).sum(axis=0)
     assert rig.mean("base.normal")[0] == pytest.approx(-forces[:, 2].sum(), rel=1e-5)
-    assert rig.mean("base.moment")[0] == pytest.approx([about_y, -about_x], rel=1e-4)
+    assert [rig.mean("base.forward")[0], rig.mean("base.leftward")[0]] == pytest.approx([about_y, -about_x], rel=1e-4)
 
 
 def test_a_posture_that_is_said_to_exist_reaches_its_pose():

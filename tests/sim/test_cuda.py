@@ -9,6 +9,7 @@ import warp as wp
 
 import hardpan
 from hardpan.runtime import start_warp
+from hardpan.sim.fused_step import physics_kernel
 from hardpan.soil import cutting_force
 from hardpan.task.kernel import task_kernel
 from hardpan.task.terms import resolve_terms
@@ -34,7 +35,7 @@ def assert_compiles(module, folder):
 
 
 def test_the_search_for_kernels_finds_them():
-    assert {"hardpan.sim.fused_step", "hardpan.sim.split_step", "hardpan.soil.wedge_warp"} <= set(KERNEL_MODULES)
+    assert {"hardpan.sim.capability", "hardpan.sim.split_step", "hardpan.soil.wedge_warp"} <= set(KERNEL_MODULES)
 
 
 @pytest.mark.parametrize("name", KERNEL_MODULES)
@@ -42,9 +43,15 @@ def test_a_modules_kernels_compile_for_cuda(name, tmp_path):
     assert_compiles(importlib.import_module(name), tmp_path)
 
 
+@pytest.mark.parametrize("planar", [True, False])
+def test_the_physics_kernel_compiles_for_cuda(planar, tmp_path):
+    assert_compiles(physics_kernel(planar).module, tmp_path)
+
+
 @pytest.mark.parametrize("choice", [f"task={TASKS[0]}", f"task={SHARED_TURN}", "+experiment=staged"])
 def test_a_task_kernel_compiles_for_cuda(choice, tmp_path):
-    assert_compiles(task_kernel(resolve_terms(config(choice).task)).module, tmp_path)
+    task = config(choice).task
+    assert_compiles(task_kernel(resolve_terms(task), planar=not task.turn).module, tmp_path)
 
 
 @on_a_gpu

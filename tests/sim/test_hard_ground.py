@@ -75,7 +75,7 @@ def test_pressed_on_asphalt_the_bucket_sinks_under_4_cm_and_comes_to_rest(task, 
         rig.step([0, boom_action, 0, 0, 0])
         heights.append(rig.edge[:, 1])
         forces.append(rig.mean("soil_force")[:, 2])
-        standing.append(np.abs(rig.mean("base.moment")[:, 0]) <= 2.2 * rig.mean("base.normal"))
+        standing.append(np.abs(rig.mean("base.forward")) <= 2.2 * rig.mean("base.normal"))
     heights, settled = np.array(heights), np.array(forces[-80:])
     assert heights[:, reaches.ravel()[usable] > 5].min() > -0.04, "at any force, where episodes begin"
     assert heights[np.logical_and.accumulate(standing)].min() > -0.04, "at any reach, while the base stands"

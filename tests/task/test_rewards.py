@@ -48,7 +48,7 @@ def test_weights_thresholds_and_levels_share_one_kernel():
     swept = small_env(
         "task.rewards.tracking.weight=9", "task.rewards.tracking.threshold=1", "task.rules.high=1", level=7
     )
-    assert task_kernel(swept.terms) is task_kernel(small_env().terms)
+    assert task_kernel(swept.terms, planar=True) is task_kernel(small_env().terms, planar=True)
 
 
 def test_terms_can_come_from_a_users_own_package(tmp_path, monkeypatch):

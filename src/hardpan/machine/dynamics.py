@@ -123,7 +123,9 @@ def dynamics_of(machine: Machine, pose: Pose, q: JointVector, qd: JointVector, p
 
     total = Dynamics()
     total.mass = _mass_matrix(arm, pose, boom, stick, bucket_moment)
-    total.bias = _bias_in_plane(arm, pose, boom, stick, bucket_moment, qd) - qd[TURN] * qd[TURN] * spreading
+    total.bias = _bias_in_plane(arm, pose, boom, stick, bucket_moment, qd)
+    if qd[TURN] != 0.0:
+        total.bias -= qd[TURN] * qd[TURN] * spreading
     total.gravity = GRAVITY * wp.vec4(-past_boom, -past_stick, arm.sliding.mass * pose.stick_axis.y, -past_pitch)
     total.turn_inertia = machine.turn_inertia + pose.boom_pivot.x * past_axis + on_boom * pose.boom_axis.x
     total.turn_inertia += on_stick * pose.stick_axis.x + on_bucket * pose.bucket_axis.x
@@ -138,20 +140,21 @@ class BaseLoad:
     """What the ground under the machine carries, quasi-statically."""
 
     normal: float  # [N]
-    moment: wp.vec2  # [N·m] tipping towards the bucket, and to the left
+    forward: float  # [N·m] tipping towards the bucket
+    leftward: float
 
 
 @wp.func
 def base_load(dynamics: Dynamics, pose: Pose, force: wp.vec3) -> BaseLoad:
     """`force` acts on the edge: (outward, leftward, up)."""
     tipping = dynamics.weight_moment - force.z * pose.edge.x + force.x * pose.edge.y
-    return BaseLoad(dynamics.weight - force.z, wp.vec2(tipping, force.y * pose.edge.y))
+    return BaseLoad(dynamics.weight - force.z, tipping, force.y * pose.edge.y)
 
 
 @wp.func
 def pressure_centre(load: BaseLoad) -> float:
     """[m] from the turn axis. A machine that is lifted off the ground reads as far out."""
-    return wp.length(load.moment) / wp.max(load.normal, 1.0)
+    return wp.length(wp.vec2(load.forward, load.leftward)) / wp.max(load.normal, 1.0)
 
 
 @wp.func

@@ -3,6 +3,7 @@
 import warp as wp
 
 from hardpan.machine.model import JointVector, Machine
+from hardpan.primitives.bounds import at_least, at_most, each_within, within
 
 # A joint's torque is piecewise linear in its speed. These name the pieces, from slowest to fastest.
 AT_LOWER_STOP, PUSHING, TRACKING, BRAKING, AT_UPPER_STOP = range(-2, 3)
@@ -40,23 +41,21 @@ class TorqueStages:
 
 
 @wp.func
-def delayed_command(commands: wp.array[JointVector], delay: float, policy_dt: float, dt: float) -> JointVector:
+def delayed_command(commands: wp.array[JointVector], delay: float, substeps: float) -> JointVector:
     """The mean command that arrives during a substep. `commands` runs from newest to oldest.
 
-    `delay` [s] is what is left of the valve's delay when the substep begins.
+    `delay` [substeps] is what is left of the valve's delay when the substep begins. A command lasts for `substeps`.
     """
-    slot = wp.clamp(int(wp.ceil(delay / policy_dt)), 0, commands.shape[0] - 1)
-    if slot == 0:
-        return commands[0]
-    older = wp.clamp((delay - float(slot - 1) * policy_dt) / dt, 0.0, 1.0)
-    return older * commands[slot] + (1.0 - older) * commands[slot - 1]
+    newer = int(within(delay * (1.0 / substeps), 0.0, float(commands.shape[0] - 2)))
+    older_share = within(delay - float(newer) * substeps, 0.0, 1.0)
+    return older_share * commands[newer + 1] + (1.0 - older_share) * commands[newer]
 
 
 @wp.func
 def servo_for(machine: Machine, joint: int, desired: float, gravity: float, slowest: float, fastest: float) -> Servo:
     effort = machine.effort[joint]
     reserved = wp.where(machine.compensate_before_clip != 0, gravity, 0.0)
-    target = wp.clamp(desired, wp.min(slowest, 0.0), wp.max(fastest, 0.0))
+    target = within(desired, at_most(slowest, 0.0), at_least(fastest, 0.0))
     return Servo(target, machine.servo_gain[joint], -effort - reserved, effort - reserved, slowest, fastest)
 
 
@@ -67,7 +66,7 @@ def servo_demand(servo: Servo, speed: float) -> float:
 
 @wp.func
 def servo_torque(servo: Servo, speed: float) -> float:
-    return wp.clamp(servo_demand(servo, speed), servo.least, servo.most)
+    return within(servo_demand(servo, speed), servo.least, servo.most)
 
 
 @wp.func
@@ -86,12 +85,12 @@ def torque_law(servo: Servo, piece: int) -> TorqueLaw:
 @wp.func
 def next_piece(servo: Servo, piece: int, speed: float) -> int:
     """The piece to try, given the speed that assuming `piece` led to. It stays the same when that was right."""
-    slack = _SLACK * (servo.most - servo.least)
+    slack, rounding = _SLACK * (servo.most - servo.least), _ROUNDING * servo.gain
     demand = servo_demand(servo, speed)
     found = TRACKING
-    if speed < servo.slowest - wp.where(piece == AT_LOWER_STOP, _ROUNDING * servo.slowest, slack / servo.gain):
+    if servo.gain * (servo.slowest - speed) > wp.where(piece == AT_LOWER_STOP, rounding * servo.slowest, slack):
         found = AT_LOWER_STOP
-    elif speed > servo.fastest + wp.where(piece == AT_UPPER_STOP, -_ROUNDING * servo.fastest, slack / servo.gain):
+    elif servo.gain * (speed - servo.fastest) > wp.where(piece == AT_UPPER_STOP, -rounding * servo.fastest, slack):
         found = AT_UPPER_STOP
     elif demand > servo.most + wp.where(piece == PUSHING, -slack, slack):
         found = PUSHING
@@ -105,5 +104,5 @@ def next_piece(servo: Servo, piece: int, speed: float) -> int:
 def torque_stages(machine: Machine, demand: JointVector, gravity: JointVector) -> TorqueStages:
     before = wp.where(machine.compensate_before_clip != 0, gravity, JointVector())
     preclip = demand + before
-    clipped = wp.min(wp.max(preclip, -machine.effort), machine.effort)
+    clipped = each_within(preclip, -machine.effort, machine.effort)
     return TorqueStages(preclip, clipped, clipped + gravity - before)

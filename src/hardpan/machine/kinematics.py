@@ -3,7 +3,7 @@
 import warp as wp
 
 from hardpan.machine.model import BOOM, PITCH, STICK, TELE, TURN, JointVector, Machine
-from hardpan.trigonometry import on_circle
+from hardpan.primitives.trigonometry import on_circle
 
 
 @wp.struct
@@ -37,12 +37,11 @@ def swing(lever: wp.vec2) -> wp.vec2:
 @wp.func
 def pose_of(machine: Machine, q: JointVector) -> Pose:
     bucket_angle = q[BOOM] + q[STICK] + q[PITCH]
-    circle = on_circle(wp.vec4(q[BOOM], q[BOOM] + q[STICK], bucket_angle, q[TURN]))
     pose = Pose()
-    pose.boom_axis = wp.vec2(circle.cos[0], -circle.sin[0])
-    pose.stick_axis = wp.vec2(circle.cos[1], -circle.sin[1])
-    pose.bucket_axis = wp.vec2(circle.cos[2], -circle.sin[2])
-    pose.heading = wp.vec2(circle.cos[3], circle.sin[3])
+    pose.boom_axis = on_circle(-q[BOOM])
+    pose.stick_axis = on_circle(-(q[BOOM] + q[STICK]))
+    pose.bucket_axis = on_circle(-bucket_angle)
+    pose.heading = on_circle(q[TURN])
     pose.plate_axis = machine.plate_turn.x * pose.bucket_axis + machine.plate_turn.y * swing(pose.bucket_axis)
     pose.boom_pivot = machine.boom_pivot
     pose.boom_tip = pose.boom_pivot + machine.boom.length * pose.boom_axis

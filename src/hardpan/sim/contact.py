@@ -4,6 +4,8 @@ import warp as wp
 
 from hardpan.machine.kinematics import Pose
 from hardpan.machine.model import Machine
+from hardpan.primitives.bounds import at_least, at_most
+from hardpan.primitives.trigonometry import arctangent
 from hardpan.sim.soil_rows import SoilBounds
 from hardpan.sim.state import EnvState, Model
 from hardpan.soil.parameters import Soil
@@ -32,15 +34,15 @@ class Contact:
 
 @wp.func
 def surcharge_on_wedge(machine: Machine, soil: Soil, fill: float, depth: float) -> float:
-    return machine.surcharge_share * fill * soil.unit_weight * wp.min(depth / _SURCHARGE_DEPTH, 1.0)
+    return machine.surcharge_share * fill * soil.unit_weight * at_most(depth * (1.0 / _SURCHARGE_DEPTH), 1.0)
 
 
 @wp.func
 def find_contact(model: Model, heights: wp.array2d[float], state: EnvState, pose: Pose) -> Contact:
     layout, machine, soil = model.layout, model.machine, state.soil
     # The wedge is sized for what the coming substep is likely to sweep. No more than that will be cut.
-    lowest = pose.edge.y + wp.min(state.edge_velocity.y, 0.0) * model.dt
-    look_ahead = wp.max(-state.edge_velocity.x * model.dt, layout.cell)
+    lowest = pose.edge.y + at_most(state.edge_velocity.y, 0.0) * model.dt
+    look_ahead = at_least(-state.edge_velocity.x * model.dt, layout.cell)
 
     contact = Contact()
     cutting_tines, cut_depths, rises = float(0.0), float(0.0), float(0.0)
@@ -50,24 +52,24 @@ def find_contact(model: Model, heights: wp.array2d[float], state: EnvState, pose
         face = heights[lane, cell]
         depth = face - pose.edge.y
         for ahead in range(wp.max(wp.min(cell_at(layout, point.x - look_ahead), cell - 1), 0), cell):
-            face = wp.max(face, heights[lane, ahead])
+            face = at_least(face, heights[lane, ahead])
         if face > lowest:
             cutting_tines += 1.0
             contact.cut_depths[tine] = face - lowest
             cut_depths += face - lowest
             rises += heights[lane, wp.max(cell - 1 - _SLOPE_CELLS, 0)] - heights[lane, wp.max(cell - 1, 0)]
         if depth > 0.0:
-            pressure, buried_plate = bearing_pressure(soil, depth), wp.min(2.0 * depth, machine.plate_length)
-            contact.depth = wp.max(contact.depth, depth)
+            pressure, buried_plate = bearing_pressure(soil, depth), at_most(2.0 * depth, machine.plate_length)
+            contact.depth = at_least(contact.depth, depth)
             contact.teeth += teeth_pressure(soil, depth) * machine.teeth_area / float(layout.tines)
             contact.underside += pressure * layout.lane_width * buried_plate
             contact.backward += pressure * layout.lane_width * depth
-            contact.sideways = wp.max(contact.sideways, pressure * 0.5 * depth * buried_plate)
+            contact.sideways = at_least(contact.sideways, pressure * 0.5 * depth * buried_plate)
 
     contact.touching = cutting_tines > 0.0
     if contact.touching:
         cut_depth = cut_depths / cutting_tines
-        slope = wp.atan(rises / (cutting_tines * float(_SLOPE_CELLS) * layout.cell))
+        slope = arctangent(rises / (cutting_tines * float(_SLOPE_CELLS) * layout.cell))
         surcharge = surcharge_on_wedge(machine, soil, state.fill, cut_depth)
         contact.wedge = wedge_in(soil, cut_depth, cutting_tines * layout.lane_width, pose.rake, slope, surcharge)
     return contact
@@ -82,10 +84,10 @@ def soil_bounds(contact: Contact, wedge: WedgeForce, state: EnvState, dt: float)
     """
     bounds, vertical = SoilBounds(), float(0.0)
     if wedge.horizontal > 0.0:
-        vertical = wp.abs(wedge.vertical) * wp.min(state.cutting_force / wedge.horizontal, 1.0)
+        vertical = wp.abs(wedge.vertical) * at_most(state.cutting_force / wedge.horizontal, 1.0)
     bounds.least = wp.vec4(-dt * contact.backward, 0.0, 0.0, 0.0)
-    bounds.most = dt * wp.vec4(wp.max(wedge.horizontal, 0.0), contact.underside, contact.teeth, vertical)
+    bounds.most = dt * wp.vec4(at_least(wedge.horizontal, 0.0), contact.underside, contact.teeth, vertical)
     bounds.upward = -wp.sign(wedge.vertical)
     bounds.pull = dt * vertical
-    bounds.pull_work = _MAX_RETURNED_WORK * dt * state.cutting_force * wp.max(-state.edge_velocity.x, 0.0)
+    bounds.pull_work = _MAX_RETURNED_WORK * dt * state.cutting_force * at_least(-state.edge_velocity.x, 0.0)
     return bounds

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import warp as wp
 
 from hardpan.runtime import compiling, torch_stream
 
-_MIN_ENVS_PER_THREAD = 128  # handing over fewer takes longer than stepping them
+_SMALLEST_SLICE = 128  # handing over fewer envs takes longer than stepping them
 
 
 class Call(NamedTuple):
@@ -27,8 +27,23 @@ def _pool(workers: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, thread_name_prefix="hardpan-sim")
 
 
+def _borders(envs: int, threads: int) -> Iterator[int]:
+    """Slices shrink towards the end, so that the threads finish together even where one core is slower or busy."""
+    border = 0
+    while threads > 1 and envs - border >= 2 * _SMALLEST_SLICE:
+        yield border
+        border += max((envs - border) * 2 // (3 * threads), _SMALLEST_SLICE)
+    yield from (border, envs)
+
+
+def _run(waiting: Iterator[list[Any]]) -> None:
+    for launches in waiting:
+        for launch in launches:
+            launch.launch()
+
+
 class Launcher:
-    """Runs `calls` in order. Envs never read each other, so a slice goes through all of them without waiting."""
+    """Runs `calls` in order. Envs never affect each other, so a slice goes through all of them without waiting."""
 
     def __init__(self, calls: Sequence[Call], envs: int, device: str, threads: int) -> None:
         self._calls = calls  # recorded launches hold bare pointers into these arguments
@@ -37,12 +52,12 @@ class Launcher:
             with compiling(call.kernel.module.name):
                 call.kernel.module.load(wp.get_device(device), block_dim=1 if device == "cpu" else 256)
 
-        slices = max(1, min(threads, envs // _MIN_ENVS_PER_THREAD)) if device == "cpu" else 1
-        borders = [envs * index // slices for index in range(slices + 1)]
+        borders = _borders(envs, threads if device == "cpu" else 1)
         self._slices = [
             [wp.launch(kernel, end - first, [first, *rest], device=device, record_cmd=True) for kernel, rest in calls]
             for first, end in itertools.pairwise(borders)
         ]
+        self._helpers = min(threads, len(self._slices)) - 1
         self._graph = None if device == "cpu" else self._capture()
 
     def _capture(self) -> Any:
@@ -50,22 +65,18 @@ class Launcher:
         # Arrays that Warp filled on its own stream must be ready by then.
         wp.synchronize_device(self._device)
         with wp.ScopedCapture(device=self._device, force_module_load=False) as capture:
-            self._run_slice(0)
+            _run(iter(self._slices))
         return capture.graph
-
-    def _run_slice(self, index: int) -> None:
-        for launch in self._slices[index]:
-            launch.launch()
 
     def __call__(self) -> None:
         if self._graph is not None:
             wp.capture_launch(self._graph, stream=torch_stream(self._device))
             return
         # A CPU launch uses one thread, but releases the GIL.
-        others = range(1, len(self._slices))
-        running = [_pool(len(others), os.getpid()).submit(self._run_slice, index) for index in others]
+        waiting = iter(self._slices)
+        running = [_pool(self._helpers, os.getpid()).submit(_run, waiting) for _ in range(self._helpers)]
         try:
-            self._run_slice(0)
+            _run(waiting)
         finally:
             for future in running:
                 future.result()

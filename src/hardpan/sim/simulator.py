@@ -29,11 +29,12 @@ class Simulator:
         self.device = device = resolve_device(cfg.device)
         self.threads = resolve_threads(cfg.threads)
         self.grid = grid = Grid.of(cfg.task.map, cfg.machine)
+        self.planar = grid.lanes == 1 and not cfg.task.turn
         self._soil_backend = cfg.sim.soil_backend
 
         self.model = Model()
         self.model.machine, self.model.layout = build_machine(cfg.machine), map_layout(grid)
-        self.model.dt, self.model.substeps = cfg.sim.substep, cfg.sim.decimation
+        self.model.dt, self.model.rate, self.model.substeps = cfg.sim.substep, 1 / cfg.sim.substep, cfg.sim.decimation
         self.model.turns, self.model.update_heights = int(cfg.task.turn), int(cfg.sim.update_heights)
         self.model.plate_margin = cfg.task.rules.contact_margin
 
@@ -64,7 +65,8 @@ class Simulator:
     def stepper(self, *then: Call) -> Callable[[], None]:
         """A function that advances every env by one policy step, and then makes the given calls."""
         if self._soil_backend == "warp":
-            return self.launcher(Call(fused_step.step_physics, (self.model, self.world, shared(self.actions))), *then)
+            physics = fused_step.physics_kernel(self.planar)
+            return self.launcher(Call(physics, (self.model, self.world, shared(self.actions))), *then)
         return self._stepper_with_torch_soil(then)
 
     def _stepper_with_torch_soil(self, then: tuple[Call, ...]) -> Callable[[], None]:

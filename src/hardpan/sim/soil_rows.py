@@ -9,6 +9,7 @@ from typing import Any
 import warp as wp
 
 from hardpan.machine.kinematics import Pose, underside_normal
+from hardpan.primitives.bounds import at_most, within
 
 Rows: Any = wp.types.matrix((4, 2), float)
 CUTTING, UNDERSIDE, TEETH, VERTICAL = range(4)
@@ -51,15 +52,9 @@ def _polygon_side(rows: Rows, least: wp.vec4, most: wp.vec4, row: int, left: boo
     return impulses
 
 
-@wp.func
-def resist(rows: Rows, least: wp.vec4, most: wp.vec4, mobility: wp.mat22, free: wp.vec2) -> SoilImpulse:
-    """`free` is the edge's velocity without the rows, and `mobility` its change for a unit impulse."""
-    plain_cut = most[CUTTING] * rows[CUTTING] + most[TEETH] * rows[TEETH]
-    speeds = rows * (free + mobility * plain_cut)
-    pulled_along = most[VERTICAL] == 0.0 or speeds[VERTICAL] >= 0.0
-    if speeds[CUTTING] <= 0.0 and speeds[TEETH] <= 0.0 and speeds[UNDERSIDE] >= 0.0 and pulled_along:
-        return SoilImpulse(plain_cut, most[CUTTING], 0.0)
-
+@wp.func(inline=False)
+def _search_polygon(rows: Rows, least: wp.vec4, most: wp.vec4, mobility: wp.mat22, free: wp.vec2) -> SoilImpulse:
+    """Not inlined, like `_eased`, so that a plain cut pays nothing for it."""
     # The impulse that would stop the edge. Unless it lies beyond a side of the polygon, it is the answer.
     stopping = wp.vec2(_cross(mobility[1], free), _cross(free, mobility[0])) / wp.determinant(mobility)
     best, least_energy = SoilImpulse(stopping, 0.0, 0.0), float(wp.inf)
@@ -69,7 +64,7 @@ def resist(rows: Rows, least: wp.vec4, most: wp.vec4, mobility: wp.mat22, free: 
             held = impulses * rows
             if float(1 - 2 * side) * _cross(rows[row], stopping - held) > 0.0:
                 along = -wp.dot(rows[row], free + mobility * held) / wp.dot(rows[row], mobility * rows[row])
-                impulses[row] = wp.clamp(along, least[row], most[row])
+                impulses[row] = within(along, least[row], most[row])
                 total = held + impulses[row] * rows[row]
                 if impulses[row] == along:
                     return SoilImpulse(total, impulses[CUTTING], 0.0)
@@ -80,27 +75,49 @@ def resist(rows: Rows, least: wp.vec4, most: wp.vec4, mobility: wp.mat22, free: 
 
 
 @wp.func
+def resist(rows: Rows, least: wp.vec4, most: wp.vec4, mobility: wp.mat22, free: wp.vec2) -> SoilImpulse:
+    """`free` is the edge's velocity without the rows, and `mobility` its change for a unit impulse."""
+    plain_cut = most[CUTTING] * rows[CUTTING] + most[TEETH] * rows[TEETH]
+    speeds = rows * (free + mobility * plain_cut)
+    pulled_along = most[VERTICAL] == 0.0 or speeds[VERTICAL] >= 0.0
+    if speeds[CUTTING] <= 0.0 and speeds[TEETH] <= 0.0 and speeds[UNDERSIDE] >= 0.0 and pulled_along:
+        return SoilImpulse(plain_cut, most[CUTTING], 0.0)
+    return _search_polygon(rows, least, most, mobility, free)
+
+
+@wp.func
+def _pulled(rows: Rows, bounds: SoilBounds, mobility: wp.mat22, free: wp.vec2, pull: float) -> SoilImpulse:
+    most = wp.vec4(bounds.most)
+    most[VERTICAL] -= pull
+    impulse = resist(rows, bounds.least, most, mobility, free + bounds.upward * pull * mobility[1])
+    return SoilImpulse(wp.vec2(impulse.total.x, impulse.total.y + bounds.upward * pull), impulse.cutting, pull)
+
+
+@wp.func
+def _speed_along_pull(bounds: SoilBounds, mobility: wp.mat22, free: wp.vec2, impulse: SoilImpulse) -> float:
+    return bounds.upward * (free.y + wp.dot(mobility[1], impulse.total))
+
+
+@wp.func(inline=False)
+def _eased(rows: Rows, bounds: SoilBounds, mobility: wp.mat22, free: wp.vec2, speed: float) -> SoilImpulse:
+    # Exact while the edge slides on every row, which is usual.
+    unpulled = speed - mobility[1, 1] * bounds.pull
+    root = wp.sqrt(unpulled * unpulled + 4.0 * mobility[1, 1] * bounds.pull_work)
+    impulse = _pulled(rows, bounds, mobility, free, at_most((root - unpulled) / (2.0 * mobility[1, 1]), bounds.pull))
+    eased_speed = _speed_along_pull(bounds, mobility, free, impulse)
+    if impulse.pull * eased_speed <= _SLACK * bounds.pull_work:
+        return impulse
+    # Always enough, since less pull never means more speed.
+    return _pulled(rows, bounds, mobility, free, bounds.pull_work / eased_speed)
+
+
+@wp.func
 def soil_impulse(pose: Pose, bounds: SoilBounds, mobility: wp.mat22, free: wp.vec2) -> SoilImpulse:
     """The pull is eased until it does no more work than it may. What it gives up can still resist."""
     support, back = -underside_normal(pose), -pose.plate_axis
     rows = Rows(1.0, 0.0, support.x, support.y, back.x, back.y, 0.0, bounds.upward)
-    impulse, pull, most = SoilImpulse(), float(bounds.pull), wp.vec4(bounds.most)
-    attempt = int(0)
-    while attempt < 3:
-        most[VERTICAL] = bounds.most[VERTICAL] - pull
-        impulse = resist(rows, bounds.least, most, mobility, free + pull * (mobility * rows[VERTICAL]))
-        impulse.total += pull * rows[VERTICAL]
-        impulse.pull = pull
-        speed = wp.dot(rows[VERTICAL], free + mobility * impulse.total)
-        if pull * speed <= _SLACK * bounds.pull_work:
-            break
-        if attempt == 0:
-            # Exact while the edge slides on every row, which is usual.
-            unpulled = speed - mobility[1, 1] * pull
-            root = wp.sqrt(unpulled * unpulled + 4.0 * mobility[1, 1] * bounds.pull_work)
-            pull = wp.min((root - unpulled) / (2.0 * mobility[1, 1]), pull)
-        else:
-            # Always enough, since less pull never means more speed.
-            pull = bounds.pull_work / speed
-        attempt += 1
-    return impulse
+    impulse = _pulled(rows, bounds, mobility, free, bounds.pull)
+    speed = _speed_along_pull(bounds, mobility, free, impulse)
+    if bounds.pull * speed <= _SLACK * bounds.pull_work:
+        return impulse
+    return _eased(rows, bounds, mobility, free, speed)

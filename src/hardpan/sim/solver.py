@@ -7,9 +7,9 @@ import warp as wp
 
 from hardpan.machine.dynamics import Dynamics
 from hardpan.machine.hydraulics import Servo, next_piece, servo_torque, torque_law
-from hardpan.machine.kinematics import Jacobian, Pose, edge_jacobian, point_velocity
+from hardpan.machine.kinematics import Pose, edge_jacobian
 from hardpan.sim.soil_rows import SoilBounds, SoilImpulse, soil_impulse
-from hardpan.sim.symmetric import factor, solve
+from hardpan.sim.symmetric import backward, factor, forward, inverse_product
 
 _MAX_PASSES = 24
 _BOLD_PASSES = 2  # these change every wrong piece at once; later ones change one, which avoids cycles
@@ -49,16 +49,59 @@ def _move(
     damping = wp.vec4(boom.damping, stick.damping, telescope.damping, pitch.damping)
     # Gravity is absent because the compensation cancels it.
     inertia = factor(dynamics.mass + wp.diag(dt * damping))
-    motion = ArmMotion()
-    motion.qd = solve(inertia, dynamics.mass * qd + dt * (offset - dynamics.bias))
+    motion = ArmMotion(wp.vec4(), pieces, SoilImpulse(), True)
+    momentum = forward(inertia, dynamics.mass * qd + dt * (offset - dynamics.bias))
     if touching:
         jacobian = edge_jacobian(pose)
-        response = Jacobian(solve(inertia, jacobian.outward), solve(inertia, jacobian.up))
-        outward, up = point_velocity(jacobian, response.outward), point_velocity(jacobian, response.up)
-        mobility = wp.mat22(outward.x, outward.y, outward.y, up.y)
-        motion.impulse = soil_impulse(pose, bounds, mobility, point_velocity(jacobian, motion.qd))
-        motion.qd += motion.impulse.total.x * response.outward + motion.impulse.total.y * response.up
+        outward, up = forward(inertia, jacobian.outward), forward(inertia, jacobian.up)
+        across = inverse_product(inertia, outward, up)
+        along = wp.vec2(inverse_product(inertia, outward, outward), inverse_product(inertia, up, up))
+        mobility = wp.mat22(along.x, across, across, along.y)
+        free = wp.vec2(inverse_product(inertia, outward, momentum), inverse_product(inertia, up, momentum))
+        motion.impulse = soil_impulse(pose, bounds, mobility, free)
+        momentum += motion.impulse.total.x * outward + motion.impulse.total.y * up
+    motion.qd = backward(inertia, momentum)
     return motion
+
+
+@wp.func
+def _next_pieces(servos: ArmServos, pieces: wp.vec4i, qd: wp.vec4) -> wp.vec4i:
+    return wp.vec4i(
+        next_piece(servos.boom, pieces[0], qd[0]),
+        next_piece(servos.stick, pieces[1], qd[1]),
+        next_piece(servos.telescope, pieces[2], qd[2]),
+        next_piece(servos.pitch, pieces[3], qd[3]),
+    )
+
+
+@wp.func(inline=False)
+def _search(
+    dynamics: Dynamics,
+    pose: Pose,
+    servos: ArmServos,
+    guess: wp.vec4i,
+    bounds: SoilBounds,
+    touching: bool,
+    qd: wp.vec4,
+    dt: float,
+) -> ArmMotion:
+    """Seldom needed. Inlined, its loop would make the compiler prepare for every piece in every substep."""
+    pieces, soil = guess, bounds
+    attempt = int(1)
+    while attempt < _MAX_PASSES:
+        motion = _move(dynamics, pose, servos, pieces, soil, touching, qd, dt)
+        wanted = _next_pieces(servos, pieces, motion.qd)
+        if wanted == pieces:
+            return motion
+        changed = bool(False)
+        for joint in range(4):
+            if wanted[joint] != pieces[joint] and (attempt < _BOLD_PASSES or not changed):
+                pieces[joint] = wanted[joint]
+                changed = True
+        attempt += 1
+        if attempt > _BOLD_PASSES:
+            soil.pull = motion.impulse.pull  # a pull that could grow again would make the search cycle
+    return ArmMotion()
 
 
 @wp.func
@@ -73,29 +116,11 @@ def solve_arm(
     dt: float,
 ) -> ArmMotion:
     """Search for the pieces that the motion bears out. Failing that the arm stops, which cuts no soil unpaid."""
-    pieces, soil = guess, bounds
-    attempt = int(0)
-    while attempt < _MAX_PASSES:
-        motion = _move(dynamics, pose, servos, pieces, soil, touching, qd, dt)
-        wanted = wp.vec4i(
-            next_piece(servos.boom, pieces[0], motion.qd[0]),
-            next_piece(servos.stick, pieces[1], motion.qd[1]),
-            next_piece(servos.telescope, pieces[2], motion.qd[2]),
-            next_piece(servos.pitch, pieces[3], motion.qd[3]),
-        )
-        changed = bool(False)
-        for joint in range(4):
-            if wanted[joint] != pieces[joint] and (attempt < _BOLD_PASSES or not changed):
-                pieces[joint] = wanted[joint]
-                changed = True
-        if not changed:
-            motion.pieces = pieces
-            motion.solved = True
-            return motion
-        attempt += 1
-        if attempt > _BOLD_PASSES:
-            soil.pull = motion.impulse.pull  # a pull that could grow again would make the search cycle
-    return ArmMotion()
+    motion = _move(dynamics, pose, servos, guess, bounds, touching, qd, dt)
+    wanted = _next_pieces(servos, guess, motion.qd)
+    if wanted == guess:
+        return motion
+    return _search(dynamics, pose, servos, wanted, bounds, touching, qd, dt)
 
 
 @wp.func

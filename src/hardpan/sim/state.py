@@ -14,10 +14,21 @@ class Model:
     machine: Machine
     layout: MapLayout
     dt: float  # [s] of a substep
+    rate: float  # its reciprocal
     substeps: int
     turns: int  # 0 locks the cabin
     update_heights: int
     plate_margin: float  # [m] of depth within which pushing the plate is not recorded
+
+
+@wp.func
+def as_planar(given: Model) -> Model:
+    """The same planar model, but with constants that let the compiler drop the turn and the loops over tines."""
+    model = given
+    model.turns = 0
+    model.layout.lanes = 1
+    model.layout.tines = 1
+    return model
 
 
 @wp.struct
@@ -29,7 +40,7 @@ class StepTotals:
     soil_power: float
     cutting_speed: float
     base: BaseLoad
-    peak_soil_speed: float
+    peak_soil_speed_squared: float
     peak_plate_speed: float
     in_soil: int
     failure_angle: float

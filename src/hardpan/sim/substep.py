@@ -6,6 +6,7 @@ from hardpan.machine.dynamics import base_load, dynamics_of
 from hardpan.machine.hydraulics import Servo, delayed_command, servo_demand, servo_for, torque_stages
 from hardpan.machine.kinematics import Pose, edge_jacobian, point_velocity, pose_of, underside_normal
 from hardpan.machine.model import BOOM, GRAVITY, PITCH, STICK, TELE, TURN, JointVector, Machine, arm_part, with_turn
+from hardpan.primitives.bounds import at_least, at_most, each_within, within
 from hardpan.sim.contact import Contact, soil_bounds
 from hardpan.sim.solver import ArmServos, solve_arm, solve_turn
 from hardpan.sim.state import EnvState, Model, StepTotals, World
@@ -36,8 +37,8 @@ def begin_step(world: World, env: int, state: wp.ref[EnvState], actions: wp.arra
 
 @wp.func
 def _arm_servo(model: Model, state: EnvState, gravity: JointVector, joint: int) -> Servo:
-    slowest = (model.machine.lower[joint - BOOM] - state.q[joint]) / model.dt
-    fastest = (model.machine.upper[joint - BOOM] - state.q[joint]) / model.dt
+    slowest = (model.machine.lower[joint - BOOM] - state.q[joint]) * model.rate
+    fastest = (model.machine.upper[joint - BOOM] - state.q[joint]) * model.rate
     return servo_for(model.machine, joint, state.qd_desired[joint], gravity[joint], slowest, fastest)
 
 
@@ -65,12 +66,12 @@ def _move_joints(model: Model, state: wp.ref[EnvState], pose: Pose, contact: Con
 
     state.qd = with_turn(turn_speed, arm.qd)
     moved = state.q + dt * state.qd
-    state.q = with_turn(moved[TURN], wp.min(wp.max(arm_part(moved), machine.lower), machine.upper))
+    state.q = with_turn(moved[TURN], each_within(arm_part(moved), machine.lower, machine.upper))
     state.servo_pieces = arm.pieces
     state.edge_velocity = point_velocity(edge_jacobian(pose), arm.qd)
     # A held edge keeps the wedge loaded. Were it unloaded, a pressed bucket would slip and stick its way down.
     if not contact.touching or wp.length_sq(state.edge_velocity) > _HELD_SPEED * _HELD_SPEED:
-        state.cutting_force = wp.max(arm.impulse.cutting / dt, 0.0)
+        state.cutting_force = at_least(arm.impulse.cutting * model.rate, 0.0)
     state.unsolved_substeps += wp.where(arm.solved, 0, 1)
 
     demand = JointVector(
@@ -87,10 +88,11 @@ def _move_joints(model: Model, state: wp.ref[EnvState], pose: Pose, contact: Con
     power = wp.cw_mul(torque.applied, state.qd)
     state.joint_work += dt * wp.dot(power + wp.abs(power), JointVector(0.5))  # its positive part
 
-    force = wp.vec3(arm.impulse.total.x / dt, side_force, arm.impulse.total.y / dt)
+    force = wp.vec3(arm.impulse.total.x * model.rate, side_force, arm.impulse.total.y * model.rate)
     load = base_load(dynamics, pose, force)
     state.totals.base.normal += load.normal
-    state.totals.base.moment += load.moment
+    state.totals.base.forward += load.forward
+    state.totals.base.leftward += load.leftward
     return force
 
 
@@ -110,11 +112,11 @@ def _record_contact(model: Model, state: wp.ref[EnvState], pose: Pose, contact: 
     state.totals.soil_force += force
     if contact.depth > 0.0:
         state.totals.in_soil = 1
-        state.totals.cutting_speed += wp.max(-velocity.x, 0.0)
-        state.totals.peak_soil_speed = wp.max(state.totals.peak_soil_speed, wp.length(velocity))
+        state.totals.cutting_speed += at_least(-velocity.x, 0.0)
+        state.totals.peak_soil_speed_squared = at_least(wp.length_sq(velocity), state.totals.peak_soil_speed_squared)
     if contact.depth > model.plate_margin:
         plate_speed = wp.dot(underside_normal(pose), wp.vec2(velocity.x, velocity.z))
-        state.totals.peak_plate_speed = wp.max(state.totals.peak_plate_speed, plate_speed)
+        state.totals.peak_plate_speed = at_least(state.totals.peak_plate_speed, plate_speed)
 
 
 @wp.func
@@ -140,11 +142,11 @@ def _cut(model: Model, world: World, env: int, before: Pose, after: Pose, contac
 @wp.func
 def _spill(machine: Machine, fill: float, rake: float, in_soil: bool, dt: float) -> float:
     """[m³] that overflows, or runs out of a tilted bucket once no soil face holds it in."""
-    overflow = wp.max(fill - machine.capacity, 0.0)
+    overflow = at_least(fill - machine.capacity, 0.0)
     if in_soil:
         return overflow
-    held = machine.capacity * wp.clamp(1.0 - rake / machine.spill_rake, 0.0, 1.0)
-    return overflow + wp.max(fill - overflow - held, 0.0) * wp.min(dt / machine.spill_time, 1.0)
+    held = machine.capacity * within(1.0 - rake / machine.spill_rake, 0.0, 1.0)
+    return overflow + at_least(fill - overflow - held, 0.0) * at_most(dt / machine.spill_time, 1.0)
 
 
 @wp.func
@@ -159,12 +161,13 @@ def substep(
     wedge: WedgeForce,
 ) -> Pose:
     """Run the step's substep number `index`, and return the new pose."""
-    delay = state.delay - float(index) * model.dt
-    command = delayed_command(world.commands[env], delay, float(model.substeps) * model.dt, model.dt)
+    command = delayed_command(world.commands[env], state.delay * model.rate - float(index), float(model.substeps))
     state.qd_desired += state.lag_blend * (wp.cw_mul(command, model.machine.speed) - state.qd_desired)
 
     force = _move_joints(model, state, pose, contact, wedge)
     moved = pose_of(model.machine, state.q)
+    if model.turns == 0:
+        moved.heading = pose.heading  # saves its sine and cosine
     state.totals.failure_angle = wedge.failure_angle
     # Without contact nothing is cut: an edge that enters unforeseen starts to cut when it starts to pay.
     if contact.touching:

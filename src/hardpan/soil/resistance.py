@@ -2,6 +2,7 @@
 
 import warp as wp
 
+from hardpan.primitives.bounds import within
 from hardpan.soil.parameters import Soil
 from hardpan.soil.wedge_warp import Wedge
 
@@ -16,8 +17,8 @@ def wedge_in(soil: Soil, depth: float, width: float, rake: float, slope: float, 
     wedge.depth = depth
     wedge.width = width
     wedge.surcharge = surcharge
-    wedge.rake = wp.clamp(rake, _MIN_RAKE, _MAX_THETA - soil.friction_angle - soil.tool_friction_angle)
-    wedge.slope = wp.clamp(slope, -soil.friction_angle, wedge.rake + soil.tool_friction_angle)
+    wedge.rake = within(rake, _MIN_RAKE, _MAX_THETA - soil.friction_angle - soil.tool_friction_angle)
+    wedge.slope = within(slope, -soil.friction_angle, wedge.rake + soil.tool_friction_angle)
     wedge.cohesion = soil.cohesion
     wedge.adhesion = soil.adhesion
     wedge.unit_weight = soil.unit_weight

@@ -2,7 +2,8 @@
 
 import warp as wp
 
-from hardpan.trigonometry import on_circle
+from hardpan.primitives.bounds import at_least
+from hardpan.primitives.trigonometry import arctangent, cosine_and_sine
 
 wp.set_module_options({"enable_backward": False})
 
@@ -30,11 +31,13 @@ class WedgeForce:
 
 @wp.func
 def wedge_force(wedge: Wedge, with_angle: bool) -> WedgeForce:
-    """The failure angle costs as much as the rest, and is left at 0 unless it is asked for."""
+    """Nothing in the physics depends on the failure angle, so it is left at 0 unless it is asked for."""
     phi = wedge.friction_angle
-    circle = on_circle(wp.vec4(phi, wedge.rake, wedge.rake + wedge.tool_friction_angle, wedge.slope + phi))
-    sin_phi, cos_phi, cot_rake = circle.sin[0], circle.cos[0], circle.cos[1] / circle.sin[1]
-    sin_face, cos_face, sin_lean, cos_lean = circle.sin[2], circle.cos[2], circle.sin[3], circle.cos[3]
+    cos_phi, sin_phi = cosine_and_sine(phi)
+    cos_rake, sin_rake = cosine_and_sine(wedge.rake)
+    cos_face, sin_face = cosine_and_sine(wedge.rake + wedge.tool_friction_angle)
+    cos_lean, sin_lean = cosine_and_sine(wedge.slope + phi)
+    cot_rake = cos_rake / sin_rake
     sin_theta, cos_theta = sin_face * cos_phi + cos_face * sin_phi, cos_face * cos_phi - sin_face * sin_phi
 
     area = wedge.width * wedge.depth
@@ -47,13 +50,14 @@ def wedge_force(wedge: Wedge, with_angle: bool) -> WedgeForce:
     a = weight * sin_lean + shear
     b = weight * cos_lean + resting * sin_lean - sticking * (cot_rake * cos_phi - sin_phi)
     c = resting * cos_lean + shear + sticking * (cos_phi + cot_rake * sin_phi)
-    pole = -cos_theta / sin_theta
-    root_a, root_at_pole = wp.sqrt(wp.max(a, 0.0)), wp.sqrt(wp.max((a * pole + b) * pole + c, 0.0))
-    blade = (2.0 * a * pole + b + 2.0 * root_a * root_at_pole) / sin_theta
+    over_sin_theta = 1.0 / sin_theta
+    pole = -cos_theta * over_sin_theta
+    root_a, root_at_pole = wp.sqrt(at_least(a, 0.0)), wp.sqrt(at_least((a * pole + b) * pole + c, 0.0))
+    blade = (2.0 * a * pole + b + 2.0 * root_a * root_at_pole) * over_sin_theta
 
     failure_angle = float(0.0)
-    if with_angle:
-        failure_angle = wp.atan2(root_a, pole * root_a + root_at_pole)
+    if with_angle and root_a > 0.0:
+        failure_angle = wp.half_pi - arctangent(pole + root_at_pole / root_a)
     return WedgeForce(blade * sin_face + sticking * cot_rake, blade * cos_face - sticking, failure_angle)
 
 

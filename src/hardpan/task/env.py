@@ -90,7 +90,8 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
             raise HardpanError(f"Start maps of shape {starts.surface.shape} do not fit {self.grid}.")
         self.starts = starts
         self._memory.load_starts(starts)
-        kernel, arguments = task_kernel(self.terms), (self.sim.model, self.sim.world, self._memory.task)
+        kernel = task_kernel(self.terms, self.sim.planar)
+        arguments = self.sim.model, self.sim.world, self._memory.task
         self._step = self.sim.stepper(Call(kernel, (*arguments, False)))
         self._reset = self.sim.launcher(Call(kernel, (*arguments, True)))
         self.reset()

@@ -10,10 +10,10 @@ import warp as wp
 
 from hardpan.config.names import TIME_OUT
 from hardpan.runtime import STEP_OPTIONS
-from hardpan.sim.state import Model, World
+from hardpan.sim.state import Model, World, as_planar
 from hardpan.task.resets import begin_episode, copy_map
 from hardpan.task.rules import Rules
-from hardpan.task.sensing import sense
+from hardpan.task.sensing import prefetch_terrain, sense
 from hardpan.task.signals import CLOSE, FULL, NEGATIVE, PARTIAL, RUNNING, TIMED_OUT, Signals
 from hardpan.task.state import Observations, Task
 from hardpan.task.terms import EVERY_STAGE, Observation, Terms
@@ -21,9 +21,10 @@ from hardpan.task.terms import EVERY_STAGE, Observation, Terms
 _ENDINGS = {"desired_full": FULL, "desired_close": CLOSE, "desired_partial": PARTIAL, TIME_OUT: TIMED_OUT}
 
 
-def task_kernel(terms: Terms) -> Any:
+def task_kernel(terms: Terms, planar: bool) -> Any:
     """The kernel for these terms. Their numbers are left out here, since the kernel reads them from arrays."""
     return _build(
+        planar,
         _columns(terms.policy),
         _columns(terms.privileged),
         tuple((term.func, term.kind, term.threshold is not None, term.stage) for term in terms.rewards),
@@ -140,6 +141,7 @@ def _close_episode(s: Signals, world: World, task: Task, env: int) -> None:
 
 @functools.cache
 def _build(
+    planar: bool,
     policy: tuple[tuple[Any, int, int], ...],
     privileged: tuple[tuple[Any, int, int], ...],
     rewards: tuple[tuple[Any, str, bool, int], ...],
@@ -156,11 +158,15 @@ def _build(
         observe_privileged(s, task.numbers.privileged_scales, into.privileged[env])
 
     @wp.kernel(module="unique", module_options=STEP_OPTIONS)
-    def step_task(first_env: int, model: Model, world: World, task: Task, resetting: bool) -> None:
+    def step_task(first_env: int, given: Model, world: World, task: Task, resetting: bool) -> None:
         env = first_env + wp.tid()
+        model = given
+        if wp.static(planar):
+            model = as_planar(given)
         rules = task.rules[0]
         s = task.signals[env]
         if not resetting:
+            prefetch_terrain(model, world, task, wp.min(env + 1, task.signals.shape[0] - 1))
             s.steps += 1
             sense(s, model, world, task, rules, env)
             judge(s, rules)

@@ -2,7 +2,7 @@
 
 import warp as wp
 
-from hardpan.machine.dynamics import base_load, dynamics_of
+from hardpan.machine.dynamics import BaseLoad, base_load, dynamics_of
 from hardpan.machine.hydraulics import torque_stages
 from hardpan.machine.kinematics import pose_of
 from hardpan.machine.model import JointVector, with_turn
@@ -32,8 +32,7 @@ def _totals_at_rest(model: Model, state: EnvState) -> StepTotals:
     totals.torque.preclip = substeps * torque.preclip
     totals.torque.clipped = substeps * torque.clipped
     totals.torque.applied = substeps * torque.applied
-    totals.base.normal = substeps * load.normal
-    totals.base.moment = substeps * load.moment
+    totals.base = BaseLoad(substeps * load.normal, substeps * load.forward, substeps * load.leftward)
     return totals
 
 

@@ -7,6 +7,7 @@
 
 import warp as wp
 
+from hardpan.primitives.bounds import at_least, at_most, within
 from hardpan.task.rules import Rules
 from hardpan.task.signals import CLOSE, FULL, NEGATIVE, PARTIAL, Signals
 
@@ -17,7 +18,7 @@ _LIFT_FROM = 0.8  # [m] below the ground
 
 @wp.func
 def _ramp(value: float, start: float, end: float) -> float:
-    return wp.clamp((value - start) / (end - start), 0.0, 1.0)
+    return within((value - start) / (end - start), 0.0, 1.0)
 
 
 @wp.func
@@ -25,13 +26,13 @@ def _ready(s: Signals, rules: Rules) -> float:
     """1 once lifting out would succeed: the bucket is full, or it is close and holds enough."""
     full = _ramp(s.fill_ratio, rules.full_fill - 0.1, rules.full_fill + 0.05)
     enough = _ramp(s.fill_ratio, rules.close_fill - 0.1, rules.close_fill + 0.05)
-    return wp.max(full, enough * _ramp(s.edge.x, rules.close + 0.3, rules.close - 0.3))
+    return at_least(full, enough * _ramp(s.edge.x, rules.close + 0.3, rules.close - 0.3))
 
 
 @wp.func
 def approach(s: Signals, rules: Rules) -> float:
     """Minus the distance [m] down to the soil, until the edge has been in it."""
-    return wp.where(s.ever_in_soil != 0, 0.0, wp.min(s.depth, 0.0))
+    return wp.where(s.ever_in_soil != 0, 0.0, at_most(s.depth, 0.0))
 
 
 @wp.func
@@ -83,13 +84,13 @@ def tracking(s: Signals, rules: Rules, band: float) -> float:
 @wp.func
 def off_target(s: Signals, rules: Rules, band: float) -> float:
     """In the soil: 0 on the target, rising to 1 at `band` [m] from it."""
-    return float(s.in_soil) * wp.min(wp.abs(s.target_error) / band, 1.0)
+    return float(s.in_soil) * at_most(wp.abs(s.target_error) / band, 1.0)
 
 
 @wp.func
 def too_deep(s: Signals, rules: Rules, allowed: float) -> float:
     """[m] below the target, beyond `allowed`."""
-    return wp.max(-s.target_error - allowed, 0.0)
+    return at_least(-s.target_error - allowed, 0.0)
 
 
 @wp.func
@@ -108,7 +109,7 @@ def overload(s: Signals, rules: Rules, share: float) -> float:
 def overspeed(s: Signals, rules: Rules, share: float) -> float:
     """How far the edge's and the plate's speeds in the soil are past `share` of their limits."""
     edge, plate = s.peak_soil_speed / rules.max_soil_speed, s.peak_plate_speed / rules.max_plate_speed
-    return wp.clamp(edge - share, 0.0, 1.0) + wp.clamp(plate - share, 0.0, 1.0)
+    return within(edge - share, 0.0, 1.0) + within(plate - share, 0.0, 1.0)
 
 
 @wp.func

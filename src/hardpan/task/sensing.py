@@ -5,13 +5,16 @@ import warp as wp
 from hardpan.machine.dynamics import BaseLoad, pressure_centre, slip_ratio
 from hardpan.machine.kinematics import Pose, pose_of, underside_normal
 from hardpan.machine.model import TURN
+from hardpan.primitives.bounds import at_least, at_most
+from hardpan.primitives.trigonometry import arctangent, on_circle
 from hardpan.sim.state import EnvState, Model, World
 from hardpan.sim.substep import edge_velocity
 from hardpan.task.rules import Rules
 from hardpan.task.signals import LOOKOUT_POINTS, Lookout, Signals
 from hardpan.task.state import Task
-from hardpan.terrain.height_map import cell_at, lane_at, smooth_height, tine_position
+from hardpan.terrain.height_map import cell_at, lane_at, prefetch_ahead, smooth_height, tine_position
 
+_STEP_TRAVEL = 0.1  # [m] about how far the edge comes in a step
 _RESTING_SPEED = 0.02  # [m/s] below which the angle of attack fades to 0, since a still edge has no path
 
 
@@ -26,8 +29,8 @@ def _sense_machine(s: wp.ref[Signals], model: Model, state: EnvState, pose: Pose
     s.rake = pose.rake
     s.edge_velocity = edge_velocity(pose, state.qd)
     in_plane = wp.vec2(s.edge_velocity.x, s.edge_velocity.z)
-    forward = wp.max(wp.dot(in_plane, pose.plate_axis), 0.0) + _RESTING_SPEED
-    s.angle_of_attack = wp.atan2(-wp.dot(in_plane, underside_normal(pose)), forward)
+    forward = at_least(wp.dot(in_plane, pose.plate_axis), 0.0) + _RESTING_SPEED
+    s.angle_of_attack = arctangent(-wp.dot(in_plane, underside_normal(pose)) / forward)
     s.fill_ratio = state.fill / model.machine.capacity
     s.cut_volume = state.cut_volume
     s.spilled_volume = state.spilled_volume
@@ -46,9 +49,9 @@ def _sense_step_means(s: wp.ref[Signals], model: Model, state: EnvState) -> None
     s.soil_power = mean * totals.soil_power
     s.cutting_speed = mean * totals.cutting_speed
     s.failure_angle = totals.failure_angle
-    s.peak_soil_speed = totals.peak_soil_speed
+    s.peak_soil_speed = wp.sqrt(totals.peak_soil_speed_squared)
     s.peak_plate_speed = totals.peak_plate_speed
-    load = BaseLoad(mean * totals.base.normal, mean * totals.base.moment)
+    load = BaseLoad(mean * totals.base.normal, mean * totals.base.forward, mean * totals.base.leftward)
     s.pressure_centre = pressure_centre(load)
     s.slip_ratio = slip_ratio(load, s.soil_force)
 
@@ -61,20 +64,31 @@ def _sense_terrain(s: wp.ref[Signals], model: Model, task: Task, heights: wp.arr
     surface_ahead, target_ahead = Lookout(-wp.inf), Lookout(-wp.inf)
     for tine in range(layout.tines):
         point = tine_position(layout, tine, pose.edge.x, pose.heading)
-        surface = wp.max(surface, heights[lane_at(layout, point.y), cell_at(layout, point.x)])
-        ground = wp.max(ground, smooth_height(layout, task.starts.ground[s.start], point))
-        target = wp.max(target, smooth_height(layout, target_map, point))
+        surface = at_least(surface, heights[lane_at(layout, point.y), cell_at(layout, point.x)])
+        ground = at_least(ground, smooth_height(layout, task.starts.ground[s.start], point))
+        target = at_least(target, smooth_height(layout, target_map, point))
         for index in range(LOOKOUT_POINTS):
             ahead = point - task.lookout[index] * pose.heading
             height = heights[lane_at(layout, ahead.y), cell_at(layout, ahead.x)]
-            surface_ahead[index] = wp.max(surface_ahead[index], height)
-            target_ahead[index] = wp.max(target_ahead[index], smooth_height(layout, target_map, ahead))
+            surface_ahead[index] = at_least(surface_ahead[index], height)
+            target_ahead[index] = at_least(target_ahead[index], smooth_height(layout, target_map, ahead))
     s.depth = surface - pose.edge.y
     s.height = pose.edge.y - ground
     s.target_error = pose.edge.y - target
     s.target_depth = ground - target
     s.surface_ahead = surface_ahead - Lookout(pose.edge.y)
     s.target_ahead = target_ahead - Lookout(pose.edge.y)
+
+
+@wp.func
+def prefetch_terrain(model: Model, world: World, task: Task, env: int) -> None:
+    """What `sense` will read for this env, going by where its edge was a step ago."""
+    start, reach = task.signals[env].start, task.signals[env].edge.x
+    heading = on_circle(task.signals[env].q[TURN])
+    furthest = wp.max(task.lookout) + _STEP_TRAVEL
+    prefetch_ahead(model.layout, task.starts.ground, start, reach, heading, _STEP_TRAVEL)
+    prefetch_ahead(model.layout, task.starts.target, start, reach, heading, furthest)
+    prefetch_ahead(model.layout, world.heights, env, reach, heading, furthest)
 
 
 @wp.func
@@ -88,8 +102,8 @@ def _apply_rules(s: wp.ref[Signals], rules: Rules, half_width: float) -> None:
     s.high = int(dug and s.height >= rules.high)
     s.curl = int(dug and -s.rake >= rules.curl)
     s.close = int(dug and s.edge.x <= rules.close)
-    sideways = s.edge.x * wp.sin(wp.min(wp.abs(s.bearing_error), wp.half_pi))
-    s.off_strip = int(s.depth > rules.contact_margin and sideways > wp.max(rules.strip_half_width - half_width, 0.0))
+    sideways = s.edge.x * on_circle(at_most(wp.abs(s.bearing_error), wp.half_pi)).y
+    s.off_strip = int(s.depth > rules.contact_margin and sideways > at_least(rules.strip_half_width - half_width, 0.0))
 
     elapsed = wp.where(s.steps > 0, rules.policy_dt, 0.0)
     unstable = s.pressure_centre > rules.max_pressure_centre or s.slip_ratio > rules.max_slip_ratio
@@ -118,4 +132,4 @@ def sense(s: wp.ref[Signals], model: Model, world: World, task: Task, rules: Rul
     # One sum is enough: whatever is not finite spoils it.
     motion = wp.length_sq(s.q + s.qd + s.qd_desired + s.action + s.tau_preclip + s.tau_applied)
     surfaces = wp.length_sq(s.surface_ahead + s.target_ahead)
-    s.finite = int(wp.isfinite(motion + surfaces + s.fill_ratio + s.soil_work + s.soil.cohesion))
+    s.finite = int(wp.abs(motion + surfaces + s.fill_ratio + s.soil_work + s.soil.cohesion) < wp.inf)

@@ -5,15 +5,21 @@ The edge is split into as many tines as it covers lanes. Each tine reads and cut
 
 import warp as wp
 
+from hardpan.primitives.bounds import at_least, at_most, within
+from hardpan.primitives.prefetch import prefetch
 from hardpan.terrain.grid import Grid
+
+_CELLS_IN_CACHE_LINE = 16
 
 
 @wp.struct
 class MapLayout:
     near: float
     cell: float
+    cells_per_metre: float
     cells: int
     lane_width: float
+    lanes_per_metre: float
     lanes: int
     tines: int
 
@@ -22,6 +28,7 @@ def map_layout(grid: Grid) -> MapLayout:
     layout = MapLayout()
     layout.near, layout.cell, layout.cells = grid.near, grid.cell, grid.cells
     layout.lane_width, layout.lanes, layout.tines = grid.lane_width, grid.lanes, grid.lanes_per_bucket
+    layout.cells_per_metre, layout.lanes_per_metre = 1 / grid.cell, 1 / grid.lane_width
     return layout
 
 
@@ -43,32 +50,49 @@ def tine_position(layout: MapLayout, tine: int, reach: float, heading: wp.vec2) 
 
 @wp.func
 def _index(position: float, count: int) -> int:
-    """Beyond the map, its border continues. The second clamp catches what a NaN converts to."""
-    return wp.clamp(int(wp.clamp(position, 0.0, float(count))), 0, count - 1)
+    """Beyond the map, its border continues. A NaN gives 0."""
+    return int(within(position, 0.0, float(count - 1)))
 
 
 @wp.func
 def cell_at(layout: MapLayout, x: float) -> int:
-    return _index((x - layout.near) / layout.cell, layout.cells)
+    return _index((x - layout.near) * layout.cells_per_metre, layout.cells)
 
 
 @wp.func
 def lane_at(layout: MapLayout, y: float) -> int:
-    return _index(y / layout.lane_width + 0.5 * float(layout.lanes), layout.lanes)
+    if layout.lanes == 1:
+        return 0
+    return _index(y * layout.lanes_per_metre + 0.5 * float(layout.lanes), layout.lanes)
 
 
 @wp.func
 def smooth_height(layout: MapLayout, heights: wp.array2d[float], point: wp.vec2) -> float:
     """Interpolated between cell centres, for surfaces that are followed and never cut."""
-    position = (point.x - layout.near) / layout.cell - 0.5
+    position = (point.x - layout.near) * layout.cells_per_metre - 0.5
     cell, lane = _index(position, layout.cells - 1), lane_at(layout, point.y)
-    return wp.lerp(heights[lane, cell], heights[lane, cell + 1], wp.clamp(position - float(cell), 0.0, 1.0))
+    return wp.lerp(heights[lane, cell], heights[lane, cell + 1], within(position - float(cell), 0.0, 1.0))
+
+
+@wp.func
+def prefetch_ahead(
+    layout: MapLayout, maps: wp.array3d[float], index: int, reach: float, heading: wp.vec2, distance: float
+) -> None:
+    """The cells from just behind the edge to `distance` [m] ahead of it."""
+    for tine in range(layout.tines):
+        point = tine_position(layout, tine, reach, heading)
+        lane, last = lane_at(layout, point.y), wp.min(cell_at(layout, point.x) + 1, layout.cells - 1)
+        cells = _index(distance * layout.cells_per_metre + 2.0, layout.cells)
+        prefetch(maps, index, lane, last)
+        while cells > 0:
+            prefetch(maps, index, lane, wp.max(last - cells, 0))
+            cells -= _CELLS_IN_CACHE_LINE
 
 
 @wp.func
 def _mean_depth(first: float, last: float) -> float:
     """The mean of max(depth, 0) along a straight path."""
-    deep, shallow = wp.max(first, last), wp.min(first, last)
+    deep, shallow = at_least(first, last), at_most(first, last)
     if deep <= 0.0:
         return 0.0
     if shallow >= 0.0:
@@ -82,7 +106,7 @@ def _leave_cell(layout: MapLayout, heights: wp.array2d[float], cut: wp.ref[OpenC
     if cut.area <= 0.0:
         return 0.0
     before = heights[cut.lane, cut.cell]
-    after = wp.min(wp.max(before - cut.area / layout.cell, cut.floor), before)
+    after = within(before - cut.area * layout.cells_per_metre, cut.floor, before)
     if update:
         heights[cut.lane, cut.cell] = after
     cut.area = 0.0
@@ -108,7 +132,7 @@ def sweep(
     lane, first, last = lane_at(layout, end.y), cell_at(layout, start.x), cell_at(layout, end.x)
     travel = start.x - end.x
     if advance > 0.0 and travel > 0.0:
-        drawn_share = wp.min(advance / travel, 1.0)
+        drawn_share = at_most(advance / travel, 1.0)
         rise = (end.z - start.z) / travel
         # Split at the cells' borders, or the fill would depend on the substep.
         for cell in range(first, last - 1, -1):
@@ -117,13 +141,13 @@ def sweep(
                 cut.lane = lane
                 cut.cell = cell
             border = layout.near + float(cell) * layout.cell
-            entered = wp.clamp(start.x - border - layout.cell, 0.0, travel)
-            left = wp.clamp(start.x - border, 0.0, travel)
+            entered = within(start.x - border - layout.cell, 0.0, travel)
+            left = within(start.x - border, 0.0, travel)
             z_in, z_out = start.z + rise * entered, start.z + rise * left
             surface = heights[lane, cell]
-            area = drawn_share * (left - entered) * wp.min(_mean_depth(surface - z_in, surface - z_out), depth)
+            area = drawn_share * (left - entered) * at_most(_mean_depth(surface - z_in, surface - z_out), depth)
             if area > 0.0:
-                cut.floor = wp.min(wp.where(cut.area > 0.0, cut.floor, surface), wp.min(z_in, z_out))
+                cut.floor = at_most(wp.where(cut.area > 0.0, cut.floor, surface), at_most(z_in, z_out))
                 cut.area += area
     if last != cut.cell or lane != cut.lane or end.z >= heights[lane, last]:
         volume += _leave_cell(layout, heights, cut, update)

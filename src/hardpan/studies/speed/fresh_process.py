@@ -80,7 +80,7 @@ def _envs(configs: list[Config]) -> list[float]:
     kept, kilobytes = [], []
     for cfg in configs:
         starts = load_starts(cfg.updated({"task.starts.count": 64, "task.starts.cache": False}), held_out=False)
-        kept.append(stepped(cfg.updated({"num_envs": 1, "agent.minibatches": 1}), starts))  # holds the shared table
+        kept.append(stepped(cfg.updated({"num_envs": 1}), starts))  # holds the shared table
         before = tensor_bytes()
         kept.append(stepped(cfg, starts))
         kilobytes.append((tensor_bytes() - before) / cfg.num_envs / 1e3)

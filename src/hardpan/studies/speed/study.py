@@ -49,7 +49,7 @@ class SpeedStudy:
 
     def _sized(self) -> dict[tuple[str, int], Config]:
         return {
-            (cfg.task.name, envs): cfg.updated({"num_envs": envs, "agent.minibatches": 1})
+            (cfg.task.name, envs): cfg.updated({"num_envs": envs})
             for cfg, envs in itertools.product((self._planar, self._turning), self._env_counts)
         }
 
