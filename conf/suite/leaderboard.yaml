@@ -26,7 +26,8 @@ cases:
     terrain: {target_depth: 0.1}
   precision_profile_entry45deg_10cm:
     headline: in_soil_dwell_5cm
-    terrain: {target_depth: 0.1, entry_angle: 0.7854, parts: {continuing: 0, entry: 1}}
+    # At its usual place, a ramp this short would end before the edge touches down.
+    terrain: {target_depth: 0.1, entry_angle: 0.7854, entry_rim: [-0.5, -0.3], parts: {continuing: 0, entry: 1}}
   precision_profile_exit45deg_10cm:
     headline: in_soil_dwell_5cm
     terrain: {target_depth: 0.1, exit_angle: 0.7854, parts: {continuing: 0, exit: 1}}

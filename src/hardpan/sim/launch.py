@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -27,19 +28,25 @@ def _pool(workers: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, thread_name_prefix="hardpan-sim")
 
 
-def _borders(envs: int, threads: int) -> Iterator[int]:
-    """Slices shrink towards the end, so that the threads finish together even where one core is slower or busy."""
-    border = 0
-    while threads > 1 and envs - border >= 2 * _SMALLEST_SLICE:
-        yield border
-        border += max((envs - border) * 2 // (3 * threads), _SMALLEST_SLICE)
-    yield from (border, envs)
+def _slices(first: int, end: int, shared: bool) -> Iterator[range]:
+    """One thread's envs. Where others may take some over, the slices shrink, so that all finish together."""
+    while shared and end - first >= 2 * _SMALLEST_SLICE:
+        middle = (first + end) // 2
+        yield range(first, middle)
+        first = middle
+    yield range(first, end)
 
 
-def _run(waiting: Iterator[list[Any]]) -> None:
-    for launches in waiting:
-        for launch in launches:
-            launch.launch()
+def _work(queues: Sequence[deque[list[Any]]], own: int) -> None:
+    """A thread keeps to the envs that its core has cached, and then helps any that is slower or began late."""
+    for take in (queues[own].popleft, *(queue.pop for queue in queues)):
+        while True:
+            try:
+                launches = take()
+            except IndexError:
+                break
+            for launch in launches:
+                launch.launch()
 
 
 class Launcher:
@@ -52,12 +59,15 @@ class Launcher:
             with compiling(call.kernel.module.name):
                 call.kernel.module.load(wp.get_device(device), block_dim=1 if device == "cpu" else 256)
 
-        borders = _borders(envs, threads if device == "cpu" else 1)
-        self._slices = [
-            [wp.launch(kernel, end - first, [first, *rest], device=device, record_cmd=True) for kernel, rest in calls]
-            for first, end in itertools.pairwise(borders)
-        ]
-        self._helpers = min(threads, len(self._slices)) - 1
+        def record(part: range) -> list[Any]:
+            return [
+                wp.launch(kernel, len(part), [part.start, *rest], device=device, record_cmd=True)
+                for kernel, rest in calls
+            ]
+
+        threads = max(1, min(threads, envs // _SMALLEST_SLICE)) if device == "cpu" else 1
+        borders = itertools.pairwise(envs * index // threads for index in range(threads + 1))
+        self._by_thread = [[record(part) for part in _slices(first, end, threads > 1)] for first, end in borders]
         self._graph = None if device == "cpu" else self._capture()
 
     def _capture(self) -> Any:
@@ -65,7 +75,7 @@ class Launcher:
         # Arrays that Warp filled on its own stream must be ready by then.
         wp.synchronize_device(self._device)
         with wp.ScopedCapture(device=self._device, force_module_load=False) as capture:
-            _run(iter(self._slices))
+            _work([deque(self._by_thread[0])], 0)
         return capture.graph
 
     def __call__(self) -> None:
@@ -73,10 +83,11 @@ class Launcher:
             wp.capture_launch(self._graph, stream=torch_stream(self._device))
             return
         # A CPU launch uses one thread, but releases the GIL.
-        waiting = iter(self._slices)
-        running = [_pool(self._helpers, os.getpid()).submit(_run, waiting) for _ in range(self._helpers)]
+        queues = [deque(slices) for slices in self._by_thread]
+        others = range(1, len(queues))
+        running = [_pool(len(others), os.getpid()).submit(_work, queues, index) for index in others]
         try:
-            _run(waiting)
+            _work(queues, 0)
         finally:
             for future in running:
                 future.result()
