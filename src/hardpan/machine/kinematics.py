@@ -54,7 +54,7 @@ def pose_of(machine: Machine, q: JointVector) -> Pose:
 @wp.func
 def underside_normal(pose: Pose) -> wp.vec2:
     """Points out of the bottom plate, into the soil beneath it."""
-    return -swing(pose.plate_axis)
+    return wp.vec2(-pose.plate_axis.y, pose.plate_axis.x)
 
 
 @wp.func

@@ -114,8 +114,8 @@ def _eased(rows: Rows, bounds: SoilBounds, mobility: wp.mat22, free: wp.vec2, sp
 @wp.func
 def soil_impulse(pose: Pose, bounds: SoilBounds, mobility: wp.mat22, free: wp.vec2) -> SoilImpulse:
     """The pull is eased until it does no more work than it may. What it gives up can still resist."""
-    support, back = -underside_normal(pose), -pose.plate_axis
-    rows = Rows(1.0, 0.0, support.x, support.y, back.x, back.y, 0.0, bounds.upward)
+    normal, along = underside_normal(pose), pose.plate_axis
+    rows = Rows(1.0, 0.0, -normal.x, -normal.y, -along.x, -along.y, 0.0, bounds.upward)
     impulse = _pulled(rows, bounds, mobility, free, bounds.pull)
     speed = _speed_along_pull(bounds, mobility, free, impulse)
     if bounds.pull * speed <= _SLACK * bounds.pull_work:

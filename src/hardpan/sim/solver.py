@@ -74,7 +74,7 @@ def _next_pieces(servos: ArmServos, pieces: wp.vec4i, qd: wp.vec4) -> wp.vec4i:
     )
 
 
-@wp.func(inline=False)
+@wp.func
 def _search(
     dynamics: Dynamics,
     pose: Pose,
@@ -85,7 +85,7 @@ def _search(
     qd: wp.vec4,
     dt: float,
 ) -> ArmMotion:
-    """Seldom needed. Inlined, its loop would make the compiler prepare for every piece in every substep."""
+    """Seldom needed. Were the first pass in this loop, the compiler would prepare for every piece in every substep."""
     pieces, soil = guess, bounds
     attempt = int(1)
     while attempt < _MAX_PASSES:

@@ -86,7 +86,8 @@ def _move_joints(model: Model, state: wp.ref[EnvState], pose: Pose, contact: Con
     state.totals.torque.clipped += torque.clipped
     state.totals.torque.applied += torque.applied
     power = wp.cw_mul(torque.applied, state.qd)
-    state.joint_work += dt * wp.dot(power + wp.abs(power), JointVector(0.5))  # its positive part
+    for joint in range(len(power)):
+        state.joint_work += dt * at_least(power[joint], 0.0)
 
     force = wp.vec3(arm.impulse.total.x * model.rate, side_force, arm.impulse.total.y * model.rate)
     load = base_load(dynamics, pose, force)
