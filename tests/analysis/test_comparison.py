@@ -89,3 +89,12 @@ def test_a_case_out_of_distribution_is_marked_in_every_table_and_in_the_json():
     shown = "\n".join(line for table in comparison_tables(comparison) for line in table.as_markdown())
     assert shown.count("asphalt_like †") == shown.count("asphalt_like") > 1
     assert comparison.to_dict()["out_of_distribution"] == ["asphalt_like"]
+
+
+def test_a_metric_that_one_result_lacks_reads_as_not_measured():
+    whole, lacking = result(outcomes(20), "whole"), result(outcomes(30), "lacking")
+    del lacking["summary"]["negative_rate"]
+    comparison = Comparison([[whole], [lacking]])
+    assert comparison_tables(comparison)
+    negatives = next(found for found in comparison.to_dict()["differences"] if found["metric"] == "negative_rate")
+    assert (negatives["baseline_value"], negatives["value"]) == (0.5, None)

@@ -98,7 +98,7 @@ class Comparison:
                 for key in METRICS:
                     if found := self.difference(case, policy, key):
                         who = {"case": case, "baseline": self.names[0], "policy": self.names[policy]}
-                        values = {"baseline_value": results[0]["summary"][key], "value": result["summary"][key]}
+                        values = {"baseline_value": results[0]["summary"].get(key), "value": result["summary"].get(key)}
                         yield who | found.to_dict() | values
 
     def recipe_figures(self) -> Iterator[RecipeFigure]:
@@ -107,7 +107,7 @@ class Comparison:
             return
         for case, results in self.cases.items():
             for key in self.shown_keys(case):
-                values = [[results[member]["summary"][key] for member in recipe.members] for recipe in self.recipes]
+                values = [[results[run]["summary"].get(key) for run in recipe.members] for recipe in self.recipes]
                 measured = [[value for value in seeds if value is not None] for seeds in values]
                 changes = [
                     Difference(METRICS[key], unpaired_means(measured[0], seeds)) if measured[0] and seeds else None

@@ -46,7 +46,7 @@ def _paired(comparison: Comparison, case: str) -> Table:
         metric = METRICS[key]
         for place, result in enumerate(results):
             change = _change(comparison.difference(case, place, key) if place else None)
-            value = metric.show(result["summary"][key])
+            value = metric.show(result["summary"].get(key))
             rows.append(["" if place else metric.label, comparison.names[place], value, *change])
     title = f"{case_label(results[0])}: paired differences from {comparison.names[0]}, the headline first"
     return Table(title, ["Metric", "Policy", "Value", *_CHANGE], rows, labels=2)
