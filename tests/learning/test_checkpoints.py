@@ -34,6 +34,20 @@ def test_the_stored_sample_still_resumes():
     assert trainer.iterate()["Progress/samples"] == 2 * checkpoint.samples
 
 
+def test_envs_stored_under_another_layout_are_not_misread_and_training_goes_on(saved):
+    checkpoint = read_checkpoint(saved)
+    trainer = Trainer(checkpoint.config)
+    trainer.resume(checkpoint)
+    assert trainer.env.episode_length_buf.any()
+
+    checkpoint.training["env"]["layout"] = "of a later release"
+    with pytest.raises(hardpan.HardpanError, match="release"):
+        trainer.env.restore(checkpoint.training["env"])
+    trainer.resume(checkpoint)
+    assert not trainer.env.episode_length_buf.any()
+    assert trainer.iterate()["Progress/samples"] == 2 * checkpoint.samples
+
+
 def test_a_shared_copy_acts_alike_and_holds_nothing_private(saved, tmp_path):
     write_policy_only(saved, copy := tmp_path / "shared.pt")
     env = small_env()

@@ -131,10 +131,10 @@ class Trainer:
         if state["actor_memory"] is not None:
             algorithm.actor.reset(hidden_state=state["actor_memory"].to(device))
         self.progress, self._curriculum = Progress(**state["progress"]), CurriculumState(**state["curriculum"])
-        if state["env"]["starts"] == self.env.starts.identity:
+        if self.env.fits(state["env"]):
             self.env.restore(state["env"])
         else:
-            # Another machine's arithmetic gave other start states. Training goes on, with episodes not seen before.
+            # Another machine gave other start states, or another release other fields. Go on, with new episodes.
             self.env.set_level(self._curriculum.level)
             self.env.reset(episodes=self.progress.iteration * self.cfg.agent.steps_per_env)
         torch.set_rng_state(state["cpu_random_state"])

@@ -12,19 +12,27 @@ from rsl_rl.env import VecEnv
 from tensordict import TensorDict
 from torch import Tensor
 
-from hardpan.config import Config
+from hardpan.config import Config, fingerprint
 from hardpan.config.schema.curriculum import TOP_LEVEL
 from hardpan.errors import HardpanError
 from hardpan.sim.launch import Call
 from hardpan.sim.simulator import Simulator
+from hardpan.sim.state import EnvState
 from hardpan.task.kernel import task_kernel
 from hardpan.task.memory import TaskMemory
+from hardpan.task.signals import Signals
 from hardpan.task.start_cache import load_starts
 from hardpan.task.starts import StartStates
+from hardpan.task.state import Draw
 from hardpan.task.terms import resolve_terms
+from hardpan.terrain.height_map import OpenCut
 
 Snapshot = dict[str, Any]
 Indices = ArrayLike | Tensor
+
+# A snapshot holds these structs as bare words.
+_STRUCTS: tuple[Any, ...] = (EnvState, OpenCut, Draw, Signals)
+_LAYOUT = fingerprint([np.dtype(struct.numpy_dtype()).descr for struct in _STRUCTS])
 
 
 @dataclass(frozen=True)
@@ -150,7 +158,11 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
     def snapshot(self) -> Snapshot:
         """Everything that the future depends on, as tensors and plain values."""
         tensors = {name: tensor.clone() for name, tensor in self._tensors().items()}
-        return {"level": self.level, "starts": self.starts.identity, "tensors": tensors}
+        return {"level": self.level, "starts": self.starts.identity, "layout": _LAYOUT, "tensors": tensors}
+
+    def fits(self, saved: Snapshot) -> bool:
+        """Whether the snapshot is on this table of start states, and its fields lie as they do in this release."""
+        return (saved["starts"], saved.get("layout")) == (self.starts.identity, _LAYOUT)
 
     def restore(self, saved: Snapshot, rows: Indices | None = None) -> None:
         """Return to a snapshot. With `rows`, env i takes the place of the snapshot's env `rows[i]`."""
@@ -158,9 +170,9 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         if rows is not None:
             tensors = {name: tensor[torch.as_tensor(rows, device=tensor.device)] for name, tensor in tensors.items()}
         own = self._tensors()
-        fits = tensors.keys() == own.keys() and all(tensors[name].shape == own[name].shape for name in own)
-        if not fits or saved["starts"] != self.starts.identity:
-            raise HardpanError("This snapshot is of an env with another size, task or table of start states.")
+        alike = tensors.keys() == own.keys() and all(tensors[name].shape == own[name].shape for name in own)
+        if not alike or not self.fits(saved):
+            raise HardpanError("This snapshot is of an env with another size, task, table of start states or release.")
         for name, tensor in own.items():
             tensor.copy_(tensors[name])
         self.set_level(saved["level"])
