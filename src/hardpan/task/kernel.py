@@ -16,11 +16,13 @@ from hardpan.task.rules import Rules
 from hardpan.task.sensing import prefetch_terrain, sense
 from hardpan.task.signals import CLOSE, FULL, NEGATIVE, PARTIAL, RUNNING, TIMED_OUT, Signals
 from hardpan.task.state import Observations, Task
+from hardpan.task.term_errors import explaining_term_errors
 from hardpan.task.terms import EVERY_STAGE, Observation, Terms
 
 _ENDINGS = {"desired_full": FULL, "desired_close": CLOSE, "desired_partial": PARTIAL, TIME_OUT: TIMED_OUT}
 
 
+@explaining_term_errors()
 def task_kernel(terms: Terms, planar: bool) -> Any:
     """The kernel for these terms. Their numbers are left out here, since the kernel reads them from arrays."""
     return _build(
@@ -159,6 +161,10 @@ def _build(
 
     @wp.kernel(module="unique", module_options=STEP_OPTIONS)
     def step_task(first_env: int, given: Model, world: World, task: Task, resetting: bool) -> None:
+        # Warp's cache key sees the terms only if the kernel's own code holds a `wp.static` of a loop variable.
+        # Without this, an edited term would run as it was first compiled.
+        for once in range(1):
+            wp.static(once)
         env = first_env + wp.tid()
         model = given
         if wp.static(planar):

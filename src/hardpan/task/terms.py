@@ -119,8 +119,10 @@ def _function(reference: str, built_in: ModuleType, key: str, arguments: tuple[i
         require_allowed(module_name)
     try:
         module = importlib.import_module(module_name) if module_name else built_in
-    except ImportError as error:
-        raise HardpanError(f"{key}: cannot import '{module_name}' ({error}).") from error
+    except (ImportError, SyntaxError) as error:
+        unfound = isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}.")
+        advice = " Install it, or add its folder to PYTHONPATH." if unfound else ""
+        raise HardpanError(f"{key}: cannot import '{module_name}' ({error}).{advice}") from error
     choices = {
         found: value
         for found, value in vars(module).items()
