@@ -52,7 +52,7 @@ def test_cases_of_one_name_and_different_hashes_are_ranked_apart(tmp_path):
 
 
 def test_the_headline_ranks_and_an_out_of_distribution_case_counts_for_nothing(tmp_path):
-    for name, successes, error, on_asphalt in (("precise", 1, 0.01, 0.9), ("greedy", 10, 0.2, 0.001)):
+    for name, successes, error, on_asphalt in (("precise", 5, 0.01, 0.9), ("greedy", 10, 0.2, 0.001)):
         add_result(tmp_path, name, successes, HARD, case=CAP, error=error)
         add_result(tmp_path, name, successes, HARD, case=ASPHALT, error=on_asphalt)
 
@@ -61,6 +61,15 @@ def test_the_headline_ranks_and_an_out_of_distribution_case_counts_for_nothing(t
     assert page.ranks("hard-soil") == [[("1", "precise"), ("2", "greedy"), ("–", "greedy"), ("–", "precise")]]
     assert [row[:3] for row in page.panels["ranking"][0]] == [["1", "precise", "1.00"], ["2", "greedy", "2.00"]]
     assert all(len(row) == 4 for row in page.panels["ranking"][0])
+
+
+def test_a_policy_that_seldom_finishes_cannot_win_by_its_depth_error(tmp_path):
+    add_result(tmp_path, "quits", 4, HARD, case=CAP, error=0.01)
+    add_result(tmp_path, "digs", 5, HARD, case=CAP, error=0.3)
+
+    page = tables(tmp_path)
+
+    assert page.ranks("ranking") == page.ranks("hard-soil") == [[("1", "digs"), ("2", "quits seldom finishes")]]
 
 
 def test_a_policy_that_missed_a_case_has_no_rank_in_the_suite_and_moves_no_other(tmp_path):
@@ -77,7 +86,7 @@ def test_a_headline_that_was_not_measured_does_not_win(tmp_path):
     add_result(tmp_path, "never dug", 0, HARD, case=CAP, error=None)
     add_result(tmp_path, "dug", 5, HARD, case=CAP, error=0.3)
 
-    assert tables(tmp_path).ranks("ranking") == [[("1", "dug"), ("2", "never dug")]]
+    assert tables(tmp_path).ranks("ranking") == [[("1", "dug"), ("2", "never dug seldom finishes")]]
 
 
 def test_repeats_and_smoke_results_are_listed_without_a_rank(tmp_path):

@@ -8,6 +8,7 @@ from hardpan.analysis.catalogue import METRICS, Metric
 from hardpan.analysis.sittings import policy_identity
 from hardpan.analysis.summary import BRIEF_KEYS
 from hardpan.config import fingerprint
+from hardpan.config.names import FINISHES
 from hardpan.config.schema.suite import Headline
 from hardpan.formats.clips import Clip, find_clips
 from hardpan.formats.documents import FormatError
@@ -15,6 +16,7 @@ from hardpan.formats.result import RESULT, read_header
 from hardpan.report.leaderboard.columns import Column, Figure, cells, figure
 
 _HEADLINES = {key: METRICS[key] for key in get_args(Headline)}
+_LEAST_FINISHED = 0.5
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Entry:
     headline: Metric
     scores: dict[str, Figure]
     """By each metric that can be a headline."""
+    seldom_finishes: bool
+    """Its headline is a mean over steps in the soil, which says little when most episodes fail or time out."""
     cells: dict[Column, str]
     bands: list[Band]
     clips: list[Clip]
@@ -69,6 +73,7 @@ def _entry(path: Path) -> Entry:
     header = read_header(path)
     policy, case, summary = header["policy"], header["case"], header["summary"]
     headline = _HEADLINES[case["headline"]]
+    finished = sum(summary["counts"].get(outcome, 0) for outcome in FINISHES)
     return Entry(
         path=path,
         created=str(header.get("created", "")),
@@ -84,6 +89,7 @@ def _entry(path: Path) -> Entry:
         episodes=summary["episodes"],
         headline=headline,
         scores={key: figure(summary, key) for key in _HEADLINES},
+        seldom_finishes=headline.key.startswith("in_soil_") and finished < _LEAST_FINISHED * summary["episodes"],
         cells=cells(summary),
         bands=[_band(band) for band in summary.get("cohesion_bands", ())],
         clips=find_clips(path),

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, TypeVar
@@ -86,7 +86,7 @@ def _case(entries: list[Entry]) -> Case:
             entry.repeat = entry is not kept
     sign = 1 if headline.better == "lower" else -1
     costs = {
-        entry: sign * value
+        entry: (entry.seldom_finishes, sign * value)
         for entry in entries
         if (value := entry.scores[headline.key].value) is not None and not (beyond or entry.repeat or entry.smoke)
     }
@@ -113,7 +113,7 @@ def _suite(name: str, entries: list[Entry], cases: dict[str, Case]) -> Suite:
     return Suite(name, counted, left_out, sorted(standings, key=lambda row: (row.rank is None, row.rank)))
 
 
-def _ranks(costs: dict[Key, float]) -> dict[Key, int]:
+def _ranks(costs: Mapping[Key, Any]) -> dict[Key, int]:
     """1 for the lowest cost. Equal costs share a rank."""
     in_order = sorted(costs.values())
     return {key: 1 + bisect_left(in_order, cost) for key, cost in costs.items()}
