@@ -37,7 +37,7 @@ def request_for(command: Command) -> Request:
         if info.live:
             raise HardpanError(f"{run.id} is still {info.state}. To stop it first: mode=cancel runs=[{run.id}]")
         cfg = command.applied_to(run.config()).updated({"resume": None})
-        check_resumable(run.id, run.config(), cfg)
+        check_resumable(run, run.config(), cfg)
     return Request(cfg, command.line, overrides, run)
 
 

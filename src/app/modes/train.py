@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 from app.closing_benchmark import closing_benchmark
 from app.command import Command, Stopped, command_line
 from app.progress import training_progress
-from hardpan.config import Config
+from hardpan.config import Config, departures
 from hardpan.config.modes.train import Options
-from hardpan.config.yaml_files import dump_yaml
 from hardpan.errors import HardpanError
 from hardpan.report.tables import say
 from hardpan.runs.folder import Run, create_run, open_run
@@ -26,9 +25,11 @@ def run(command: Command, options: Options) -> dict[str, Any]:
     if folder and not command.run_dir:
         stored = folder.config()
         cfg = command.applied_to(stored).updated({"output_root": str(cfg.output_root), "json": cfg.json_output})
-        check_resumable(folder.id, stored, cfg)
+        check_resumable(folder, stored, cfg)
     if command.cfg.dry_run:
-        say(command.console, dump_yaml(cfg.to_dict()))
+        changes = ", ".join(f"{key}={value}" for key, value in departures(cfg).items()) or "nothing"
+        say(command.console, "The config is valid, and nothing was trained. --cfg job prints all of it.")
+        say(command.console, f"Differs from the defaults: {changes}")
         return {"config": cfg.to_dict()}
 
     # All that can be refused happens before a new folder is made.
@@ -54,7 +55,7 @@ def run(command: Command, options: Options) -> dict[str, Any]:
         if trainer.budget_used >= 1:
             say(command.console, f"{progress.samples:,} samples in {progress.seconds:.0f} s. Saved {checkpoint}")
             document["results"] = closing_benchmark(command, cfg, checkpoint)
-            _suggest_next_commands(command, cfg, folder)
+            _suggest_next_commands(command, cfg, folder, progress.seconds)
             return document
         tracker.end_as(command.stop.state, command.stop.cause)
     raise Stopped(f"Saved {checkpoint.name}. Continue with resume={folder.id}", document)
@@ -107,9 +108,9 @@ def _train(command: Command, trainer: "Trainer", folder: Run, tracker: Tracker) 
     return save()
 
 
-def _suggest_next_commands(command: Command, cfg: Config, folder: Run) -> None:
+def _suggest_next_commands(command: Command, cfg: Config, folder: Run, seconds: float) -> None:
     folders = [f"{key}={getattr(cfg, key)}" for key in ("output_root", "ledger_dir") if command.cfg.typed(key)]
-    minutes = [f"max_minutes={2 * cfg.max_minutes:g}"] if cfg.max_minutes else []
+    minutes = [f"max_minutes={2 * max(cfg.max_minutes, round(seconds / 60, 2)):g}"] if cfg.max_minutes else []
     suggestions = {
         "watch it dig": ["mode=play", f"policy={folder.id}"],
         "test its precision": ["mode=benchmark", "suite=leaderboard", f"policy={folder.id}"],

@@ -118,6 +118,17 @@ def test_a_resumed_run_keeps_its_recipe(cli):
     assert "agent.learning_rate" in message and f"init_from={run_id}" in message
 
 
+def test_a_budget_that_a_resumed_run_has_already_spent_is_refused(cli):
+    run = train(cli, "max_iterations=3")
+    assert "give max_iterations=5" in cli.refusal(f"resume={run['run_id']}", "max_iterations=2")
+    assert state_of(run["run_dir"]) == "COMPLETED"
+
+
+def test_a_dry_run_names_what_differs_from_the_defaults_and_trains_nothing(cli):
+    assert "soil=soft, seed=4" in cli("soil=soft", "seed=4", "dry_run=true").out
+    assert not list(cli.output_root.glob("runs/*"))
+
+
 def test_the_clock_can_end_a_run(cli):
     assert train(cli, "max_iterations=1000", "max_minutes=1e-6")["checkpoint"].endswith("model_1.pt")
 
@@ -126,7 +137,7 @@ def test_the_suggested_command_trains_on_with_the_same_folders_and_files(cli, tm
     write_config(tmp_path / "my conf", "task/mine.yaml", "defaults: [fee_excavation]\nepisode_seconds: 1.5\n")
     first = cli("--config-dir", tmp_path / "my conf", "task=mine", *TINY, *BRIEF_EXAM, "max_minutes=1e-6")
     words = shlex.split(first.out.splitlines()[-1], comments=True)[3:]
-    assert f"ledger_dir={cli.ledger_dir}" in words and "max_minutes=2e-06" in words
+    assert f"ledger_dir={cli.ledger_dir}" in words and any(word.startswith("max_minutes=") for word in words)
     assert cli.json(*words, "suite=default")["results"]
 
 
