@@ -4,16 +4,20 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
 
+from hardpan.config import load_config
 from hardpan.formats.workspace import read_map
 from hardpan.learning.policy import Actor
 from hardpan.learning.scripted import ScriptedPolicy
 from hardpan.runs.folder import open_run
 from hardpan.studies.workspace.folder import Workspace, holding
+from hardpan.studies.workspace.job import dig_workspace
+from hardpan.studies.workspace.site import lay_out_site
 from tests.builders.cli import Cli
 from tests.builders.envs import SHARED_TURN
 from tests.builders.page_examples import run_examples
@@ -110,6 +114,20 @@ def test_it_stops_and_says_why_when_scoops_make_no_progress(cli):
     assert "No progress" in done["stopped"]
     assert "3 time_out" in Path(done["report"]).read_text()
     assert all((Path(done["workspace"]) / row["map_file"]).is_file() for row in rows_of(done))
+
+
+@pytest.mark.parametrize(
+    ("far_height", "expected"),
+    [(-0.8, "Nothing is left to dig, but"), (0, "No progress is possible: no start within")],
+)
+def test_ground_that_is_too_deep_is_told_from_soil_out_of_reach(far_height, expected):
+    site = lay_out_site(cfg := load_config(["mode=workspace"]), cfg.options.workspace)
+    settings = cfg.updated({"workspace.planner.reach": 3.6}).options.workspace
+    workspace = Mock(site=site, scoops=[], **{"journal.legs": []})
+    workspace.surface.return_value = np.where(
+        site.x < 5, site.target - 0.08, np.maximum(far_height, site.target - 0.08)
+    )
+    assert dig_workspace(workspace, cfg, settings, ScriptedPolicy("dig"), print).startswith(expected)
 
 
 def test_soil_that_is_spilled_is_not_counted_as_dug(cli):

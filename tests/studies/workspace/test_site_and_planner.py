@@ -70,7 +70,7 @@ def test_a_file_in_the_wrong_unit_sign_or_place_is_refused(csv, key, rows, messa
 
 def test_the_planner_goes_to_the_soil_and_moves_on_from_a_fruitless_start():
     cfg, settings, site = laid_out()
-    assert rank_aims(cfg, settings, site, site.ground, [])[0].reach == pytest.approx(6.6)
+    assert rank_aims(cfg, settings, site, site.ground, [])[0].reach == pytest.approx(6.5)
     assert rank_aims(cfg, settings, site, np.minimum(site.target + 0.04, site.ground), []) == []
 
     heap = site.target + np.float32(0.2) * ((site.x > 4.2) & (site.x < 4.7))
@@ -78,6 +78,13 @@ def test_the_planner_goes_to_the_soil_and_moves_on_from_a_fruitless_start():
     assert (first.reach, first.bearing, first.expected_m3) == pytest.approx((4.9, 0, 0.2 * 0.5 * 1.4))
     fruitless = SimpleNamespace(aim_reach_m=first.reach, aim_bearing_rad=0.0, useful_m3=0.0)
     assert rank_aims(cfg, settings, site, heap, [fruitless])[0].reach == pytest.approx(4.7)
+
+
+def test_a_floor_within_tolerance_is_not_skimmed_on_the_way_to_a_heap():
+    cfg, settings, site = laid_out()
+    floor = np.minimum(site.target + np.float32(0.01), site.ground)
+    heap = floor + np.float32(0.2) * ((site.x > 4.2) & (site.x < 4.7))
+    assert max(aim.reach for aim in rank_aims(cfg, settings, site, heap, [])) == pytest.approx(4.9)
 
 
 def test_a_pit_widens_the_map_and_every_aim_keeps_the_bucket_between_its_walls():

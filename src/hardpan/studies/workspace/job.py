@@ -28,9 +28,7 @@ def dig_workspace(
         if reason := _reason_to_stop(before, settings, len(scoops), tried):
             return reason
         if not (aims := rank_aims(cfg, settings, site, surface, tried)):
-            return (
-                "No progress is possible: no start within workspace.planner.reach has soil above the tolerance ahead."
-            )
+            return _why_no_aim(before, float((surface - site.target).max()), settings.tolerance)
         if (scoop := digger.dig(surface, aims, len(scoops) + 1)) is None:
             return "No progress is possible: the arm reaches none of the starts that have soil ahead of them."
 
@@ -60,6 +58,15 @@ def dig_workspace(
         workspace.add(attempt, scoop.surface)
         on_attempt(attempt)
         surface, before = scoop.surface, after
+
+
+def _why_no_aim(work: Earthwork, highest_left: float, tolerance: float) -> str:
+    if highest_left > tolerance:
+        return "No progress is possible: no start within workspace.planner.reach has soil above the tolerance ahead."
+    return (
+        f"Nothing is left to dig, but {1 - work.met_share:.1%} of the area was dug too deep: up to "
+        f"{work.max_overdig_m:.3f} m below the design, where the tolerance is {tolerance:g} m."
+    )
 
 
 def _reason_to_stop(

@@ -34,9 +34,10 @@ def rank_aims(cfg: Config, settings: WorkspaceConfig, site: Site, surface: Map, 
     soil = grid.cell_area * depth.sum(axis=2, dtype=float)
     expected = np.minimum(soil.sum(axis=1), cfg.machine.bucket.capacity)
 
-    # Soil that lies nearer than any start may be is left to the nearest start.
-    meets_soil = soil[:, travel <= max(planner.lead_in, travel[0])].any(axis=1) | (reach == reach.min())
-    useful = meets_soil & (depth > settings.tolerance).any(axis=(1, 2))
+    # A start on finished floor would skim it and leave it too deep. Soil nearer than any start is left to the nearest.
+    unfinished = depth.max(axis=2) > settings.tolerance
+    meets_soil = unfinished[:, travel <= max(planner.lead_in, travel[0])].any(axis=1) | (reach == reach.min())
+    useful = meets_soil & unfinished.any(axis=1)
     worth, places = expected * useful, reach * np.exp(1j * bearing)
     for attempt in tried:
         if attempt.useful_m3 < planner.min_progress_m3:
