@@ -42,6 +42,7 @@ class RunCurves:
     level: Curve
     first_crossings: dict[str, int | None]
     iteration: int
+    episodes: int
     episodes_at_top_level: int
     too_early: bool
 
@@ -60,6 +61,7 @@ def run_curves(rows: Sequence[Row], *, threshold: float, min_episodes: int, epis
         level=Curve(*_columns(rows, ITERATION, LEVEL)),
         first_crossings={name: shares[name].first_crossing(threshold) for name in FINISHES},
         iteration=int(rows[-1][ITERATION]) if rows else 0,
+        episodes=int(sum(row.get(EPISODES_ENDED, 0) for row in rows)),
         episodes_at_top_level=at_top_level,
         too_early=at_top_level < episodes_to_judge,
     )

@@ -41,6 +41,15 @@ def test_a_run_without_scalars_is_named(cli, tmp_path):
     assert "never reached W&B" in cli.refusal("mode=curves", f"runs=[{run.id}]", "source=wandb")
 
 
+def test_a_run_with_too_few_episodes_is_named_with_a_setting_that_shows_it(cli, tmp_path):
+    short = finished_run(tmp_path, rows=[shares(30, full=0.5)] * 2)
+    message = cli.refusal("mode=curves")
+    assert f"60 in {short.id}" in message and "min_episodes=15" in message
+    assert cli.json("mode=curves", "min_episodes=15")["runs"][0]["training_shares"]["full"]["latest"] == 0.5
+    finished_run(tmp_path, rows=[shares(full=0.5)])
+    assert cli.json("mode=curves")["too_few_episodes"] == [short.id]
+
+
 def test_small_iterations_are_pooled_by_their_episodes():
     counts = [(10, 0.5), (90, 0.0), (30, 0.1), (100, 0.2)]
     rows = [
