@@ -72,6 +72,16 @@ def test_seeds_of_one_recipe_are_grouped_and_the_keys_between_recipes_listed():
     assert comparison.warnings() == []
 
 
+def test_intervals_over_two_seeds_hold_only_possible_values():
+    sittings = [
+        [result(outcomes(n), f"run{n}", trained=load_config([f"seed={seed}", f"num_envs={envs}"]), iteration=5)]
+        for seed, envs, n in [(0, 64, 2), (1, 64, 38), (0, 128, 10), (1, 128, 32)]
+    ]
+    success = next(Comparison(sittings).recipe_figures())
+    assert [(mean.low, mean.high) for mean in success.means] == [(0, 1), (0, 1)]
+    assert (success.differences[1].low, success.differences[1].high) == (-1, 1)
+
+
 def test_unequal_samples_and_cases_that_not_all_sat_are_warned_of():
     suite = "suite=leaderboard"
     first = [result(outcomes(1, 2), "a", suite, case=case, samples=100) for case in ("default", "hard_scrape_50cm")]

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from hardpan.analysis.statistics import Values
+from hardpan.analysis.statistics import Estimate, Values
 from hardpan.config.names import SUCCESSES, TIME_OUT, is_negative
 from hardpan.formats.result import Episode
 
@@ -51,6 +51,13 @@ class Metric:
         measured = np.isfinite(values) & np.isfinite(weights)
         totals = values if self.combine == "quotient" else values * weights
         return np.where(measured, totals, 0.0), np.where(measured, weights, 0.0)
+
+    def bounded(self, found: Estimate, *, difference: bool = False) -> Estimate:
+        """With its interval cut to what is possible: no metric can be negative, and no share can pass 1."""
+        if found.low is None or found.high is None:
+            return found
+        highest = 1.0 if self.unit == "share" else np.inf
+        return Estimate(found.value, max(found.low, -highest if difference else 0.0), min(found.high, highest))
 
     def show(self, value: float | None, *, signed: bool = False, unit: bool = True) -> str:
         if value is None:

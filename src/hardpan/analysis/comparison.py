@@ -109,11 +109,15 @@ class Comparison:
             for key in self.shown_keys(case):
                 values = [[results[run]["summary"].get(key) for run in recipe.members] for recipe in self.recipes]
                 measured = [[value for value in seeds if value is not None] for seeds in values]
+                metric, first = METRICS[key], measured[0]
+                means = [metric.bounded(mean(seeds)) if seeds else None for seeds in measured]
                 changes = [
-                    Difference(METRICS[key], unpaired_means(measured[0], seeds)) if measured[0] and seeds else None
+                    Difference(metric, metric.bounded(unpaired_means(first, seeds), difference=True))
+                    if first and seeds
+                    else None
                     for seeds in measured[1:]
                 ]
-                yield RecipeFigure(case, key, [mean(seeds) if seeds else None for seeds in measured], [None, *changes])
+                yield RecipeFigure(case, key, means, [None, *changes])
 
     def config_differences(self) -> dict[str, list[Any]]:
         """For each training key that differs, its value in each recipe that has a config."""

@@ -99,7 +99,7 @@ def paired_difference(first: Result, second: Result, key: str, category: str | N
     else:
         both = (before[1] > 0) & (after[1] > 0)
         found = paired_rates(before[0][both], after[0][both]) if both.any() else None
-    return None if found is None else Difference(metric, found)
+    return None if found is None else Difference(metric, metric.bounded(found, difference=True))
 
 
 def _paired_episodes(first: Result, second: Result, category: str | None) -> tuple[list[Episode], list[Episode]]:

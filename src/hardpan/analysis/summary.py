@@ -69,10 +69,7 @@ def estimate(metric: Metric, episodes: Sequence[Episode]) -> Estimate | None:
         hits, trials = int(totals.sum()), int(weights.sum())
         return Estimate(hits / trials, *wilson_interval(hits, trials)) if trials else None
     found = ratio(totals, weights)
-    if found is None or found.low is None or found.high is None:
-        return found
-    # No metric can be negative, and no share can pass 1.
-    return Estimate(found.value, max(found.low, 0.0), min(found.high, 1.0) if metric.unit == "share" else found.high)
+    return found and metric.bounded(found)
 
 
 def _figures(episodes: Sequence[Episode], outcomes: Sequence[str], keys: Iterable[str]) -> Summary:
