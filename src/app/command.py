@@ -11,6 +11,7 @@ from typing import Any
 
 from rich.console import Console
 
+from app.output import LastingConsole
 from app.stopping import StopRequest
 from hardpan.config import Config
 from hardpan.config.composing import Composer
@@ -47,7 +48,7 @@ class Command:
     run_dir: Path | None = None
     """The run's folder, when it was made at submission. Training continues from its last checkpoint, if any."""
     stop: StopRequest = field(default_factory=StopRequest)
-    console: Console = field(default_factory=lambda: Console(highlight=False))
+    console: Console = field(default_factory=lambda: LastingConsole(highlight=False))
     point_id: str = field(default_factory=lambda: secrets.token_hex(6))
     """Tells the points of a sweep apart when they make no runs."""
 
@@ -89,6 +90,8 @@ def checked_command(composer: Composer, overrides: Sequence[Override]) -> Comman
     options = cfg.options
     for key in cfg.typed_keys:
         if not options.accepts(key) and not (composer.files.is_group(key) and key not in cfg.choices):
+            if options.accepts("contract") and key in type(cfg.contract).model_fields:
+                raise HardpanError(f"mode={cfg.mode} does not use '{key}'. Did you mean 'contract.{key}'?")
             usable = ", ".join([*type(options).model_fields, *options.uses])
             raise HardpanError(f"mode={cfg.mode} does not use '{key}'. Its keys are: {usable or 'none'}.")
     for name in options.required:

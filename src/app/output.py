@@ -1,13 +1,23 @@
-"""Under `json=true`, stdout carries one JSON document and nothing else."""
+"""Stdout: its reader may leave, and under `json=true` it carries one JSON document and nothing else."""
 
 import contextlib
 import json
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
+from rich.console import Console
+
+
+class LastingConsole(Console):
+    """When the reader leaves, as `head` does, the work goes on unseen. Rich would exit, and so fail a run."""
+
+    def on_broken_pipe(self) -> None:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), self.file.fileno())
 
 
 @contextlib.contextmanager

@@ -33,7 +33,7 @@ class Table:
             return
         say(console, f"\n{self.title}", "bold")
         if not console.is_terminal:
-            console = Console(file=console.file, width=_UNWRAPPED)
+            console = type(console)(file=console.file, width=_UNWRAPPED)
         # Figures stay on one line. Their headers give way, then the gaps between columns, and last the names.
         widths = [max(map(len, [*cells, *name.split()])) for name, *cells in zip(self.header, *self.rows, strict=True)]
         gap = int(sum(widths) + 2 * (len(widths) - 1) <= console.width)

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import shlex
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from app.main import main
 from hardpan.learning.checkpoints import read_checkpoint
 from hardpan.learning.training import Trainer
 from tests.builders.cli import Cli
@@ -127,6 +129,16 @@ def test_a_budget_that_a_resumed_run_has_already_spent_is_refused(cli):
 def test_a_dry_run_names_what_differs_from_the_defaults_and_trains_nothing(cli):
     assert "soil=soft, seed=4" in cli("soil=soft", "seed=4", "dry_run=true").out
     assert not list(cli.output_root.glob("runs/*"))
+
+
+def test_a_run_outlives_the_reader_of_its_output(cli):
+    reader, writer = os.pipe()
+    os.close(reader)
+    folders = [f"output_root={cli.output_root}", f"ledger_dir={cli.ledger_dir}"]
+    with os.fdopen(writer, "w", encoding="utf-8") as pipe, contextlib.redirect_stdout(pipe):
+        assert main([*TINY, *BRIEF_EXAM, *folders, "max_iterations=1"]) == 0
+    (run_dir,) = cli.output_root.glob("runs/[!.]*")
+    assert state_of(run_dir) == "COMPLETED" and (run_dir / "model_1.pt").is_file()
 
 
 def test_the_clock_can_end_a_run(cli):
