@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from hydra._internal.utils import get_args_parser
 
+from hardpan.config.modes import mode_names
 from hardpan.config.overrides import Override
 from hardpan.errors import HardpanError, nearest_choice
 
@@ -33,6 +34,9 @@ def parse_arguments(words: Sequence[str]) -> Arguments:
         raise HardpanError(_unknown_flag(unknown[0], list(parser._option_string_actions)))
     if flags.experimental_rerun:
         raise HardpanError("--experimental-rerun loads a pickle, which Hardpan never does. Use resume=RUN.")
+    for word in flags.overrides:
+        if word in mode_names() and not flags.shell_completion:
+            raise HardpanError(f"'{word}' is not of the form key=value. Did you mean 'mode={word}'?")
     overrides = [Override.parse(word) for word in flags.overrides if not flags.shell_completion]
     return Arguments(
         flags=flags,

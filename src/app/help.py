@@ -28,6 +28,11 @@ _FLAGS = {
     "--config-dir DIR": "add a folder of your own experiments and presets",
     "--hydra-help": "Hydra's other flags",
 }
+_NESTED_KEYS = {
+    "sim": "time steps and the soil backend; --cfg job -p sim shows them",
+    "agent.gamma": "the discount under which returns are compared",
+    "logger.timeout": "seconds to wait for W&B",
+}
 
 
 def print_overview(composer: Composer) -> None:
@@ -48,7 +53,7 @@ def print_mode(composer: Composer, mode: str) -> None:
     values = defaults.to_dict() | dict.fromkeys(options.required, "REQUIRED")
     used = [*options.uses, *ALWAYS_USED]
     shared = [row for row in _keys(Config, values) if row[0].partition("=")[0] in used]
-    nested = [(key, "") for key in options.uses if "." in key or key == "sim"]
+    nested = [(key, _NESTED_KEYS[key]) for key in options.uses if "." in key or key == "sim"]
     _section("Keys", [*_keys(options, values), *shared, *nested])
     _section("Groups (* is the default)", _groups(composer, defaults, [g for g in shipped_groups() if g in used]))
 

@@ -60,6 +60,10 @@ def test_several_config_dirs_add_up(cli, tmp_path):
     [
         ("mode=status seed=1", "mode=status does not use 'seed'"),
         ("mode=status cluster=slurm", "does not use 'cluster'"),
+        ("mode=benchmark num_envs=16", "Did you mean 'contract.num_envs'?"),
+        ("mode=benchmark seed=1", "Did you mean 'contract.seed'?"),
+        ("play policy=scripted:dig", "Did you mean 'mode=play'?"),
+        ("mode=workspace workspace.design.entry_angle=30", "rad (not degrees)"),
         ("mode=cancel", "runs=[A,B] or sweep=NAME"),
         ("resume=a init_from=b", "only one of them"),
         ("num_envs=2", "agent.minibatches"),

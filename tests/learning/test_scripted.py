@@ -48,3 +48,9 @@ def test_actors_of_one_policy_have_their_own_memory():
 def test_an_unknown_script_gets_the_nearest_name():
     with pytest.raises(hardpan.HardpanError, match="Did you mean 'scrape'"):
         hardpan.load_policy("scripted:scrap")
+
+
+@pytest.mark.parametrize("meant", ["scripted:dig", "bundled:fee_excavation"])
+def test_a_name_without_its_prefix_gets_the_whole_name(tmp_path, meant):
+    with pytest.raises(hardpan.HardpanError, match=f"Did you mean '{meant}'"):
+        hardpan.load_policy(meant.partition(":")[2], tmp_path, tmp_path)

@@ -1,7 +1,9 @@
 """The real W&B client, offline or against a server on loopback."""
 
+import shlex
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -39,13 +41,15 @@ def test_auto_means_wandb_only_for_someone_who_is_logged_in(tmp_path, server, mo
 
 
 def test_without_a_key_a_resumed_run_ends_as_one_whole_offline_run(tmp_path, server, caplog):
+    tmp_path = tmp_path / "with space"
     run = finished_run(tmp_path, "logger=wandb", PATIENT, rows=[{FULL: 0.11111111}, {FULL: 0.22222222}])
     with tracked(run) as tracker:
         tracker.log(2, {FULL: 0.33333333})
     logged = offline_log(run)
     assert FULL.encode() in logged
     assert [value in logged for value in (b"0.11111111", b"0.22222222", b"0.33333333")] == [True, False, True]
-    assert "wandb sync" in caplog.text
+    (pattern,) = shlex.split(caplog.text.rpartition("wandb sync")[2].splitlines()[0])
+    assert list(Path(pattern).parent.glob(Path(pattern).name))
     assert not server.history
 
 

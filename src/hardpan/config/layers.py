@@ -103,7 +103,9 @@ class ConfigFiles:
         place = "" if f"'{self.config_name}'" in place else place
         if not option or not self.options(group):
             return HardpanError(f"There is no config file '{error.missing_cfg_file}'{place}.")
-        return HardpanError(f"{group}={option}: no such option{place}. {nearest_choice(option, self.options(group))}")
+        advice = nearest_choice(option, self.options(group))
+        own = f"For a file of your own, DIR/{group}/{option}.yaml, add --config-dir DIR."
+        return HardpanError(f"{group}={option}: no such option{place}. {advice} {own}")
 
     def _add(self, entry: ResultDefault, layers: Layers) -> None:
         loaded = self._repository.load_config(entry.config_path or "")

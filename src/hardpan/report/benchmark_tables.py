@@ -60,6 +60,7 @@ def compact_tables(results: Sequence[Result]) -> list[Table]:
     note = (
         f"{_HEADLINE} The case's headline. {_legend(results)}".strip()
         + "\nCan cut: what the machine can sustain. Over limit: steps, by applied torque."
+        + "\nError: to the target, even one too deep for one scoop, as most are in default."
     )
     return [
         Table(sitting_title(results[0]), ["Case", *outcomes.values()], [_brief(one, outcomes) for one in results]),

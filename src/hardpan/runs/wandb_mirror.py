@@ -8,6 +8,7 @@ import logging
 import math
 import os
 import select
+import shlex
 import shutil
 import signal
 import subprocess
@@ -63,7 +64,8 @@ class WandbMirror:
         if self._process.returncode:
             log.warning(f"W&B may lack part of this run; metrics.jsonl has it all. See {self._folder}/mirror.log")
         elif any(self._folder.glob("offline-run-*")):
-            log.warning(f"W&B recorded this run offline. Upload it with: wandb sync {self._folder}/offline-run-*")
+            folder = shlex.quote(str(self._folder))
+            log.warning(f"W&B recorded this run offline. Upload it with: wandb sync {folder}/offline-run-*")
 
 
 def _command(run: Run, mode: str) -> list[str]:

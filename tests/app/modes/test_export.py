@@ -117,6 +117,12 @@ def test_what_is_no_checkpoint_cannot_be_exported(cli, files):
         assert "is not a checkpoint" in cli.refusal("mode=export", f"policy={policy}")
 
 
+def test_an_exports_folder_or_other_files_point_to_the_onnx_file(cli, files):
+    onnx = Path(files["onnx"])
+    for policy in (onnx.parent, files["torchscript"]):
+        assert f"Did you mean '{onnx}'?" in cli.refusal("mode=benchmark", f"policy={policy}")
+
+
 def test_a_missing_truncated_foreign_newer_or_altered_file_is_refused(cli, files, tmp_path):
     def newer(model):
         model.metadata_props[0].value = json.dumps(json.loads(model.metadata_props[0].value) | {"format": 2})

@@ -5,9 +5,19 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from hardpan.config.modes import ModeOptions
-from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, UserPath, number_or_range
+from hardpan.config.schema.base import (
+    RADIANS,
+    NonNegative,
+    Positive,
+    Range,
+    Section,
+    Share,
+    UserPath,
+    number,
+    number_or_range,
+)
 
-WallAngle = Annotated[float, Field(ge=0.05, le=1.571, description="rad (not degrees)")]
+WallAngle = Annotated[float, *number(0.05, 1.571, RADIANS)]
 Note = Annotated[str, Field(max_length=10_000)]
 
 

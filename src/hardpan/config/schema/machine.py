@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, number_or_range
+from hardpan.config.schema.base import RADIANS, NonNegative, Positive, Range, Section, Share, number, number_or_range
 
 Length = Annotated[float, Field(gt=0, le=20)]
 Mass = Annotated[float, Field(ge=1, le=1e6)]
@@ -16,7 +16,7 @@ class Drive(Section):
 
 
 class BoundedDrive(Drive):
-    range: Annotated[Range, *number_or_range(-6.3, 6.3, "rad or m")]
+    range: Annotated[Range, *number_or_range(-6.3, 6.3, f"{RADIANS} or m")]
 
     @model_validator(mode="after")
     def _can_move(self) -> Self:
@@ -51,11 +51,11 @@ class Bucket(Link):
     width: Length  # [m]
     capacity: Annotated[float, Field(gt=0, le=50)]  # [m³]
     load_centre: Share  # of the payload, along the length
-    plate_angle: Annotated[float, Field(ge=0, le=1.6)]  # [rad] by which the bottom plate is curled past the length
+    plate_angle: Annotated[float, *number(0, 1.6, RADIANS)]  # by which the bottom plate is curled past the length
     plate_length: Length  # [m]
     teeth_area: Annotated[float, Field(ge=0, le=1)]  # [m²]
     surcharge_share: Share  # of the payload's weight that rests on the soil wedge
-    spill_rake: Annotated[float, Field(gt=0, le=1.6)]  # [rad] at which a bucket out of the soil holds nothing
+    spill_rake: Annotated[float, Field(gt=0), *number(0, 1.6, RADIANS)]  # at which a lifted bucket holds nothing
     spill_time: Positive  # [s] in which 63% of what it cannot hold runs out
 
 

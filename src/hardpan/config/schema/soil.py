@@ -4,14 +4,14 @@ from typing import Annotated, NamedTuple
 
 from pydantic import field_validator
 
-from hardpan.config.schema.base import Range, Section, Share, number_or_range
+from hardpan.config.schema.base import RADIANS, Range, Section, Share, number_or_range
 
 # [Pa] The top of the `random` preset. Benchmarks call harder soil out of distribution.
 HARD_CAP_COHESION = 105e3
 _SMALLEST_PLAUSIBLE_STRENGTH = 1000.0
 
 Strength = Annotated[Range, *number_or_range(0, 5e6, "Pa")]
-Friction = Annotated[Range, *number_or_range(0, 1.1, "rad (not degrees)")]
+Friction = Annotated[Range, *number_or_range(0, 1.1, RADIANS)]
 
 
 class SoilRanges(Section):

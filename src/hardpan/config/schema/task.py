@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from hardpan.config.names import FINISHES, JOINTS, TIME_OUT, is_negative
-from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, number_or_range
+from hardpan.config.schema.base import RADIANS, NonNegative, Positive, Range, Section, Share, number, number_or_range
 from hardpan.config.schema.curriculum import TOP_LEVEL
 from hardpan.config.schema.terms import Observations, RewardTerms, StagedReward
 from hardpan.errors import nearest_choice
@@ -17,7 +17,7 @@ class Rules(Section):
     """The gates and limits that decide how an episode ends."""
 
     high: NonNegative  # [m] of the edge above the undisturbed ground
-    curl: Annotated[float, Field(ge=-1.6, le=1.6)]  # [rad] by which the bottom plate is tipped up
+    curl: Annotated[float, *number(-1.6, 1.6, RADIANS)]  # by which the bottom plate is tipped up
     close: Positive  # [m] of the edge from the turn axis
     full_fill: Share
     close_fill: Share
@@ -57,8 +57,8 @@ class Starts(Section):
     cache: bool
     reach: Annotated[Range, *number_or_range(1, 30, "m")]
     clearance: Annotated[Range, *number_or_range(0.01, 3, "m")]  # of the edge above the surface
-    rake: Annotated[Range, *number_or_range(-1.6, 1.6, "rad (not degrees)")]
-    bearing_offset: Annotated[Range, *number_or_range(0, 3.14, "rad (not degrees)")]  # to either side of the strip
+    rake: Annotated[Range, *number_or_range(-1.6, 1.6, RADIANS)]
+    bearing_offset: Annotated[Range, *number_or_range(0, 3.14, RADIANS)]  # to either side of the strip
     partial_share: Share  # of episodes that start mid-cut
     partial_fill: Annotated[Range, *number_or_range(0, 1, "")]
     partial_depth: Annotated[Range, *number_or_range(0.005, 2, "m")]  # never below the target

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from hardpan.config.schema.base import NonNegative, Range, Section, Share, UserPath, number_or_range
+from hardpan.config.schema.base import RADIANS, NonNegative, Range, Section, Share, UserPath, number_or_range
 
-RampAngle = Annotated[Range, *number_or_range(0.05, 1.5, "rad (not degrees)")]
+RampAngle = Annotated[Range, *number_or_range(0.05, 1.5, RADIANS)]
 
 
 class Ground(Section):
