@@ -188,7 +188,7 @@ def _copy(candidate: Candidate, results: dict[str, Result], folder: Path) -> dic
     for number, (case, result) in enumerate(results.items()):
         # The episodes go along, since a challenger in another clone must be paired with them.
         header = on_every_text({key: value for key, value in result.items() if key != "episodes"}, shareable)
-        header["policy"]["path"] = weights.name
+        header["policy"] |= {"path": weights.name, "reference": candidate.name}  # not where its author kept it
         name = case if case.isidentifier() else f"{slug(case)}_{number}"
         write_result(folder / f"{RESULT_PREFIX}{name}.json", header | {"episodes": result["episodes"]})
     return {path.name: file_sha256(path) for path in sorted(folder.iterdir())}

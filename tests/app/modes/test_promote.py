@@ -31,6 +31,7 @@ def benchmark(folder, policy, successes, *overrides):
     cfg = config(folder)
     found = locate_checkpoint(policy, cfg.output_root, cfg.ledger_dir)
     described = {"run_id": found.run_id, "iteration": found.iteration, "sha256": file_sha256(found.path)}
+    described["reference"] = str(found.path)
     episodes = [episode("desired_full" if number < successes else "time_out") for number in range(100)]
     archive = cfg.output_root / "fee_benchmarks"
     path = archive / f"batch{len(list(archive.glob('*')))}" / "benchmark_results_default.json"
@@ -130,6 +131,11 @@ def test_a_holder_from_older_physics_is_marked_and_must_sit_the_exam_again(cli, 
     benchmark(tmp_path, "promoted:default", 50)
     assert cli.json("mode=promote", f"policy={better.id}")["promoted"]
     assert "older physics version" not in pages(cli.ledger_dir)["latest.md"]
+
+
+def test_promoted_results_do_not_say_where_their_author_kept_the_checkpoint(cli, tmp_path, first):
+    (kept,) = holder(cli).path.parent.glob("*.json")
+    assert str(tmp_path) not in kept.read_text(encoding="utf-8")
 
 
 def test_a_team_defines_its_own_condition(cli, tmp_path):
