@@ -21,6 +21,7 @@ from hardpan.config.own_modules import allow_modules_of
 from hardpan.errors import HardpanError
 
 MAX_ROLLOUT = 50_000_000  # samples that one iteration holds in memory
+_FOLDER_KEYS = ("output_root", "ledger_dir")
 
 
 class ModeFailed(HardpanError):
@@ -75,7 +76,7 @@ class Command:
             else override
             for override in self.overrides
         ]
-        folders = [Override.of_text(key, values[key]) for key in ("output_root", "ledger_dir") if key in values]
+        folders = [Override.of_text(key, values[key]) for key in _FOLDER_KEYS if key in values]
         return replace(self, cfg=cfg, overrides=[*overrides, *folders])
 
     def run(self) -> dict[str, Any]:
@@ -112,6 +113,11 @@ def command_line(composer: Composer, arguments: Iterable[str]) -> str:
     folders = [word for folder in composer.config_dirs for word in ("--config-dir", str(folder))]
     primary = [] if composer.files.config_name == "config" else ["--config-name", composer.files.config_name]
     return shlex.join(["python", "-m", "app", *folders, *primary, *arguments])
+
+
+def typed_folders(cfg: Config) -> list[str]:
+    """The overrides that a suggested command must repeat to find the same runs and ledger."""
+    return [f"{key}={getattr(cfg, key)}" for key in _FOLDER_KEYS if cfg.typed(key)]
 
 
 def _check_rollout(cfg: Config) -> None:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from hardpan.formats.scalars import SECONDS
+
 _SECONDS_BETWEEN_LINES = 15
 _SHARES = {"full": "full", "close": "close", "partial": "partial", "total_negative": "neg"}
 
@@ -14,7 +16,7 @@ Show = Callable[[int, float, Mapping[str, float | None]], None]
 
 
 def _summary(iteration: int, used: float, scalars: Mapping[str, float | None]) -> str:
-    minutes, seconds = divmod(round((scalars["Progress/seconds"] or 0) * max(1 - used, 0) / used), 60)
+    minutes, seconds = divmod(round((scalars[SECONDS] or 0) * max(1 - used, 0) / used), 60)
     words = [
         f"it {iteration}",
         f"ETA {minutes}:{seconds:02}",

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from app.command import Command
+from app.command import Command, typed_folders
 from hardpan.errors import HardpanError
 from hardpan.evaluation.promotion import Ineligible, eligible_candidate, judge
 from hardpan.evaluation.standings import Headers, Standings, by_checkpoint, read_headers, score_of
@@ -70,10 +70,9 @@ def _invitations(
         except Ineligible:
             continue
         if decision.ruling.passed:
-            folders = [f"{key}={getattr(cfg, key)}" for key in ("output_root", "ledger_dir") if cfg.typed(key)]
             batch = next(iter(headers)).parent.absolute()
             elsewhere = [] if cfg.output_root.absolute() / ARCHIVE_FOLDER in batch.parents else [f"results={batch}"]
-            arguments = ["mode=promote", f"policy={reference}", f"condition={name}", *elsewhere, *folders]
+            arguments = ["mode=promote", f"policy={reference}", f"condition={name}", *elsewhere, *typed_folders(cfg)]
             standing = f"beats {decision.holder}, the holder of" if decision.holder else "would be the first holder of"
             yield f"{record.checkpoint} {standing} '{name}'. To promote it:"
             yield f"  python -m app {shlex.join(arguments)}"

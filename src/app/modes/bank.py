@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from app.benchmarking import Sitting, plan, play, publish, show_results
-from app.command import Command, ModeFailed
+from app.command import Command, ModeFailed, typed_folders
 from hardpan.config import departures
 from hardpan.config.modes import ALWAYS_USED
 from hardpan.config.modes.bank import Options
@@ -137,6 +137,5 @@ def _fine_tuning(command: Command, policy: "Policy", terrain: str, bank: Path) -
             if key.partition(".")[0] in _INHERITED and value is not None:
                 settings[f"++{key}" if key.startswith(_OPEN_MAPPINGS) else key] = value
     settings |= {"terrain": terrain, "terrain.bank": str(bank)}
-    settings |= {key: str(getattr(command.cfg, key)) for key in ("output_root", "ledger_dir") if command.cfg.typed(key)}
     words = [f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in settings.items()]
-    return shlex.join(["python", "-m", "app", *words])
+    return shlex.join(["python", "-m", "app", *words, *typed_folders(command.cfg)])

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from app.closing_benchmark import closing_benchmark
-from app.command import Command, Stopped, command_line
+from app.command import Command, Stopped, command_line, typed_folders
 from app.progress import training_progress
 from hardpan.config import Config, departures
 from hardpan.config.modes.train import Options
@@ -109,7 +109,7 @@ def _train(command: Command, trainer: "Trainer", folder: Run, tracker: Tracker) 
 
 
 def _suggest_next_commands(command: Command, cfg: Config, folder: Run, seconds: float) -> None:
-    folders = [f"{key}={getattr(cfg, key)}" for key in ("output_root", "ledger_dir") if command.cfg.typed(key)]
+    folders = typed_folders(command.cfg)
     minutes = [f"max_minutes={2 * max(cfg.max_minutes, round(seconds / 60, 2)):g}"] if cfg.max_minutes else []
     suggestions = {
         "watch it dig": ["mode=play", f"policy={folder.id}"],

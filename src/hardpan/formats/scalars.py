@@ -15,6 +15,7 @@ SCALARS = Format("metrics", version=1, max_megabytes=2048)
 
 ITERATION = "iteration"
 SAMPLES = "Progress/samples"
+SECONDS = "Progress/seconds"
 EPISODES_AT_TOP_LEVEL = "Progress/episodes_at_top_level"
 EPISODES_ENDED = "Episode Count/total"
 LEVEL = "Curriculum/level"

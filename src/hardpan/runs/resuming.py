@@ -3,7 +3,7 @@
 from hardpan.config import Config, differences
 from hardpan.config.names import RECIPE
 from hardpan.errors import HardpanError
-from hardpan.formats.scalars import ITERATION, read_rows
+from hardpan.formats.scalars import ITERATION, SECONDS, read_rows
 from hardpan.runs.folder import Run
 
 
@@ -29,5 +29,5 @@ def _spent(run: Run) -> dict[str, float]:
     """Of each budget, by the last checkpoint."""
     iteration = max(run.checkpoints(), default=0)
     rows = [row for row in read_rows(run.metrics_path) if row[ITERATION] == iteration]
-    seconds = rows[-1].get("Progress/seconds") if rows else None
+    seconds = rows[-1].get(SECONDS) if rows else None
     return {"max_iterations": iteration, "max_minutes": round((seconds or 0) / 60, 2)}
