@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from hardpan.formats.result import Episode, read_result
+from hardpan.evaluation.results import Episode, read_result
 
 REPEATS = 3
 

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from hardpan.formats.result import ARCHIVE_FOLDER, find_results, read_result, write_result
+from hardpan.evaluation.results import ARCHIVE_FOLDER, find_results, read_result, write_result
 
 FILES = 1000
 REPEATS = 3

@@ -14,12 +14,12 @@ import time
 from pathlib import Path
 
 from hardpan.config import load_config
-from hardpan.formats.documents import write_json
-from hardpan.formats.ledger import Note
-from hardpan.formats.run import RUN, Code, Job, now
-from hardpan.formats.scalars import SHARE_PREFIX, append_row
 from hardpan.runs.folder import create_run, state_change
-from hardpan.runs.ledger import Ledger
+from hardpan.runs.info import RUN, Code, Job, now
+from hardpan.runs.ledger.records import Note
+from hardpan.runs.ledger.store import Ledger
+from hardpan.runs.scalars import SHARE_PREFIX, append_row
+from hardpan.storage.documents import write_json
 
 ITERATIONS, SCALARS, REPEATS = 300, 45, 5
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from app.arguments import parse_arguments
-from app.command import checked_command
+from hardpan.cli.arguments import parse_arguments
+from hardpan.cli.command import checked_command
 from hardpan.config.composing import Composer
 from hardpan.runs.folder import list_runs
 from tests.builders.configs import write_config

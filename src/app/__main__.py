@@ -1,5 +1,5 @@
 import sys
 
-from app.main import main
+from hardpan.cli.main import main
 
 sys.exit(main())

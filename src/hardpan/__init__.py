@@ -11,21 +11,23 @@ if TYPE_CHECKING:
     from hardpan.config import load_config
     from hardpan.errors import HardpanError
     from hardpan.evaluation import evaluate
-    from hardpan.learning.policies import as_policy, load_policy
+    from hardpan.learning.train import train
+    from hardpan.policies.loading import as_policy, load_policy
     from hardpan.task.env import ExcavationEnv as make_env
 
-__all__ = ["HardpanError", "as_policy", "evaluate", "load_config", "load_policy", "make_env"]
+__all__ = ["HardpanError", "as_policy", "evaluate", "load_config", "load_policy", "make_env", "train"]
 
 # rsl_rl imports GitPython, which otherwise raises on a machine without git.
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
 
 _HOMES = {
     "HardpanError": ("errors", "HardpanError"),
-    "as_policy": ("learning.policies", "as_policy"),
+    "as_policy": ("policies.loading", "as_policy"),
     "evaluate": ("evaluation", "evaluate"),
     "load_config": ("config", "load_config"),
-    "load_policy": ("learning.policies", "load_policy"),
+    "load_policy": ("policies.loading", "load_policy"),
     "make_env": ("task.env", "ExcavationEnv"),
+    "train": ("learning.train", "train"),
 }
 
 

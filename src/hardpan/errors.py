@@ -1,13 +1,26 @@
-"""The one error that users are meant to read, and the wording that its messages share."""
+"""The errors that users are meant to read, and the wording that their messages share."""
 
 import difflib
 import importlib
 from collections.abc import Iterable
 from types import ModuleType
+from typing import Any
 
 
 class HardpanError(Exception):
     """Input that Hardpan refuses. The command line prints the message without a traceback."""
+
+
+class ModeFailed(HardpanError):
+    """A mode ran and its verdict is failure. The document is still printed under `json=true`."""
+
+    def __init__(self, message: str, document: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.document = document
+
+
+class Stopped(ModeFailed):
+    """Training saved its work and ended early, because a signal asked it to."""
 
 
 def nearest_choice(given: str, choices: Iterable[str]) -> str:

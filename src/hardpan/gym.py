@@ -8,12 +8,10 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from hardpan.config import Config, load_config
-from hardpan.config.names import SUCCESSES
-from hardpan.config.schema.curriculum import TOP_LEVEL
+from hardpan.config.names import PLANAR_TASK, TURN_TASK
+from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.errors import HardpanError, import_extra, nearest_choice
-from hardpan.evaluation.contracts import PLANAR_TASK, TURN_TASK
-from hardpan.task.env import ExcavationEnv
-from hardpan.task.snapshots import restore_some, rows_of
+from hardpan.task.env import ExcavationEnv, restore_some, rows_of
 
 if TYPE_CHECKING:
     import gymnasium
@@ -57,7 +55,7 @@ class VectorDig(gymnasium.vector.VectorEnv[Array, ArrayLike, Array]):
             raise HardpanError(f"autoreset_mode: must be '{_SAME_STEP.value}' or '{_NEXT_STEP.value}'.")
         self.config = cfg = _config_of(task, overrides, config)
         if level is None:
-            level = cfg.curriculum.level if cfg.typed("curriculum.level") else TOP_LEVEL
+            level = cfg.curriculum.level if cfg.pins("curriculum.level") else TOP_LEVEL
         self.native = ExcavationEnv(cfg.updated({"num_envs": num_envs}), level)
         self.num_envs, self.render_mode = num_envs, render_mode
         self.metadata = self.metadata | {
@@ -84,7 +82,7 @@ class VectorDig(gymnasium.vector.VectorEnv[Array, ArrayLike, Array]):
             raise HardpanError(f"options: there is no '{name}'. {nearest_choice(name, ['level'])}")
         if options:
             self.set_level(options["level"])
-        if seed is None and self._np_random is None and self.config.typed("seed"):
+        if seed is None and self._np_random is None and self.config.pins("seed"):
             seed = self.config.seed
         super().reset(seed=seed)
         self._waiting[:] = False
@@ -120,7 +118,7 @@ class VectorDig(gymnasium.vector.VectorEnv[Array, ArrayLike, Array]):
         outcomes = np.where(ended, np.array(self.native.outcomes, object)[final["outcome"].cpu().numpy()], None)
         values = {
             "outcome": outcomes,
-            "is_success": np.isin(outcomes, SUCCESSES),
+            "is_success": np.isin(outcomes, self.config.task.successes),
             "fill_ratio": np.where(ended, final["fill_ratio"].cpu().numpy(), 0),
         }
         return _masked(values, ended)

@@ -4,8 +4,8 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from hardpan.formats.bank import Bank, Entries, read_bank, write_bank
-from hardpan.terrain.grid import Grid
+from hardpan.sim.terrain.bank import Bank, Entries, read_bank, write_bank
+from hardpan.sim.terrain.maps import Grid
 
 
 def made_up_bank(path, cfg, entries=8, target=-0.6, verified=True):

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from hardpan.learning.checkpoints import write_checkpoint
-from hardpan.learning.training import Trainer
+from hardpan.learning.trainer import Trainer
+from hardpan.policies.checkpoints import write_checkpoint
 from tests.builders.runs import new_run
 
 

@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.main import main
+from hardpan.cli.main import main
 
 
 @dataclass

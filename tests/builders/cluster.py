@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from hardpan.config.locations import checkout_root
+from hardpan.config.files import checkout_root
 from tests.builders.availability import require
 
 TINY = ("num_envs=16", "task.starts.count=64", "contract.num_envs=4", "suite=single", "logger=none", "device=cpu")

@@ -6,12 +6,13 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from hardpan.analysis.episodes import episode_record
-from hardpan.analysis.summary import summarise
 from hardpan.config import load_config
-from hardpan.evaluation.exam import build_exam, result_header
+from hardpan.config.names import usual_kind
+from hardpan.evaluation.metrics.episodes import episode_record
+from hardpan.evaluation.metrics.summary import summarise
 from hardpan.evaluation.rubrics import SCOOP
-from hardpan.formats.trajectory import EpisodeLabel, Setting, Terrain, Trajectory
+from hardpan.evaluation.scenario import build_scenario
+from hardpan.viewing.trajectory import EpisodeLabel, Setting, Terrain, Trajectory
 
 SOIL = {
     "cohesion": 20e3,
@@ -65,13 +66,17 @@ def _plain_record():
 
 def episode(outcome="desired_full", **fields):
     """A record with four steps in the soil, on target, but for the fields that are given."""
-    return copy.deepcopy(_plain_record()) | {"outcome": outcome, "masks": [outcome]} | fields
+    return (
+        copy.deepcopy(_plain_record())
+        | {"outcome": outcome, "outcome_kind": usual_kind(outcome), "masks": [outcome]}
+        | fields
+    )
 
 
 def result(episodes, name="policy", *overrides, case="default", trained=None, **described):
     """A whole result of these episodes, which are numbered in order. `trained` is a training config."""
     policy = SimpleNamespace(name=name, config=trained, describe=lambda: {"reference": name, **described})
-    exam = build_exam(config(*overrides), case, policy)
+    scenario = build_scenario(config(*overrides), case, policy)
     numbered = [entry | {"env": env} for env, entry in enumerate(episodes)]
-    measured = {"summary": summarise(numbered, exam.config.task.outcomes), "episodes": numbered}
-    return result_header(exam, policy, name, SCOOP) | {"created": "2026-01-01T00:00:00+00:00"} | measured
+    measured = {"summary": summarise(numbered, scenario.config.task.outcome_kinds), "episodes": numbered}
+    return scenario.header() | {"created": "2026-01-01T00:00:00+00:00"} | measured

@@ -4,7 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
-from app.main import main
+from hardpan.cli.main import main
 
 DOCS = Path(__file__).parents[2] / "docs"
 

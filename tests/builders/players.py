@@ -2,8 +2,8 @@
 
 import torch
 
-from hardpan.learning.policies import load_policy
-from hardpan.learning.policy import Actor
+from hardpan.policies.base import Actor
+from hardpan.policies.loading import load_policy
 from hardpan.task.env import ExcavationEnv
 from tests.builders.rig import config
 

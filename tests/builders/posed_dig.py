@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from hardpan.config import load_config
-from hardpan.formats.trajectory import EpisodeLabel, Setting, Terrain, Trajectory
+from hardpan.viewing.trajectory import EpisodeLabel, Setting, Terrain, Trajectory
 
 # (step, edge distance, edge height, rake): approach, enter, cut 25 cm deep, curl, lift.
 WAYPOINTS = np.array([(0, 5.9, 0.3, 0.9), (6, 5.4, -0.25, 0.6), (16, 4.0, -0.25, 0.4), (24, 3.6, 0.7, -0.6)])

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import torch
 
-from hardpan.learning.checkpoints import write_checkpoint
-from hardpan.learning.training import Trainer
+from hardpan.learning.trainer import Trainer
+from hardpan.policies.checkpoints import write_checkpoint
 from tests.builders.envs import small_config
 
 SHORT_EPISODES = ("task.episode_seconds=3", "task.starts.count=64", "task.starts.cache=false")

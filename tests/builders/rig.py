@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from hardpan.config.names import SOIL_PARAMETERS
-from hardpan.sim.simulator import Simulator
+from hardpan.sim.analytic.simulator import Simulator
 from tests.builders.envs import small_config
 
 PLANAR, SHARED_TURN = "fee_excavation", "m445_excavation_shared_turn_w_cabin"

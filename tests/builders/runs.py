@@ -3,9 +3,9 @@
 from functools import cache
 
 from hardpan.config import load_config
-from hardpan.formats.run import Job
 from hardpan.runs.folder import create_run
-from hardpan.runs.ledger import Ledger
+from hardpan.runs.info import Job
+from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.tracking import track
 
 PAGES = ("README.md", "running.md", "done.md", "latest.md")

@@ -1,9 +1,10 @@
 import pytest
 
-from hardpan.config import load_config, site
-from hardpan.config.locations import checkout_root
+from hardpan.config import load_config
+from hardpan.config.files import checkout_root
 from hardpan.config.schema.cluster import minutes_of
 from hardpan.errors import HardpanError
+from hardpan.runs.slurm import site
 from tests.builders.configs import refusal, write_config
 
 

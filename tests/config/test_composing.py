@@ -9,12 +9,11 @@ from pydantic import ValidationError
 
 from hardpan.config import config_from_dict, load_config
 from hardpan.config.composing import Composer
+from hardpan.config.files import checkout_root, conf_dir, dump_yaml, read_yaml
+from hardpan.config.hydra import shipped_groups
 from hardpan.config.keys import all_values
-from hardpan.config.locations import checkout_root, conf_dir
 from hardpan.config.modes import mode_names
 from hardpan.config.overrides import Override
-from hardpan.config.sources import shipped_groups
-from hardpan.config.yaml_files import dump_yaml, read_yaml
 from hardpan.errors import HardpanError
 from tests.builders.configs import refusal, write_config
 
@@ -148,7 +147,7 @@ def test_a_group_on_the_command_line_replaces_the_experiments_whole_subtree(tmp_
 
 def test_a_config_knows_what_was_typed():
     cfg = load("+experiment=hard_soil", "task.starts.count=9000")
-    assert [key for key in ("task", "task.starts", "soil", "experiment", "task.start") if cfg.typed(key)] == [
+    assert [key for key in ("task", "task.starts", "soil", "experiment", "task.start") if cfg.pins(key)] == [
         "task",
         "task.starts",
         "experiment",
@@ -165,7 +164,7 @@ def test_smoke_caps_any_config_and_keeps_what_is_smaller():
 def test_typed_overrides_are_laid_over_a_stored_config():
     stored = load("+experiment=hard_soil", "seed=5", "label=${x}", "cluster=euler", "terrain.target_depth=0.3")
     typed = [Override.parse(argument) for argument in ("resume=R", "max_iterations=999", "terrain=rbf")]
-    cfg = COMPOSER.laid_over(stored, typed)
+    cfg = COMPOSER.load(typed).laid_over(stored)
     assert (cfg.seed, cfg.label, cfg.soil, cfg.max_iterations) == (5, "${x}", stored.soil, 999)
     assert (cfg.terrain, cfg.choices["terrain"]) == (load("terrain=rbf").terrain, "rbf")
     assert cfg.cluster.scheduler == "none"
@@ -174,12 +173,12 @@ def test_typed_overrides_are_laid_over_a_stored_config():
 def test_an_experiment_laid_over_a_stored_config_changes_only_its_own_keys(tmp_path):
     write_config(tmp_path, "experiment/mine.yaml", "soil: soft\nsim: {decimation: 3}\n")
     stored = load("sim.soil_backend=torch", "soil.adhesion=9000")
-    cfg = Composer([tmp_path]).laid_over(stored, [Override.parse("+experiment=mine")])
+    cfg = Composer([tmp_path]).load([Override.parse("+experiment=mine")]).laid_over(stored)
     assert (cfg.sim.decimation, cfg.sim.soil_backend, cfg.soil) == (3, "torch", load("soil=soft").soil)
 
 
 def test_a_resumed_smoke_run_keeps_its_larger_budget():
-    assert COMPOSER.laid_over(load("smoke=true"), [Override.parse("max_iterations=50")]).max_iterations == 50
+    assert load("max_iterations=50").laid_over(load("smoke=true")).max_iterations == 50
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
@@ -201,7 +200,7 @@ def test_any_override_gives_a_storable_config_or_a_refusal(prefix, key, text):
 
 def test_a_refusal_imports_neither_torch_nor_warp_and_leaves_no_folder(tmp_path):
     program = (
-        "import sys; from app.main import main;"
+        "import sys; from hardpan.cli.main import main;"
         "codes = main(['soil.cohesoin=2']), main(['-m', 'seed=0,-1', 'cluster=slurm']), main(['--help']);"
         "print(codes, {'torch', 'warp'} & set(sys.modules))"
     )

@@ -6,24 +6,21 @@ from pathlib import Path
 import pytest
 import torch
 
-from hardpan.analysis.comparison import Comparison
-from hardpan.config import load_config, stored, stored_config
+from hardpan.config import load_config, root, stored_config
+from hardpan.config.files import dump_yaml, read_yaml
 from hardpan.config.keys import ABSENT, get_key, set_key
-from hardpan.config.modes.workspace import WorkspaceConfig
-from hardpan.config.schema.agent import AgentConfig
-from hardpan.config.schema.curriculum import AdaptiveCurriculum
 from hardpan.config.schema.machine import Hydraulics
-from hardpan.config.schema.soil import SoilRanges
-from hardpan.config.schema.task import Rules
-from hardpan.config.schema.terms import RewardTerm
-from hardpan.config.schema.terrain import Ground
-from hardpan.config.yaml_files import dump_yaml, read_yaml
+from hardpan.config.schema.sim import Ground, SoilRanges
+from hardpan.config.schema.task import RewardTerm, Rules
+from hardpan.config.schema.training import AdaptiveCurriculum, AgentConfig
 from hardpan.errors import HardpanError
 from hardpan.evaluation import contracts
-from hardpan.evaluation.replay import recorded_config
-from hardpan.formats.result import read_result
-from hardpan.runs.launching.submissions import SubmittedPoint, read_submission
+from hardpan.evaluation.comparison import Comparison
+from hardpan.evaluation.replay.recorded import recorded_config
+from hardpan.evaluation.results import read_result
+from hardpan.runs.slurm.submissions import SubmittedPoint, read_submission
 from hardpan.studies.workspace.folder import Workspace
+from hardpan.studies.workspace.options import WorkspaceConfig
 from tests.builders.checkpoints import untrained_run
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -31,8 +28,8 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 
 @pytest.fixture
 def add_key(monkeypatch):
-    monkeypatch.setattr(stored, "ADDED_KEYS", list(stored.ADDED_KEYS))
-    return lambda *line: stored.ADDED_KEYS.append(line)
+    monkeypatch.setattr(root, "ADDED_KEYS", list(root.ADDED_KEYS))
+    return lambda *line: root.ADDED_KEYS.append(line)
 
 
 def without(data, *keys):
@@ -104,7 +101,7 @@ def test_an_added_key_enters_a_hash_only_when_it_departs(add_key, describe, key,
     value, pinned = get_key(cfg.to_dict(), key), describe(cfg)
     add_key(section, name, 0)
     assert describe(cfg) == pinned and name in json.dumps(pinned)
-    stored.ADDED_KEYS[-1] = (section, name, value)
+    root.ADDED_KEYS[-1] = (section, name, value)
     assert name not in json.dumps(describe(cfg))
 
 
@@ -113,7 +110,7 @@ def test_the_exam_of_the_stored_sample_still_has_its_hashes(monkeypatch, tmp_pat
     monkeypatch.setattr(contracts, "PHYSICS_VERSION", result["contract"]["physics_version"])
     cfg = recorded_config(result, tmp_path)
     cfg = cfg.updated({"suite.cases.default.soil": cfg.soil, "suite.cases.default.terrain": cfg.terrain})
-    assert contracts.exam_hashes(cfg) == (result["contract"]["hash"], {"default": result["case"]["hash"]})
+    assert contracts.benchmark_hashes(cfg) == (result["contract"]["hash"], {"default": result["case"]["hash"]})
 
 
 def test_seeds_from_before_and_after_a_key_are_one_recipe(add_key):

@@ -3,8 +3,7 @@
 import pytest
 
 from hardpan.config import load_config
-from hardpan.config.locations import conf_dir
-from hardpan.config.yaml_files import dump_yaml, read_yaml
+from hardpan.config.files import conf_dir, dump_yaml, read_yaml
 from hardpan.errors import HardpanError
 from tests.builders.configs import refusal, write_config
 

@@ -7,15 +7,15 @@ import torch
 from rsl_rl.modules import EmpiricalNormalization
 
 import hardpan
-from hardpan.analysis.episodes import edge_speed
+from hardpan.config.names import TURN_TASK
 from hardpan.errors import HardpanError
 from hardpan.evaluation import Rubric, Stage
-from hardpan.evaluation.contracts import TURN_TASK
-from hardpan.evaluation.exam import build_exam
-from hardpan.evaluation.replay import replay, worst_entry
-from hardpan.evaluation.sitting import play_episodes
-from hardpan.formats.result import read_result
-from hardpan.learning.policy import Actor, Policy
+from hardpan.evaluation.metrics.episodes import edge_speed
+from hardpan.evaluation.replay.recorded import replay, worst_entry
+from hardpan.evaluation.results import read_result
+from hardpan.evaluation.rollout import play_episodes
+from hardpan.evaluation.scenario import build_scenario
+from hardpan.policies.base import Actor, Policy
 from tests.builders.episodes import config, episode, result
 
 SMALL = ("contract.num_envs=6", "task.starts.count=64")
@@ -164,7 +164,7 @@ def test_the_worst_entry_is_the_negative_with_the_lowest_score():
 def test_the_shared_turn_task_is_measured_with_its_turn_joint():
     cfg = config(f"task={TURN_TASK}", "contract=verify", *SMALL, "task.starts.cache=false")
     policy = hardpan.load_policy("scripted:dig")
-    played = play_episodes(build_exam(cfg, "default", policy), policy, [(env, 0) for env in range(6)])
+    played = play_episodes(build_scenario(cfg, "default", policy), [(env, 0) for env in range(6)])
     record, trajectory = next(pair for pair in played if not pair[0]["partial_state"])
     assert record["joints"]["J_TURN"]["action_step_p95"] > 0
     assert record["target_depth_m"] > 0

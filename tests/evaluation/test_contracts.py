@@ -8,15 +8,14 @@ from hardpan.config import load_config
 from hardpan.config.names import TRENCH_PARTS
 from hardpan.errors import HardpanError
 from hardpan.evaluation import contracts
-from hardpan.evaluation.contracts import TURN_TASK, chosen_cases, exam_hashes, with_task_contract
-from hardpan.evaluation.exam import build_exam
-from hardpan.terrain.generator import generate_terrains
-from hardpan.terrain.grid import Grid
+from hardpan.evaluation.contracts import TURN_TASK, benchmark_hashes, chosen_cases, with_task_contract
+from hardpan.evaluation.scenario import build_scenario
+from hardpan.sim.terrain.maps import Grid, generate_terrains
 from tests.builders.episodes import config
 
 
 def hashes(changes):
-    contract, cases = exam_hashes(config().updated(changes))
+    contract, cases = benchmark_hashes(config().updated(changes))
     return contract, cases["default"]
 
 
@@ -76,19 +75,19 @@ def test_names_and_what_belongs_to_the_policy_change_no_hash():
     own = {"sim.decimation": 3, "machine.compensation": "before_clip", "task.observations.policy.rake.scale": 1}
     other = {"task.rewards.fill.weight": 1, "task.starts.cache": False, "contract.name": "mine", "machine.name": "x"}
     assert hashes(own | other) == hashes({})
-    assert exam_hashes(config(f"task={TURN_TASK}")) == exam_hashes(config(f"task={TURN_TASK}_no_aoa_actor"))
+    assert benchmark_hashes(config(f"task={TURN_TASK}")) == benchmark_hashes(config(f"task={TURN_TASK}_no_aoa_actor"))
 
 
 def test_a_checkpoint_brings_its_rate_observations_and_compensation_but_not_its_gates_or_soil():
     own = ("sim.decimation=3", "machine.compensation=before_clip", "task.observations.policy.rake.scale=7")
-    exam = build_exam(config(), "default", checkpoint(*own, "task.rules.high=0.1", "soil=soft", "seed=5")).config
+    exam = build_scenario(config(), "default", checkpoint(*own, "task.rules.high=0.1", "soil=soft", "seed=5")).config
     assert (exam.sim.decimation, exam.machine.compensation) == (3, "before_clip")
     assert exam.task.observations.policy["rake"].scale == 7
     assert (exam.task.rules.high, exam.soil.name, exam.seed) == (0.5, "random", 0)
 
 
 def test_a_shared_turn_checkpoint_brings_its_task_which_sits_fresh():
-    exam = build_exam(config("contract.seed=3"), "default", checkpoint(f"task={TURN_TASK}_no_aoa_actor"))
+    exam = build_scenario(config("contract.seed=3"), "default", checkpoint(f"task={TURN_TASK}_no_aoa_actor"))
     assert [exam.contract[key] for key in ("task", "name", "num_envs", "seed")] == [TURN_TASK, "fresh", 1024, 3]
     assert "angle_of_attack" not in exam.config.task.observations.policy
     assert with_task_contract(config(f"task={TURN_TASK}", "contract=fast")).contract.name == "fast"
@@ -105,7 +104,7 @@ def test_a_shared_turn_checkpoint_brings_its_task_which_sits_fresh():
 )
 def test_a_checkpoint_that_does_not_fit_is_refused(command, trained, message):
     with pytest.raises(HardpanError, match=message):
-        build_exam(config(*command), "default", checkpoint(*trained))
+        build_scenario(config(*command), "default", checkpoint(*trained))
 
 
 def test_the_shipped_suites_mark_exactly_the_steep_ramps_and_the_soils_beyond_the_cap():

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import hardpan
-from hardpan.analysis.diagnosis import diagnose
-from hardpan.learning.policy import Actor, Policy
-from hardpan.learning.scripted import Operator, Style
+from hardpan.evaluation.diagnosis import diagnose
+from hardpan.policies.base import Actor, Policy
+from hardpan.policies.scripted import Operator, Style
 from tests.builders.episodes import config
 
 

@@ -3,8 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from hardpan.evaluation.judge import Rubric, RubricError, Stage
-from hardpan.evaluation.rubrics import SCOOP, load_rubric
+from hardpan.evaluation.rubrics import SCOOP, Rubric, RubricError, Stage, load_rubric
 from tests.builders.episodes import trajectory
 
 EPISODE = trajectory(3)

@@ -5,8 +5,8 @@ import pytest
 import torch
 from rsl_rl.runners import OnPolicyRunner
 
-from hardpan.learning.runner import build_runner, runner_config
-from hardpan.learning.training import Diverged, Trainer
+from hardpan.learning.ppo import build_runner, runner_config
+from hardpan.learning.trainer import Diverged, Trainer
 from tests.builders.envs import small_config, small_env
 
 

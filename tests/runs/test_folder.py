@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from hardpan.errors import HardpanError
-from hardpan.formats.run import Job
 from hardpan.runs.folder import open_run
+from hardpan.runs.info import Job
 from hardpan.runs.provenance import read_code
 from hardpan.runs.references import locate_checkpoint, select_runs
 from tests.builders.git import git, repository

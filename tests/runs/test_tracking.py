@@ -6,7 +6,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from hardpan.errors import HardpanError
-from hardpan.formats.scalars import read_latest, read_rows
+from hardpan.runs.scalars import read_latest, read_rows
 from tests.builders.runs import finished_run, new_run, pages, queued_run, shares, tracked
 
 FULL = "Episode Termination/last_full"

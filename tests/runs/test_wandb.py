@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from hardpan.formats.scalars import read_rows
+from hardpan.runs.scalars import read_rows
 from hardpan.runs.wandb_access import wandb_mode
 from tests.builders.runs import config, finished_run, new_run, pages, shares, tracked
 from tests.builders.wandb_server import KEY, wandb_server

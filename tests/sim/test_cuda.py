@@ -8,8 +8,8 @@ import torch
 import warp as wp
 
 import hardpan
-from hardpan.runtime import start_warp
-from hardpan.sim.fused_step import physics_kernel
+from hardpan.sim.analytic.simulator import physics_kernel
+from hardpan.sim.runtime import start_warp
 from hardpan.soil import cutting_force
 from hardpan.task.kernel import task_kernel
 from hardpan.task.terms import resolve_terms
@@ -35,7 +35,9 @@ def assert_compiles(module, folder):
 
 
 def test_the_search_for_kernels_finds_them():
-    assert {"hardpan.sim.capability", "hardpan.sim.split_step", "hardpan.soil.wedge_warp"} <= set(KERNEL_MODULES)
+    assert {"hardpan.sim.capability", "hardpan.sim.analytic.simulator", "hardpan.sim.soil.wedge_warp"} <= set(
+        KERNEL_MODULES
+    )
 
 
 @pytest.mark.parametrize("name", KERNEL_MODULES)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from hardpan.errors import HardpanError
-from hardpan.runtime import resolve_device, resolve_threads
+from hardpan.sim.runtime import resolve_device, resolve_threads
 from hardpan.soil import cutting_force
 
 CUT = {"depth": 0.2, "width": 1, "rake": 0.5, "cohesion": 2e4, "unit_weight": 18e3}

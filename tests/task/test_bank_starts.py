@@ -6,7 +6,7 @@ import pytest
 import hardpan
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import describe_case
-from hardpan.task.start_cache import load_starts
+from hardpan.task.start_table import load_starts
 from tests.builders.banks import change_one_cell, entries_in, made_up_bank
 from tests.builders.envs import SHARED_TURN, small_config
 

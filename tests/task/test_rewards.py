@@ -143,7 +143,7 @@ class TestStagedReward:
         assert all(word in message for word in words), message
 
     def test_the_schema_lists_exactly_the_predicates_that_exist(self):
-        from hardpan.config.schema.terms import PREDICATES
+        from hardpan.config.schema.task import PREDICATES
         from hardpan.task import predicates
 
         assert set(PREDICATES) == {name for name, value in vars(predicates).items() if hasattr(value, "input_types")}

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import hardpan
-from hardpan.task import start_cache
-from hardpan.task.start_cache import load_starts, starts_key
+from hardpan.task import start_table
+from hardpan.task.start_table import load_starts, starts_key
 from tests.builders.envs import SHARED_TURN, small_config, small_env
 
 
@@ -57,7 +57,7 @@ def test_what_shapes_the_table_changes_its_key(change):
 
 def test_a_cached_table_is_read_and_not_made_again(tmp_path, monkeypatch):
     first = load_starts(cached(tmp_path), False)
-    monkeypatch.delattr(start_cache, "starts_with_bank")
+    monkeypatch.delattr(start_table, "starts_with_bank")
     again = load_starts(cached(tmp_path), False)
     assert all(np.array_equal(array, again.arrays()[name]) for name, array in first.arrays().items())
 

@@ -3,10 +3,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hardpan.formats.trajectory import write_trajectory
-from hardpan.viewing.encoding_pool import Job, encode_all
 from hardpan.viewing.frames import Film
-from hardpan.viewing.video import H264, QUICK, VP9, write_gif, write_videos
+from hardpan.viewing.trajectory import write_trajectory
+from hardpan.viewing.video import H264, QUICK, VP9, Job, encode_all, write_gif, write_videos
 from tests.builders.posed_dig import posed_dig
 
 

@@ -2,7 +2,6 @@
 
 from hardpan.config.comparing import departures, differences, fingerprint
 from hardpan.config.composing import load_config
-from hardpan.config.root import Config, config_from_dict
-from hardpan.config.stored import stored_config
+from hardpan.config.root import Config, config_from_dict, stored_config
 
 __all__ = ["Config", "config_from_dict", "departures", "differences", "fingerprint", "load_config", "stored_config"]

@@ -3,13 +3,12 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from hardpan.config.composing import Composer
+from hardpan.config.composing import shipped_composer
 from hardpan.config.keys import leaves
 from hardpan.config.modes import ALWAYS_USED
 from hardpan.config.overrides import Override
@@ -33,7 +32,7 @@ def departures(cfg: Config) -> dict[str, Any]:
 
     Keys that only say where output goes are left out.
     """
-    composer = _shipped()
+    composer = shipped_composer()
     mode = Override("", "mode", cfg.mode)
     defaults = composer.load([mode]).choices
     groups = {group: name for group, name in cfg.choices.items() if defaults.get(group) != name}
@@ -47,13 +46,8 @@ def departures(cfg: Config) -> dict[str, Any]:
     return groups | {key: new for key, (_, new) in changed.items() if key not in ALWAYS_USED}
 
 
-@cache
-def _shipped() -> Composer:
-    return Composer()
-
-
 def _settings(config: BaseModel | Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in to_jsonable_python(config).items() if name not in PROVENANCE}
+    return {name: value for name, value in to_jsonable_python(config).items() if name not in (*PROVENANCE, "pinned")}
 
 
 def _canonical(value: Any) -> Any:

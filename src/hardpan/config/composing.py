@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,13 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import TypeAdapter, ValidationError
 
-from hardpan.config.keys import ABSENT, Schema, get_key, leaves, merged, set_key
-from hardpan.config.layers import ConfigFiles, Layers
-from hardpan.config.locations import conf_dir
-from hardpan.config.modes import ALWAYS_USED, mode_names, options_class
+from hardpan.config.files import with_home
+from hardpan.config.hydra import ConfigFiles, Layers
+from hardpan.config.keys import ABSENT, Schema, get_key, leaves, merged, set_key, unknown_key
+from hardpan.config.modes import mode_names, options_class
 from hardpan.config.overrides import Override
 from hardpan.config.own_modules import allow_modules_of
-from hardpan.config.problems import unknown_key
-from hardpan.config.root import PROVENANCE, Config, config_from_dict, schema_of
-from hardpan.config.user_files import with_home
-from hardpan.config.yaml_files import read_yaml
+from hardpan.config.root import PROVENANCE, Config, config_from_dict, option_names, schema_of
 from hardpan.errors import HardpanError
 
 Choices = dict[str, str | list[str] | None]
@@ -49,36 +47,33 @@ class Composer:
     def load(self, overrides: Sequence[Override]) -> Config:
         layers = copy.deepcopy(self._layers(overrides))
         data = layers.data | {"mode": layers.choices["mode"]}
-        self._set_values(data, overrides)
-        typed = [override.key for override in overrides if not override.is_hydras]
-        data = _resolved(data) | {"choices": layers.choices, "typed_keys": list(dict.fromkeys(typed))}
+        pinned = [*self._chosen_by_files(layers, overrides), *self._set_values(data, overrides)]
+        typed = list(dict.fromkeys(override.key for override in overrides if not override.is_hydras))
+        origin = {"config_dirs": [str(folder) for folder in self.config_dirs], "config_name": self.files.config_name}
+        data = _resolved(data) | origin | {"choices": layers.choices, "typed_keys": typed}
         files = {key: file for key, file in layers.files.items() if key not in typed}
-        cfg = config_from_dict(data, files)
-        return shrunk_for_smoke(cfg) if cfg.smoke else cfg
+        cfg = config_from_dict(data | {"pinned": list(dict.fromkeys(pinned))}, files)
+        for key in typed if cfg.terrain.bank_share == 1 else ():
+            if key.startswith("terrain.") and key not in ("terrain.bank", "terrain.bank_share", "terrain.name"):
+                raise HardpanError(
+                    f"{key} shapes fresh ground, and terrain={cfg.terrain.name} has none. Use terrain=bank_mix."
+                )
+        # What is resumed is shrunk only once it is known not to be a smoke run already.
+        return cfg.shrunk_for_smoke() if cfg.smoke and not data.get("resume") else cfg
 
-    def laid_over(self, base: Config, overrides: Sequence[Override]) -> Config:
-        """`base` with what the overrides name. The mode, the cluster and where output goes are always theirs."""
-        fresh = self.load(overrides)
-        data = {name: value for name, value in base.to_dict().items() if name not in _option_names(base.mode)}
-        theirs = (*ALWAYS_USED, *_option_names(fresh.mode), "dry_run", "cluster", "typed_keys")
-        data |= {name: value for name, value in fresh.to_dict().items() if name in theirs}
-        # An experiment or a preset may choose other groups, and may set keys outside its own subtree.
-        mode, chosen = Override("", "mode", fresh.mode), self.choices(overrides)
-        plain = self.load([mode]).to_dict()
-        picked = self.load([mode, *filter(self.chooses_group, overrides)]).to_dict()
+    def _chosen_by_files(self, layers: Layers, overrides: Sequence[Override]) -> list[str]:
+        """The groups that were chosen, and the keys that an experiment or a preset sets outside them."""
+        plain, chosen = self._layers([Override("", "mode", layers.choices["mode"])]), self.choices(overrides)
         groups = [
-            group for group, name in fresh.choices.items() if group in chosen or name != plain["choices"].get(group)
+            group for group, name in layers.choices.items() if group in chosen or name != plain.choices.get(group)
         ]
-        data |= {group: picked[group] for group in groups if group in picked and group not in theirs}
-        for key, value in leaves(picked):
-            if key.partition(".")[0] not in (*PROVENANCE, *theirs, *groups) and value != get_key(plain, key):
-                set_key(data, key, value)
-        data["choices"] |= {name: fresh.choices[name] for name in (*groups, *theirs) if name in fresh.choices}
-        data = _escaped(data)
-        self._set_values(data, overrides)
-        cfg = config_from_dict(_resolved(data))
-        # A smoke run that is resumed keeps the budget that was typed.
-        return shrunk_for_smoke(cfg) if cfg.smoke and (not base.smoke or fresh.mode != base.mode) else cfg
+        keys = [
+            key
+            for key, value in leaves(layers.data)
+            if key.partition(".")[0] not in groups
+            and (value != get_key(plain.data, key) or layers.files.get(key) != plain.files.get(key))
+        ]
+        return [*(group for group in groups if group != "mode"), *keys]
 
     def settled_layers(self, overrides: Sequence[Override]) -> Layers:
         """The files that all points of a sweep share. They tell its mode, which an experiment may also choose."""
@@ -119,8 +114,9 @@ class Composer:
             self._merged[repr(chosen)] = self.files.merge(chosen)
         return self._merged[repr(chosen)]
 
-    def _set_values(self, data: dict[str, Any], overrides: Sequence[Override]) -> None:
-        schema = schema_of(data["mode"])
+    def _set_values(self, data: dict[str, Any], overrides: Sequence[Override]) -> list[str]:
+        """Returns the dotted keys that were set."""
+        schema, keys = schema_of(data["mode"]), []
         for override in overrides:
             if override.is_hydras or self.chooses_group(override):
                 continue
@@ -128,23 +124,25 @@ class Composer:
             value = ABSENT if override.deletes else override.value(schema)
             value = _escaped(value) if override.is_literal(schema) else value
             set_key(data, override.key, merged(get_key(data, override.key), value))
+            keys += [key for key, _ in leaves({override.key: value})]
+        return keys
 
 
-def shrunk_for_smoke(cfg: Config) -> Config:
-    """The config with each size capped as `conf/smoke.yaml` says."""
-    data = cfg.to_dict()
-    caps = {key: cap for key, cap in leaves(read_yaml(conf_dir() / "smoke.yaml")) if get_key(data, key) is not ABSENT}
-    return cfg.updated({"smoke": True} | {key: min(cap, get_key(data, key) or cap) for key, cap in caps.items()})
+def composer_for(cfg: Config) -> Composer:
+    """A stored config may name folders that are gone by now, or that lie on another machine."""
+    folders = [folder for folder in cfg.config_dirs if Path(folder).is_dir()]
+    return Composer(folders, cfg.config_name) if folders else shipped_composer()
 
 
-def _option_names(mode: str) -> list[str]:
-    return Schema(options_class(mode)).names_under("")
+@cache
+def shipped_composer() -> Composer:
+    return Composer()
 
 
 def _check_key(override: Override, data: dict[str, Any], schema: Schema) -> None:
     """Refuse a key that the schema lacks, and a new entry of an open mapping unless `+` asks for it."""
     parts = override.key.split(".")
-    hidden = (*PROVENANCE, "options")
+    hidden = (*PROVENANCE, "options", "pinned")
     for depth in range(1, len(parts) + 1):
         key, parent = ".".join(parts[:depth]), ".".join(parts[: depth - 1])
         declared = [name for name in schema.names_under(parent) if parent or name not in hidden]
@@ -152,7 +150,7 @@ def _check_key(override: Override, data: dict[str, Any], schema: Schema) -> None
         if present or parts[depth - 1] in declared:
             continue
         if not parent:
-            modes = [f"mode={mode}" for mode in mode_names() if key in _option_names(mode)]
+            modes = [f"mode={mode}" for mode in mode_names() if key in option_names(mode)]
             if modes:
                 raise HardpanError(f"mode={data['mode']} does not use '{key}'. It belongs to {', '.join(modes)}.")
             raise HardpanError(unknown_key(key, [*declared, "experiment"]))

@@ -1,11 +1,21 @@
 """Names that configs, kernels and stored files share."""
 
+from typing import Literal
+
 JOINTS = ("J_TURN", "J_BOOM", "J_STICK", "J_TELE", "J_EE_PITCH")
 
-# Every other termination, a user's own included, is a negative.
-FINISHES = ("desired_full", "desired_close", "desired_partial")
-SUCCESSES = ("desired_full", "desired_close")
+PLANAR_TASK = "fee_excavation"
+TURN_TASK = "m445_excavation_shared_turn_w_cabin"
+
+OutcomeKind = Literal["success", "partial", "negative", "truncation"]
+FINISHING_KINDS = ("success", "partial")
 TIME_OUT = "time_out"
+# A task that can end in one of these is a scoop, and is also measured by its buckets.
+SCOOP_OUTCOMES: dict[str, OutcomeKind] = {
+    "desired_full": "success",
+    "desired_close": "success",
+    "desired_partial": "partial",
+}
 
 SOIL_PARAMETERS = ("cohesion", "adhesion", "friction_angle", "tool_friction_angle", "unit_weight", "cavity_factor")
 TARGET_KINDS = ("rbf", "profile")
@@ -14,9 +24,13 @@ TRENCH_PARTS = ("continuing", "entry", "exit")
 # The config keys that decide what a run learns in a given number of iterations.
 RECIPE = ("seed", "num_envs", "sim", "machine", "task", "soil", "terrain", "curriculum", "agent")
 
+# The keys that belong to a checkpoint wherever it plays.
+POLICY_KEYS = ("task.observations", "task.lookout", "sim.decimation", "machine.compensation")
+
 # Rises whenever a change to the simulator, the start states or the task's rules would change benchmark results.
 PHYSICS_VERSION = 1
 
 
-def is_negative(outcome: str) -> bool:
-    return outcome not in FINISHES and outcome != TIME_OUT
+def usual_kind(outcome: str) -> OutcomeKind:
+    """The kind of an outcome whose task declares none, as in all that release 1 stored."""
+    return "truncation" if outcome == TIME_OUT else SCOOP_OUTCOMES.get(outcome, "negative")

@@ -55,7 +55,8 @@ class Override:
         return self.key.startswith(("hydra.", "hydra/"))
 
     def is_literal(self, schema: Schema) -> bool:
-        return schema.is_text(self.key) or schema.is_text_list(self.key)
+        holds_mappings = "{" in self.text and schema.names_under(f"{self.key}.0")
+        return schema.is_text(self.key) or (schema.is_text_list(self.key) and not holds_mappings)
 
     def value(self, schema: Schema) -> Any:
         if not self.is_literal(schema):

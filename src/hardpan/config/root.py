@@ -1,8 +1,9 @@
-"""The whole config: the top-level keys, one field for each group, and the chosen mode's options."""
+"""The whole config, as it is composed today and as earlier releases stored it."""
 
 import copy
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,22 +17,19 @@ from pydantic import (
     model_serializer,
     model_validator,
 )
+from pydantic_core import to_jsonable_python
 
-from hardpan.config.keys import Schema, all_values, get_key, set_key
-from hardpan.config.modes import ModeOptions, options_class
-from hardpan.config.problems import place_of, refusal
-from hardpan.config.schema.agent import AgentConfig
+from hardpan.config.files import conf_dir, read_yaml
+from hardpan.config.keys import ABSENT, Schema, all_values, get_key, leaves, place_of, refusal, set_key
+from hardpan.config.modes import ALWAYS_USED, ModeOptions, options_class
+from hardpan.config.overrides import Override
 from hardpan.config.schema.base import Positive, Section, UserPath
+from hardpan.config.schema.benchmark import ContractConfig, SuiteConfig
 from hardpan.config.schema.cluster import ClusterConfig
-from hardpan.config.schema.contract import ContractConfig
-from hardpan.config.schema.curriculum import CurriculumConfig
-from hardpan.config.schema.logger import LoggerConfig
 from hardpan.config.schema.machine import MachineConfig
-from hardpan.config.schema.sim import SimConfig
-from hardpan.config.schema.soil import SoilConfig
-from hardpan.config.schema.suite import SuiteConfig
+from hardpan.config.schema.sim import SimConfig, SoilConfig, TerrainConfig
 from hardpan.config.schema.task import TaskConfig
-from hardpan.config.schema.terrain import TerrainConfig
+from hardpan.config.schema.training import AgentConfig, CurriculumConfig, LoggerConfig
 from hardpan.errors import HardpanError
 
 MAX_ENVS = 262_144
@@ -40,7 +38,7 @@ MAX_THREADS = 1024
 MAX_ITERATIONS = 10_000_000
 
 # These fields say how a config came about. Nobody sets them, and no comparison counts them.
-PROVENANCE = ("choices", "typed_keys")
+PROVENANCE = ("choices", "typed_keys", "config_dirs", "config_name")
 
 Iterations = Annotated[int, Field(ge=1, le=MAX_ITERATIONS)]
 
@@ -77,12 +75,18 @@ class Config(Section):
     suite: SuiteConfig
     cluster: ClusterConfig
 
-    choices: dict[str, str] = Field(default_factory=dict)
-    typed_keys: tuple[str, ...] = ()
+    pinned: tuple[str, ...] = ()
+    """The keys and groups that were chosen, by an override, an experiment or `updated`. The rest are defaults, and
+    give way to what a policy, a resumed run or a stored result brings."""
 
-    def typed(self, key: str) -> bool:
-        """Whether the overrides named this key or group, or a key below it."""
-        return any(f"{typed}.".startswith(f"{key}.") for typed in self.typed_keys)
+    choices: dict[str, str] = Field(default_factory=dict)
+    typed_keys: tuple[str, ...] = ()  # for the command line's refusals; nothing below it reads them
+    config_dirs: tuple[str, ...] = ()
+    config_name: str = "config"
+
+    def pins(self, key: str) -> bool:
+        """Whether this key or group is pinned, or a key below it."""
+        return any(f"{pinned}.".startswith(f"{key}.") for pinned in self.pinned)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, for YAML or JSON. `config_from_dict` reverses it."""
@@ -90,10 +94,54 @@ class Config(Section):
 
     def updated(self, changes: Mapping[str, Any]) -> "Config":
         """A validated copy in which each dotted key has a new value, which may be a section of another config."""
+        return self.with_defaults({"pinned": _united(self.pinned, changes), **changes})
+
+    def with_defaults(self, changes: Mapping[str, Any]) -> "Config":
+        """Like `updated`, but it pins nothing."""
+        return config_from_dict(_changed(self.to_dict(), changes))
+
+    def with_pins_of(self, other: "Config", within: Sequence[str], under: Mapping[str, Any] | None = None) -> "Config":
+        """A copy that takes what `other` pins within these top-level keys, laid over the changes `under`."""
+        keys, theirs = [key for key in other.pinned if key.partition(".")[0] in within], other.to_dict()
+        choices = {f"choices.{key}": other.choices[key] for key in keys if key in other.choices}
+        values = {key: get_key(theirs, key) for key in keys}
+        data = _changed(_changed(self.to_dict(), under or {}), values | choices)
+        return config_from_dict(data | {"pinned": _united(self.pinned, keys)})
+
+    def laid_over(self, stored: "Config") -> "Config":
+        """A run's or a workspace's config with what this one pins. The mode, its options and places are this one's."""
         data = self.to_dict()
-        for key, value in changes.items():
-            set_key(data, key, value.model_dump(mode="json", by_alias=True) if isinstance(value, BaseModel) else value)
-        return config_from_dict(data)
+        own = (*ALWAYS_USED, *option_names(self.mode), "dry_run", "cluster", "typed_keys")
+        theirs = {name: value for name, value in stored.to_dict().items() if name not in option_names(stored.mode)}
+        origin = {key: data[key] for key in ("config_dirs", "config_name") if self.config_dirs}
+        choices = {f"choices.{group}": self.choices[group] for group in ("mode", "cluster")}
+        cfg = config_from_dict(_changed(theirs, {name: data[name] for name in own} | origin | choices))
+        cfg = cfg.with_pins_of(self, [name for name in (*data, "experiment") if name not in own])
+        # A smoke run that is resumed keeps the budget that it is given.
+        return cfg.shrunk_for_smoke() if cfg.smoke and not stored.smoke else cfg
+
+    def shrunk_for_smoke(self) -> "Config":
+        """With each size capped as `conf/smoke.yaml` says."""
+        data, caps = self.to_dict(), leaves(read_yaml(conf_dir() / "smoke.yaml"))
+        sizes = {key: min(cap, get_key(data, key) or cap) for key, cap in caps if get_key(data, key) is not ABSENT}
+        return self.with_defaults({"smoke": True} | sizes)
+
+    def compose(self, overrides: Sequence[str]) -> "Config":
+        """Another config from the same folders."""
+        from hardpan.config.composing import composer_for
+
+        return composer_for(self).load([Override.parse(argument) for argument in overrides])
+
+    def command_line(self, *arguments: str) -> str:
+        """A shell command that composes these arguments from the same folders."""
+        folders = [word for folder in self.config_dirs for word in ("--config-dir", folder)]
+        primary = [] if self.config_name == "config" else ["--config-name", self.config_name]
+        return shlex.join(["python", "-m", "app", *folders, *primary, *arguments])
+
+    def next_command(self, *arguments: str) -> str:
+        """A command to suggest, which also finds the same runs and ledger."""
+        places = [f"{key}={getattr(self, key)}" for key in ("output_root", "ledger_dir") if self.pins(key)]
+        return self.command_line(*arguments, *places)
 
     @field_validator("device")
     @classmethod
@@ -131,6 +179,21 @@ class Config(Section):
         return {name: data.pop(name) for name in ["mode"] if name in data} | options | data
 
 
+def _changed(data: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    for key, value in changes.items():
+        if value is not ABSENT or get_key(data, key) is not ABSENT:
+            set_key(data, key, value.model_dump(mode="json", by_alias=True) if isinstance(value, BaseModel) else value)
+    return data
+
+
+def _united(pinned: Iterable[str], keys: Iterable[str]) -> list[str]:
+    return [key for key in dict.fromkeys([*pinned, *keys]) if key.partition(".")[0] not in (*PROVENANCE, "pinned")]
+
+
+def option_names(mode: str) -> list[str]:
+    return Schema(options_class(mode)).names_under("")
+
+
 def schema_of(mode: str) -> Schema:
     return Schema(Config, options_class(mode))
 
@@ -148,3 +211,41 @@ def config_from_dict(data: Mapping[str, Any], files: Mapping[str, Path] | None =
         if isinstance(value, bool) and type(get_key(validated, key)) in (int, float):
             raise HardpanError(f"{key}={str(value).lower()}: must be a number.{place_of(key, files or {})}")
     return cfg
+
+
+# Each key that was added after configs were first stored: the section that declares it, its name, and the value that
+# behaves as Hardpan did without it. For example: (SoilRanges, "moisture", [0, 0]). A line never changes or leaves.
+ADDED_KEYS: list[tuple[type[Section], str, Any]] = []
+
+
+def stored_config(data: Any, source: Path | str) -> Config:
+    """The config that `source` holds, whichever release wrote it. Every reader of a stored config comes here."""
+    if not isinstance(data, Mapping):
+        raise HardpanError(f"{source} holds no config.")
+    try:
+        # Release 1 stored what was typed, and that alone was pinned.
+        return config_from_dict({"pinned": data.get("typed_keys", ()), **with_added_keys(data)})
+    except HardpanError as error:
+        advice = " If a newer Hardpan wrote it, update to open it." if str(error).startswith("Unknown key") else ""
+        raise HardpanError(f"The config in {source} is not valid.{advice}\n{error}") from None
+
+
+def with_added_keys(data: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored config, or some of its top-level keys, as this release would have written it."""
+    complete = copy.deepcopy(dict(data))
+    for model, section in schema_of(str(data.get("mode", "train"))).sections(complete):
+        for owner, name, earlier in ADDED_KEYS:
+            if issubclass(model, owner):
+                section.setdefault(name, to_jsonable_python(earlier))
+    return complete
+
+
+def without_added_keys(part: Section) -> dict[str, Any]:
+    """Plain data for a hash that outlives releases: an added key counts only once it departs from its earlier value."""
+    data = part.model_dump(mode="json")
+    schema = schema_of(part.mode) if isinstance(part, Config) else Schema(type(part))
+    for model, section in schema.sections(data):
+        for owner, name, earlier in ADDED_KEYS:
+            if issubclass(model, owner) and name in section and section[name] == to_jsonable_python(earlier):
+                del section[name]
+    return data

@@ -1,18 +1,19 @@
-"""A batch folder: result files that any number of commands and jobs may add to."""
+"""A batch folder: result files that any number of commands and jobs may add to, and the videos of their episodes."""
 
+import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from hardpan.analysis.sittings import policy_identity
-from hardpan.config.stored import with_added_keys
-from hardpan.formats.documents import FormatError
-from hardpan.formats.result import ARCHIVE_FOLDER, RESULT_PREFIX, Result, read_header, write_result
+from hardpan.config.root import with_added_keys
+from hardpan.evaluation.results import ARCHIVE_FOLDER, RESULT_PREFIX, Result, policy_identity, read_header, write_result
 from hardpan.runs.folder import dated_name, slug
-from hardpan.runs.locks import locked
 from hardpan.runs.references import split_pin
+from hardpan.storage.atomic import locked
+from hardpan.storage.documents import FormatError
+from hardpan.viewing import H264_SUFFIX, PLAIN_SUFFIX, VP9_SUFFIX
 
 
 @dataclass(frozen=True)
@@ -74,3 +75,33 @@ def _readable_header(path: Path) -> Result | None:
         return read_header(path)
     except FormatError:
         return None
+
+
+_SUFFIXES = (H264_SUFFIX, VP9_SUFFIX, PLAIN_SUFFIX)
+_NAME = re.compile(rf"(\d+)_(\w+?)({'|'.join(map(re.escape, _SUFFIXES))})")
+
+
+@dataclass(frozen=True)
+class Clip:
+    """One filmed episode. `entry` is its place in the result file, and `files` hold it in each encoding."""
+
+    entry: int
+    outcome: str
+    files: list[Path] = field(default_factory=list)
+
+
+def clip_stem(result_path: Path, entry: int, outcome: str) -> Path:
+    """The path of an episode's videos and trajectory, less their suffixes."""
+    return _folder(result_path) / f"{entry:04d}_{re.sub(r'[^a-zA-Z0-9]', '_', outcome)}"
+
+
+def find_clips(result_path: Path) -> list[Clip]:
+    clips: dict[str, Clip] = {}
+    for path in sorted(_folder(result_path).glob("*"), key=lambda path: (path.name.endswith(VP9_SUFFIX), path.name)):
+        if (name := _NAME.fullmatch(path.name)) and path.is_file():
+            clips.setdefault(name[1], Clip(int(name[1]), name[2])).files.append(path)
+    return sorted(clips.values(), key=lambda clip: clip.entry)
+
+
+def _folder(result_path: Path) -> Path:
+    return result_path.parent / "videos" / (result_path.stem.removeprefix(RESULT_PREFIX).strip(".") or "_")

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hardpan.analysis.pairing import UNHASHED
 from hardpan.config import Config, fingerprint, load_config
-from hardpan.config.names import PHYSICS_VERSION
+from hardpan.config.names import PHYSICS_VERSION, PLANAR_TASK, TURN_TASK
+from hardpan.config.root import without_added_keys
 from hardpan.config.schema.base import Section
-from hardpan.config.stored import without_added_keys
+from hardpan.config.schema.task import Termination
 from hardpan.errors import HardpanError, nearest_choice
-from hardpan.terrain.bank import describe_terrain
+from hardpan.evaluation.pairing import UNHASHED
+from hardpan.output import warn
+from hardpan.sim.terrain.bank import describe_terrain
 
-PLANAR_TASK = "fee_excavation"
-TURN_TASK = "m445_excavation_shared_turn_w_cabin"
 _TURN_CONTRACT = "fresh"
 
 
@@ -28,7 +28,7 @@ def describe_contract(cfg: Config) -> dict[str, Any]:
         "level": contract.level,
         "physics_version": PHYSICS_VERSION,
         "gates": _pinned(task.rules_at(contract.level)),
-        "terminations": list(task.terminations),
+        "terminations": [_pinned_termination(entry, contract.level) for entry in task.terminations],
         "episode_seconds": task.episode_seconds,
         "machine": _pinned(cfg.machine, but=["compensation"]),
         "map": _pinned(task.map),
@@ -37,7 +37,8 @@ def describe_contract(cfg: Config) -> dict[str, Any]:
         "update_heights": cfg.sim.update_heights,
         "action_rate_weights": contract.action_rate_weights,
     }
-    return _hashed(contract.name, pinned)
+    # As with every name, that of a user's task is no part of the hash.
+    return _hashed(contract.name, pinned) | ({} if task.is_shipped else {"task": task.name})
 
 
 def describe_case(cfg: Config, name: str) -> dict[str, Any]:
@@ -52,21 +53,21 @@ def describe_case(cfg: Config, name: str) -> dict[str, Any]:
     return _hashed(name, pinned) | {"headline": case.headline_metric}
 
 
-def exam_hashes(cfg: Config) -> tuple[str, dict[str, str]]:
+def benchmark_hashes(cfg: Config) -> tuple[str, dict[str, str]]:
     """The contract's hash and each case's, as a benchmark with this config would record them."""
     cfg = with_task_contract(cfg)
     return describe_contract(cfg)["hash"], {name: describe_case(cfg, name)["hash"] for name in cfg.suite.cases}
 
 
 def with_task_contract(cfg: Config) -> Config:
-    """The shared-turn tasks sit `fresh` unless a contract was chosen. Single values that were set are kept."""
-    if not cfg.task.turn or "contract" in cfg.typed_keys or cfg.contract.name == _TURN_CONTRACT:
+    """Tasks that turn are benchmarked under `fresh` unless a contract was chosen. Single values are kept."""
+    if not cfg.task.turn or "contract" in cfg.pinned or cfg.contract.name == _TURN_CONTRACT:
         return cfg
     default, fresh = (load_config(overrides).contract for overrides in ([], [f"contract={_TURN_CONTRACT}"]))
     if cfg.contract.name != default.name:
         return cfg
-    kept = {key: value for key, value in cfg.contract if value != getattr(default, key) or cfg.typed(f"contract.{key}")}
-    return cfg.updated({"contract": fresh.model_copy(update=kept)})
+    kept = {key: value for key, value in cfg.contract if value != getattr(default, key) or cfg.pins(f"contract.{key}")}
+    return cfg.with_defaults({"contract": fresh.model_copy(update=kept)})
 
 
 def chosen_cases(cfg: Config, wanted: Sequence[str] | None) -> list[str]:
@@ -80,12 +81,21 @@ def chosen_cases(cfg: Config, wanted: Sequence[str] | None) -> list[str]:
     names = [name for name in suite.cases if wanted is None or name in wanted]
     # Training reads soil= and terrain= itself. A benchmark would silently ignore them.
     for group in ("soil", "terrain") if cfg.mode != "train" else ():
-        if cfg.typed(group) and any(getattr(suite.cases[name], group) != getattr(cfg, group) for name in names):
-            raise HardpanError(
+        if cfg.pins(group) and any(getattr(suite.cases[name], group) != getattr(cfg, group) for name in names):
+            problem = (
                 f"{group}: the cases of the suite '{suite.name}' bring their own {group}. "
                 "Add suite=single to benchmark on yours."
             )
+            if "experiment" not in cfg.choices:
+                raise HardpanError(problem)
+            warn(problem)
     return names
+
+
+def _pinned_termination(entry: str | Termination, level: float) -> Any:
+    if isinstance(entry, str):
+        return entry
+    return entry.model_dump(exclude={"easiest_threshold"}) | {"threshold": entry.threshold_at(level)}
 
 
 def _pinned(part: Section, but: Sequence[str] = ()) -> dict[str, Any]:

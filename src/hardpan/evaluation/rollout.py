@@ -1,16 +1,90 @@
-"""Recorded rollouts: every env plays one episode to its end, and each becomes a trajectory."""
+"""Playing a benchmark's episodes, apart from its caller: each is recorded as a trajectory, measured and judged."""
 
-from collections.abc import Sequence
+import contextlib
+import random
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.modules.module import register_module_forward_pre_hook
 
-from hardpan.config.names import TARGET_KINDS, TRENCH_PARTS
-from hardpan.evaluation.isolation import sealed, seed_global_generators
-from hardpan.formats.trajectory import Array, EpisodeLabel, Setting, Terrain, Trajectory, split_channels
-from hardpan.learning.policy import Policy
+from hardpan.config.names import SOIL_PARAMETERS, TARGET_KINDS, TRENCH_PARTS
+from hardpan.errors import HardpanError
+from hardpan.evaluation.metrics.episodes import episode_record, storable, without_invalid_end
+from hardpan.evaluation.metrics.summary import summarise
+from hardpan.evaluation.results import RESULT, Episode, Result
+from hardpan.evaluation.scenario import Scenario
+from hardpan.policies.base import Policy
+from hardpan.sim.capability import sustainable_depth
 from hardpan.task.env import ExcavationEnv
+from hardpan.viewing.trajectory import Array, EpisodeLabel, Setting, Terrain, Trajectory, split_channels
+
+_EXAMINERS_OWN = frozenset({"reset", "restore", "step", "set_level", "set_starts"})
+
+
+class _SealedEnv:
+    def __init__(self, env: ExcavationEnv) -> None:
+        object.__setattr__(self, "_env", env)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _EXAMINERS_OWN:
+            return getattr(self._env, name)
+
+        def refuse(*_: Any, **__: Any) -> None:
+            raise HardpanError(f"A controller may read the env during a benchmark, but may not call {name}().")
+
+        return refuse
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise HardpanError(f"A controller may read the env during a benchmark, but may not set {name}.")
+
+
+def sealed(env: ExcavationEnv) -> ExcavationEnv:
+    """The env as a controller gets it: readable, but with no second tries. It stops mistakes, not malice."""
+    return cast(ExcavationEnv, _SealedEnv(env))
+
+
+def seed_global_generators(*entropy: int) -> None:
+    """For policies that draw random numbers. Call it inside `side_effects_undone`."""
+    seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if _gpus_in_use():
+        torch.cuda.manual_seed_all(seed)
+
+
+@contextlib.contextmanager
+def side_effects_undone() -> Iterator[None]:
+    """Every network that is called runs in eval mode. Modes, random state and torch's threads are put back."""
+    python_state, numpy_state, threads = random.getstate(), np.random.get_state(), torch.get_num_threads()
+    were_training: list[torch.nn.Module] = []
+
+    # A hook also finds a network that a policy only holds in a closure, whose normaliser would go on learning.
+    def stop_training(called: torch.nn.Module, _: Any) -> None:
+        for module in called.modules() if called.training else ():
+            if module.training:
+                were_training.append(module)
+                module.training = False
+
+    try:
+        with torch.random.fork_rng(devices=_gpus_in_use()), register_module_forward_pre_hook(stop_training):
+            # How a matrix product is split among threads can change its last bits.
+            torch.set_num_threads(1)
+            yield
+    finally:
+        for module in were_training:
+            module.training = True
+        torch.set_num_threads(threads)
+        np.random.set_state(numpy_state)
+        random.setstate(python_state)
+
+
+def _gpus_in_use() -> range:
+    """Asking for a GPU's random state would start CUDA in a process that runs on the CPU."""
+    return range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)  # type: ignore[no-untyped-call]
 
 
 class _Tape:
@@ -85,3 +159,57 @@ def roll_out(
         terrain = Terrain(x, y, starts.ground[row], starts.surface[row], starts.target[row], maps.get(number))
         trajectories[number] = Trajectory(setting, label, channels, terrain)
     return trajectories
+
+
+def scenario_env(scenario: Scenario) -> ExcavationEnv:
+    """Its start states and soils follow the contract's seed, and training never draws them."""
+    return ExcavationEnv(scenario.config, level=scenario.config.contract.level, held_out=True)
+
+
+def run_case(scenario: Scenario) -> Result:
+    """Every episode of the scenario, and their summary."""
+    episodes: list[Episode] = []
+    with side_effects_undone():
+        env = scenario_env(scenario)
+        for index in range(scenario.config.contract.episodes):
+            episodes += _records(scenario, list(roll_out(env, scenario.policy, index).values()))
+    summary = summarise(episodes, scenario.config.task.outcome_kinds)
+    return RESULT.stamp(scenario.header() | {"summary": summary, "episodes": episodes})
+
+
+def play_episodes(
+    scenario: Scenario, entries: Sequence[tuple[int, int]], *, heights: bool = True
+) -> list[tuple[Episode, Trajectory]]:
+    """The episodes with these (env, index), exactly as `run_case` plays them, each with its record."""
+    envs = scenario.config.num_envs
+    for number, index in entries:
+        if not 0 <= number < envs or index < 0:
+            raise HardpanError(f"There is no episode {index} of env {number}: this contract has envs 0 to {envs - 1}.")
+    waves = {}
+    with side_effects_undone():
+        env = scenario_env(scenario)
+        for wave in sorted({index for _, index in entries}):
+            chosen = [number for number, index in entries if index == wave]
+            waves[wave] = roll_out(
+                env,
+                scenario.policy,
+                wave,
+                envs=chosen,
+                heights=heights,
+                policy_name=scenario.name,
+                case=scenario.case["name"],
+                out_of_distribution=scenario.out_of_distribution,
+            )
+    trajectories = [waves[index][number] for number, index in entries]
+    return list(zip(_records(scenario, trajectories), trajectories, strict=True)) if entries else []
+
+
+def _records(scenario: Scenario, trajectories: Sequence[Trajectory]) -> list[Episode]:
+    cfg = scenario.config
+    soils = {name: [played[f"soil.{name}"][0] for played in trajectories] for name in SOIL_PARAMETERS}
+    depths = sustainable_depth(cfg.machine, soils, cfg.task.rules)
+    return [
+        episode_record(played, float(depth), cfg.contract.action_rate_weights)
+        | storable(scenario.rubric.judge(without_invalid_end(played)))
+        for played, depth in zip(trajectories, depths, strict=True)
+    ]

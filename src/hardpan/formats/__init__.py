@@ -1,1 +1,1 @@
-"""Schemas of stored files, and safe ways to write and read them."""
+"""Import paths of release 1, kept for the programs that use them."""

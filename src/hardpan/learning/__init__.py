@@ -1,1 +1,1 @@
-"""Training, checkpoints and policies."""
+"""Training: the run from start to end, its iterations, and PPO."""

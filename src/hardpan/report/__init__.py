@@ -1,1 +1,1 @@
-"""Tables, plots and pages."""
+"""Import paths of release 1, kept for the programs that use them."""

@@ -13,16 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from hardpan.config import Config, departures, stored_config
-from hardpan.config.locations import checkout_root
-from hardpan.config.user_files import with_home
-from hardpan.config.yaml_files import dump_yaml, read_yaml
+from hardpan.config.files import checkout_root, dump_yaml, read_yaml, with_home
 from hardpan.errors import HardpanError, nearest_choice
-from hardpan.formats.atomic import WriteError, write_text
-from hardpan.formats.documents import read_model, write_json
-from hardpan.formats.run import RUN, RUN_CONFIG, Job, RunInfo, now
-from hardpan.runs.locks import locked
+from hardpan.runs.info import RUN, RUN_CONFIG, Job, RunInfo, now
 from hardpan.runs.provenance import installed_versions, read_code
-from hardpan.runs.redaction import on_every_text, without_secrets
+from hardpan.storage.atomic import WriteError, locked, write_text
+from hardpan.storage.documents import read_model, write_json
+from hardpan.storage.redaction import on_every_text, without_secrets
 
 CHECKPOINT_NAME = re.compile(r"model_(0|[1-9]\d*)\.pt")
 _NAMES_OF_A_RUN = ("label", "purpose", "sweep")  # config keys that change nothing in training

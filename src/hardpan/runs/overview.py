@@ -1,16 +1,25 @@
-"""One entry for each run, as `mode=status` shows it."""
+"""`mode=status`: an entry for each run, and their table."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
+from rich.text import Text
+
+from hardpan.config import Config
 from hardpan.errors import HardpanError
-from hardpan.formats.run import RunInfo
-from hardpan.formats.scalars import ITERATION, LEVEL, SAMPLES, SHARE_PREFIX, read_latest
+from hardpan.output import say
 from hardpan.runs.folder import Run
-from hardpan.runs.history import History
-from hardpan.runs.status import Reconciled
+from hardpan.runs.info import LIVE_STATES, RunInfo
+from hardpan.runs.ledger.records import History
+from hardpan.runs.ledger.store import Ledger
+from hardpan.runs.options import StatusOptions
+from hardpan.runs.references import select_with_ledger
+from hardpan.runs.scalars import ITERATION, LEVEL, SAMPLES, SHARE_PREFIX, read_latest
+from hardpan.runs.status import Reconciled, reconcile
 
 SHARES = ("full", "close", "partial", "total_negative")
 
@@ -80,3 +89,58 @@ def _from_ledger(history: History, found: Reconciled) -> Entry:
         label=launch.label,
         wandb=latest.wandb.url if latest.wandb else None,
     )
+
+
+_HEADER = ("Run", "Job", "State", "Iteration", "Level", "Full", "Close", "Partial", "Negative")
+_TEXT_COLUMNS = 3
+_STYLES = {"COMPLETED": "green", "RUNNING": "cyan", "CANCELLED": "dim"}
+
+
+def status_table(entries: Sequence[Entry]) -> Text:
+    rows = [_cells(entry) for entry in entries]
+    widths = [max(map(len, column)) for column in zip(_HEADER, *rows, strict=True)]
+
+    def padded(cells: Sequence[str]) -> list[str]:
+        return [
+            cell.ljust(width) if column < _TEXT_COLUMNS else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(cells, widths, strict=True))
+        ]
+
+    table = Text()
+    table.append("  ".join(padded(_HEADER)) + "\n", "bold")
+    for entry, cells in zip(entries, rows, strict=True):
+        run, job, state, *figures = padded(cells)
+        style = _STYLES.get(entry.state, "yellow" if entry.state in LIVE_STATES else "red")
+        table.append(f"{run}  {job}  ").append(state, style).append("  " + "  ".join(figures) + "\n")
+        if entry.cause:
+            table.append(f"    {entry.cause}\n", style)
+    counts = ", ".join(f"{count} {state}" for state, count in Counter(entry.state for entry in entries).items())
+    table.append(f"\n{counts}. Shares are training figures from the latest iteration, not benchmarks.", "dim")
+    if not all(entry.confirmed for entry in entries):
+        table.append("\nA state with ? is the last one known: Slurm could not confirm it.", "dim")
+    return table
+
+
+def _cells(entry: Entry) -> list[str]:
+    budget = f"/{entry.max_iterations}" if entry.max_iterations else ""
+    return [
+        entry.run_id,
+        entry.job_id or "-",
+        entry.state + ("" if entry.confirmed else "?"),
+        "-" if entry.iteration is None else f"{entry.iteration}{budget}",
+        "-" if entry.level is None else f"{entry.level:.0f}",
+        *("-" if share is None else f"{share:.1%}" for share in entry.training_shares.values()),
+    ]
+
+
+def run_status(cfg: Config, options: StatusOptions) -> dict[str, Any]:
+    ledger = Ledger(cfg.ledger_dir)
+    runs, only_in_ledger = select_with_ledger(cfg.output_root, ledger, options.runs, options.sweep)
+    found = reconcile(runs, cfg, ledger, only_in_ledger)
+    known = ledger.histories() if only_in_ledger else {}
+    entries = overview(runs, [known[run_id] for run_id in only_in_ledger], found)
+    nothing = f"There are no runs in {cfg.output_root} or in {cfg.ledger_dir}."
+    say(status_table(entries) if entries else nothing)
+    for message in (*found.problems, *found.unreachable):
+        say(message, "yellow")
+    return {"runs": [vars(entry) for entry in entries], "unreachable": found.unreachable, "problems": found.problems}

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hardpan.config.user_files import with_home
+from hardpan.config.files import with_home
 from hardpan.errors import HardpanError, nearest_choice
-from hardpan.formats.documents import FormatError, file_sha256
-from hardpan.runs.conditions import read_conditions, require_condition
 from hardpan.runs.folder import CHECKPOINT_NAME, Run, list_runs, open_run
-from hardpan.runs.ledger import Ledger
-from hardpan.runs.remote import fetch_checkpoint
+from hardpan.runs.ledger.conditions import read_conditions, require_condition
+from hardpan.runs.ledger.store import Ledger
+from hardpan.runs.slurm.remote import fetch_checkpoint
+from hardpan.storage.documents import FormatError, file_sha256
 
 log = logging.getLogger(__name__)
 

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from hardpan.config import Config
-from hardpan.config.site import site_for_cluster
 from hardpan.errors import HardpanError
-from hardpan.formats.ledger import Sighting
-from hardpan.formats.run import Job, RunInfo, now
-from hardpan.formats.scalars import ITERATION, read_latest
-from hardpan.runs import remote
-from hardpan.runs.causes import cause_in_log, out_of_memory
 from hardpan.runs.folder import Run, state_change
-from hardpan.runs.ledger import Ledger
-from hardpan.runs.locks import LockedError
-from hardpan.runs.sacct import Verdict, ask_sacct
+from hardpan.runs.info import Job, RunInfo, now
+from hardpan.runs.ledger.records import Sighting
+from hardpan.runs.ledger.store import Ledger
+from hardpan.runs.provenance import cause_in_log, out_of_memory
+from hardpan.runs.scalars import ITERATION, read_latest
+from hardpan.runs.slurm import remote
+from hardpan.runs.slurm.sacct import Verdict, ask_sacct
+from hardpan.runs.slurm.site import site_for_cluster
+from hardpan.storage.atomic import LockedError
 
 _TIME_TO_START = timedelta(minutes=30)  # between making a run's folder and training in it or submitting it
 

@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from hardpan.config import Config
 from hardpan.errors import HardpanError, import_extra
-from hardpan.formats.atomic import remove_unfinished
-from hardpan.formats.run import Attempt, RunInfo
-from hardpan.formats.scalars import ITERATION, Row, append_row, drop_rows_from, measured
-from hardpan.runs.causes import cause_of_exception
 from hardpan.runs.folder import Run, state_change
-from hardpan.runs.ledger import Ledger
-from hardpan.runs.provenance import installed_versions, this_attempt
+from hardpan.runs.info import Attempt, RunInfo
+from hardpan.runs.ledger.store import Ledger
+from hardpan.runs.provenance import cause_of_exception, installed_versions, this_attempt
+from hardpan.runs.scalars import ITERATION, Row, append_row, drop_rows_from, measured
 from hardpan.runs.wandb_access import wandb_mode
 from hardpan.runs.wandb_mirror import WandbMirror
+from hardpan.storage.atomic import remove_unfinished
 
 if TYPE_CHECKING:
     from hardpan.runs.tensorboard_log import TensorboardLog

@@ -1,6 +1,7 @@
-"""Whether W&B can be used, found out without importing it or prompting; and a limit on waiting for it."""
+"""Whether W&B can be used, found out without prompting, and reading a run's scalars back from it."""
 
 import configparser
+import math
 import netrc
 import os
 import threading
@@ -11,7 +12,10 @@ from pathlib import Path
 from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
-from hardpan.config.schema.logger import LoggerConfig
+from hardpan.config.schema.training import LoggerConfig
+from hardpan.errors import HardpanError, import_extra
+from hardpan.runs.scalars import ITERATION, Row, measured, one_per_iteration
+from hardpan.storage.redaction import without_secrets
 
 WandbMode = Literal["online", "offline"]
 Answer = TypeVar("Answer")
@@ -66,3 +70,19 @@ def _setting(name: str) -> str | None:
     except (ValueError, configparser.Error):
         return None
     return settings.get("default", name, fallback=None)
+
+
+def read_wandb_rows(path: str, timeout: float) -> list[Row]:
+    """The rows of the run `entity/project/id`, as `metrics.jsonl` would hold them."""
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    wandb = import_extra("wandb", "wandb")
+    if not logged_in():  # the client would prompt
+        raise HardpanError(f"Reading {path} from W&B needs a key: run `wandb login`, or set WANDB_API_KEY.")
+    try:
+        run = within(timeout, lambda: wandb.Api(timeout=math.ceil(timeout)).run(path))
+        # Naming keys would skip every row that lacks one of them, such as those in which no episode ended.
+        history = list(run.scan_history())
+    except Exception as error:  # the client raises many kinds, and has no common base for them
+        raise HardpanError(f"Cannot read {path} from W&B: {without_secrets(str(error)).strip()}") from error
+    rows = (measured({name: value for name, value in row.items() if not name.startswith("_")}) for row in history)
+    return one_per_iteration(row for row in rows if ITERATION in row)

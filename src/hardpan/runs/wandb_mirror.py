@@ -19,12 +19,12 @@ from pathlib import Path
 from typing import Any
 
 from hardpan.config import Config
-from hardpan.formats.run import WandbRun
-from hardpan.formats.scalars import ITERATION, parse_row
 from hardpan.runs.folder import Run
-from hardpan.runs.ledger import Ledger
-from hardpan.runs.redaction import on_every_text, shareable, without_secrets
+from hardpan.runs.info import WandbRun
+from hardpan.runs.ledger.store import Ledger
+from hardpan.runs.scalars import ITERATION, parse_row
 from hardpan.runs.wandb_access import WandbMode, within
+from hardpan.storage.redaction import on_every_text, shareable, without_secrets
 
 log = logging.getLogger(__name__)
 

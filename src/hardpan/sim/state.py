@@ -2,11 +2,11 @@
 
 import warp as wp
 
-from hardpan.machine.dynamics import BaseLoad
-from hardpan.machine.hydraulics import TorqueStages
-from hardpan.machine.model import JointVector, Machine
-from hardpan.soil.parameters import Soil
-from hardpan.terrain.height_map import MapLayout, OpenCut
+from hardpan.sim.machine.dynamics import BaseLoad
+from hardpan.sim.machine.hydraulics import TorqueStages
+from hardpan.sim.machine.model import JointVector, Machine
+from hardpan.sim.soil.parameters import Soil
+from hardpan.sim.terrain.height_map import MapLayout, OpenCut
 
 
 @wp.struct

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hardpan.config.schema.curriculum import TOP_LEVEL, AdaptiveCurriculum, CurriculumConfig, LinearCurriculum
+from hardpan.config.schema.training import TOP_LEVEL, AdaptiveCurriculum, CurriculumConfig, LinearCurriculum
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class CurriculumState:
 def advance_curriculum(
     cfg: CurriculumConfig, state: CurriculumState, iteration: int, episodes: int, finished: int
 ) -> CurriculumState:
-    """The state after `iteration` iterations, in the last of which `finished` of `episodes` ended with a scoop."""
+    """The state after `iteration` iterations, in whose last `finished` of `episodes` were full or partial successes."""
     if isinstance(cfg, LinearCurriculum):
         return CurriculumState(cfg.level + (TOP_LEVEL - cfg.level) * min(iteration / cfg.iterations, 1))
     if isinstance(cfg, AdaptiveCurriculum):

@@ -1,6 +1,7 @@
 """The digging task as an rsl_rl vector env."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,19 +14,21 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from hardpan.config import Config, fingerprint
-from hardpan.config.schema.curriculum import TOP_LEVEL
+from hardpan.config.names import TARGET_KINDS, TRENCH_PARTS
+from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.errors import HardpanError
+from hardpan.sim.analytic.simulator import Simulator
 from hardpan.sim.launch import Call
-from hardpan.sim.simulator import Simulator
 from hardpan.sim.state import EnvState
+from hardpan.sim.terrain.height_map import OpenCut
 from hardpan.task.kernel import task_kernel
-from hardpan.task.memory import TaskMemory
 from hardpan.task.signals import Signals
-from hardpan.task.start_cache import load_starts
+from hardpan.task.start_table import load_starts
 from hardpan.task.starts import StartStates
-from hardpan.task.state import Draw
+from hardpan.task.state import Draw, TaskMemory
 from hardpan.task.terms import resolve_terms
-from hardpan.terrain.height_map import OpenCut
+from hardpan.viewing.frames import draw_frame
+from hardpan.viewing.trajectory import EpisodeLabel, Setting, Terrain, Trajectory, split_channels
 
 Snapshot = dict[str, Any]
 Indices = ArrayLike | Tensor
@@ -91,6 +94,8 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         timing = {"max_steps": self.max_episode_length, "policy_dt": self.policy_dt, "time_scale": self.time_scale}
         for name, value in (self.rules.model_dump() | timing).items():
             self._memory.rules[name].fill_(value)
+        thresholds = [end.threshold_at(level) or 0.0 for end in self.cfg.task.ends]
+        self._memory.termination_thresholds.copy_(torch.tensor(thresholds))
 
     def set_starts(self, starts: StartStates) -> None:
         """Draw episodes from another table, beginning now."""
@@ -185,6 +190,41 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
 
         `final` shows the end of its last finished episode instead of the present.
         """
-        from hardpan.task.picture import picture_of
 
         return picture_of(self, env, final, output_path)
+
+
+def rows_of(saved: Snapshot, rows: Tensor) -> Snapshot:
+    return saved | {"tensors": {name: tensor[rows] for name, tensor in saved["tensors"].items()}}
+
+
+def joined(snapshots: Sequence[Snapshot]) -> Snapshot:
+    """The rows of several snapshots of one env, one after another."""
+    first = snapshots[0]
+    tensors = {name: torch.cat([saved["tensors"][name] for saved in snapshots]) for name in first["tensors"]}
+    return first | {"tensors": tensors}
+
+
+def restore_some(env: ExcavationEnv, envs: Tensor, saved: Snapshot) -> None:
+    """Env `envs[i]` takes the place of the snapshot's row i. The others go on as they were."""
+    present = env.snapshot()["tensors"]
+    for name, tensor in present.items():
+        tensor[envs] = saved["tensors"][name]
+    env.restore(saved | {"tensors": present})
+
+
+def picture_of(env: "ExcavationEnv", index: int, final: bool, output_path: str | Path | None) -> NDArray[np.uint8]:
+    all_signals, heights = (env.final_signals, env.final_heights) if final else (env.signals, env.heights)
+    signals, starts = all_signals.numpy()[[index]], env.starts
+    row = int(signals["start"][0])
+    label = EpisodeLabel(
+        env=index,
+        target_kind=TARGET_KINDS[starts.kind[row]],
+        trench_part=TRENCH_PARTS[starts.part[row]],
+        partial_state=bool(starts.partial[row]),
+        bearing=float(starts.bearing[row]),
+    )
+    surfaces = (starts.ground[row], starts.surface[row], starts.target[row], heights[[index]].cpu().numpy())
+    setting = Setting.of(env.cfg.task, env.cfg.machine, env.policy_dt, env.level)
+    frame = Trajectory(setting, label, split_channels(signals), Terrain(env.grid.x, env.grid.y, *surfaces))
+    return draw_frame(frame, None if output_path is None else Path(output_path))

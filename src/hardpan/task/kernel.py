@@ -4,22 +4,42 @@ The config's terms are unrolled into it, so it is compiled once for each list of
 """
 
 import functools
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import warp as wp
 
-from hardpan.config.names import TIME_OUT
-from hardpan.runtime import STEP_OPTIONS
+from hardpan.errors import HardpanError, nearest_choice
+from hardpan.sim.runtime import STEP_OPTIONS
 from hardpan.sim.state import Model, World, as_planar
 from hardpan.task.resets import begin_episode, copy_map
 from hardpan.task.rules import Rules
 from hardpan.task.sensing import prefetch_terrain, sense
-from hardpan.task.signals import CLOSE, FULL, NEGATIVE, PARTIAL, RUNNING, TIMED_OUT, Signals
+from hardpan.task.signals import NEGATIVE, RUNNING, TIMED_OUT, Signals
 from hardpan.task.state import Observations, Task
-from hardpan.task.term_errors import explaining_term_errors
 from hardpan.task.terms import EVERY_STAGE, Observation, Terms
 
-_ENDINGS = {"desired_full": FULL, "desired_close": CLOSE, "desired_partial": PARTIAL, TIME_OUT: TIMED_OUT}
+_PLACE = re.compile(r'Error while parsing function "(\w+)" at ([^\n]+):\n([^\n]*)\n;')
+_NO_FIELD = re.compile(r"`(\w+)` is not an attribute of '\w+' \([\w.]*\.(Signals|Rules)\)")
+
+
+@contextmanager
+def explaining_term_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        *outer, cause = _PLACE.split(str(error.args[0]) if error.args else "")
+        if not outer:
+            raise
+        function, place, line = outer[-3:]
+        if missing := _NO_FIELD.search(cause):
+            fields = (Signals if missing[2] == "Signals" else Rules).vars  # type: ignore[union-attr]
+            cause = f"{missing[2]} has no field '{missing[1]}'. {nearest_choice(missing[1], fields)}"
+        raise HardpanError(
+            f"A term does not compile. In '{function}' at {place}:\n  {line.strip()}\n{cause}"
+        ) from error
 
 
 @explaining_term_errors()
@@ -32,7 +52,7 @@ def task_kernel(terms: Terms, planar: bool) -> Any:
         tuple((term.func, term.kind, term.threshold is not None, term.stage) for term in terms.rewards),
         tuple((test.func, test.stage, test.ends_alternative) for test in terms.conditions),
         bool(terms.bonuses),
-        tuple((func, _ENDINGS.get(name, NEGATIVE)) for name, func in terms.terminations.items()),
+        tuple((end.func, end.ending, end.has_threshold) for end in terms.terminations),
     )
 
 
@@ -65,16 +85,21 @@ def _observer(columns: tuple[tuple[Any, int, int], ...]) -> Any:
     return observe
 
 
-def _judge(terminations: tuple[tuple[Any, int], ...]) -> Any:
-    funcs, endings = zip(*terminations, strict=True)
+def _judge(terminations: tuple[tuple[Any, int, bool], ...]) -> Any:
+    funcs, endings, has_threshold = zip(*terminations, strict=True)
 
     @wp.func(module="unique")
-    def judge(s: wp.ref[Signals], rules: Rules) -> None:
+    def judge(s: wp.ref[Signals], rules: Rules, thresholds: wp.array[float]) -> None:
+        fires = bool(False)
         s.masks = 0
         s.outcome = -1
         s.ending = RUNNING
         for i in range(wp.static(len(funcs))):
-            if wp.static(funcs[i])(s, rules):
+            if wp.static(has_threshold[i]):
+                fires = wp.static(funcs[i])(s, rules, thresholds[i])
+            else:
+                fires = wp.static(funcs[i])(s, rules)
+            if fires:
                 s.masks = s.masks | wp.static(1 << i)
                 if s.outcome < 0:
                     s.outcome = i
@@ -83,7 +108,7 @@ def _judge(terminations: tuple[tuple[Any, int], ...]) -> Any:
     return judge
 
 
-def _payer(rewards: tuple[tuple[Any, str, bool, int], ...]) -> Any:
+def _reward_function(rewards: tuple[tuple[Any, str, bool, int], ...]) -> Any:
     @wp.func(module="unique")
     def pay(s: Signals, rules: Rules, task: Task, env: int, starting: bool) -> None:
         """Write each term's reward. At an episode's start, only note the potentials."""
@@ -149,10 +174,10 @@ def _build(
     rewards: tuple[tuple[Any, str, bool, int], ...],
     conditions: tuple[tuple[Any, int, bool], ...],
     staged: bool,
-    terminations: tuple[tuple[Any, int], ...],
+    terminations: tuple[tuple[Any, int, bool], ...],
 ) -> Any:
     observe_policy, observe_privileged = _observer(policy), _observer(privileged)
-    judge, pay, gate_opens = _judge(terminations), _payer(rewards), _gatekeeper(conditions)
+    judge, pay, gate_opens = _judge(terminations), _reward_function(rewards), _gatekeeper(conditions)
 
     @wp.func(module="unique")
     def observe(s: Signals, task: Task, into: Observations, env: int) -> None:
@@ -175,7 +200,7 @@ def _build(
             prefetch_terrain(model, world, task, wp.min(env + 1, task.signals.shape[0] - 1))
             s.steps += 1
             sense(s, model, world, task, rules, env)
-            judge(s, rules)
+            judge(s, rules, task.numbers.termination_thresholds)
             pay(s, rules, task, env, False)
             if wp.static(staged):
                 bonus = float(0.0)

@@ -5,7 +5,7 @@ A term subtracts a typical value where its signal lies far from zero.
 
 import warp as wp
 
-from hardpan.machine.model import TURN, arm_part
+from hardpan.sim.machine.model import TURN, arm_part
 from hardpan.task.signals import Lookout, Signals
 
 _NEAR_TARGET = 0.2  # [m]

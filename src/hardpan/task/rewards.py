@@ -7,9 +7,9 @@
 
 import warp as wp
 
-from hardpan.primitives.bounds import at_least, at_most, within
+from hardpan.sim.primitives import at_least, at_most, within
 from hardpan.task.rules import Rules
-from hardpan.task.signals import CLOSE, FULL, NEGATIVE, PARTIAL, Signals
+from hardpan.task.signals import NEGATIVE, Signals
 
 _CUTTING_RAKE = 0.8  # [rad] curling is paid from here
 _THINNEST_CUT = 0.03  # [m]
@@ -124,18 +124,9 @@ def elapsed(s: Signals, rules: Rules) -> float:
 
 
 @wp.func
-def desired_full(s: Signals, rules: Rules) -> float:
-    return float(s.ending == FULL)
-
-
-@wp.func
-def desired_close(s: Signals, rules: Rules) -> float:
-    return float(s.ending == CLOSE)
-
-
-@wp.func
-def desired_partial(s: Signals, rules: Rules) -> float:
-    return float(s.ending == PARTIAL)
+def _ended_as(s: Signals, rules: Rules, outcome: float) -> float:
+    """A terminal term that is named after an outcome is this, with that outcome's index."""
+    return float(s.outcome == int(outcome))
 
 
 @wp.func

@@ -2,17 +2,16 @@
 
 import warp as wp
 
-from hardpan.machine.dynamics import BaseLoad, pressure_centre, slip_ratio
-from hardpan.machine.kinematics import Pose, pose_of, underside_normal
-from hardpan.machine.model import TURN
-from hardpan.primitives.bounds import at_least, at_most
-from hardpan.primitives.trigonometry import arctangent, on_circle
+from hardpan.sim.analytic.substep import edge_velocity
+from hardpan.sim.machine.dynamics import BaseLoad, pressure_centre, slip_ratio
+from hardpan.sim.machine.kinematics import Pose, pose_of, underside_normal
+from hardpan.sim.machine.model import TURN
+from hardpan.sim.primitives import arctangent, at_least, at_most, on_circle
 from hardpan.sim.state import EnvState, Model, World
-from hardpan.sim.substep import edge_velocity
+from hardpan.sim.terrain.height_map import cell_at, lane_at, prefetch_ahead, smooth_height, tine_position
 from hardpan.task.rules import Rules
 from hardpan.task.signals import LOOKOUT_POINTS, Lookout, Signals
 from hardpan.task.state import Task
-from hardpan.terrain.height_map import cell_at, lane_at, prefetch_ahead, smooth_height, tine_position
 
 _STEP_TRAVEL = 0.1  # [m] about how far the edge comes in a step
 _RESTING_SPEED = 0.02  # [m/s] below which the angle of attack fades to 0, since a still edge has no path

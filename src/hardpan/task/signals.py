@@ -4,14 +4,14 @@ from typing import Any
 
 import warp as wp
 
-from hardpan.machine.model import JointVector
-from hardpan.soil.parameters import Soil
+from hardpan.sim.machine.model import JointVector
+from hardpan.sim.soil.parameters import Soil
 
 LOOKOUT_POINTS = 5
 Lookout: Any = wp.types.vector(LOOKOUT_POINTS, float)
 
 # How an episode ended, whatever the terminations are called.
-RUNNING, NEGATIVE, FULL, CLOSE, PARTIAL, TIMED_OUT = range(6)
+RUNNING, NEGATIVE, FULL, CLOSE, PARTIAL, TIMED_OUT, SUCCESS = range(7)
 
 
 @wp.struct
@@ -76,4 +76,4 @@ class Signals:
     stage: int  # of a staged reward
     masks: int  # bit i is set when termination i fired
     outcome: int  # the first of them, or -1 while the episode runs
-    ending: int  # RUNNING, NEGATIVE, FULL, CLOSE, PARTIAL or TIMED_OUT
+    ending: int  # RUNNING, NEGATIVE, PARTIAL, TIMED_OUT or SUCCESS; for a scoop's successes, FULL or CLOSE

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from hardpan.config import Config
 from hardpan.config.schema.task import Starts
 from hardpan.errors import HardpanError
-from hardpan.machine.inverse import arm_postures
-from hardpan.terrain.generator import Maps, Terrains, generate_terrains
-from hardpan.terrain.grid import Grid
+from hardpan.sim.machine.kinematics import arm_postures
+from hardpan.sim.terrain.maps import Grid, Maps, Terrains, generate_terrains
 
 _EXTENSIONS = 18  # of the telescope, among which a start's posture is drawn
 _ENTRY_SLOPE = 0.5  # of the ramp that a partial start has already cut

@@ -8,13 +8,22 @@ from typing import Any
 
 import warp as wp
 
+from hardpan.config.names import SCOOP_OUTCOMES
 from hardpan.config.own_modules import require_allowed
-from hardpan.config.schema.task import TaskConfig
-from hardpan.config.schema.terms import ObservationTerm, RewardTerm
+from hardpan.config.schema.task import ObservationTerm, RewardTerm, TaskConfig, Termination
 from hardpan.errors import HardpanError, nearest_choice
-from hardpan.task import observations, predicates, rewards, terminations
+from hardpan.output import warn
+from hardpan.task import observations, predicates, rewards, signals, terminations
 
 EVERY_STAGE = -1
+_NO_OUTCOME = -2  # -1 is that of an episode that still runs
+_ENDING_OF_NAME = {"desired_full": signals.FULL, "desired_close": signals.CLOSE}
+_ENDING_OF_KIND = {
+    "success": signals.SUCCESS,
+    "partial": signals.PARTIAL,
+    "negative": signals.NEGATIVE,
+    "truncation": signals.TIMED_OUT,
+}
 
 
 @dataclass(frozen=True)
@@ -48,13 +57,20 @@ class Condition:
 
 
 @dataclass(frozen=True)
+class End:
+    func: Any
+    ending: int
+    has_threshold: bool
+
+
+@dataclass(frozen=True)
 class Terms:
     policy: tuple[Observation, ...]
     privileged: tuple[Observation, ...]
     rewards: tuple[Reward, ...]
     conditions: tuple[Condition, ...]
     bonuses: tuple[float, ...]  # by stage
-    terminations: dict[str, Any]
+    terminations: tuple[End, ...]
 
     @property
     def reward_names(self) -> tuple[str, ...]:
@@ -64,9 +80,9 @@ class Terms:
 
 def resolve_terms(task: TaskConfig) -> Terms:
     stages = task.staged_reward.stages if task.staged_reward else ()
-    plain = [_reward(name, f"task.rewards.{name}", term, EVERY_STAGE) for name, term in task.rewards.items()]
+    plain = [_reward(task, name, f"task.rewards.{name}", term, EVERY_STAGE) for name, term in task.rewards.items()]
     staged = [
-        _reward(name, f"task.staged_reward.stages.{index}.rewards.{name}", term, index, prefix=f"{stage.name}/")
+        _reward(task, name, f"task.staged_reward.stages.{index}.rewards.{name}", term, index, prefix=f"{stage.name}/")
         for index, stage in enumerate(stages)
         for name, term in stage.rewards.items()
     ]
@@ -84,11 +100,14 @@ def resolve_terms(task: TaskConfig) -> Terms:
         rewards=(*plain, *staged),
         conditions=tuple(conditions),
         bonuses=tuple(stage.bonus for stage in stages),
-        terminations={
-            name: _function(entry, terminations, "task.terminations", arguments=(2,))
-            for name, entry in zip(task.outcomes, task.terminations, strict=True)
-        },
+        terminations=tuple(map(_end, task.ends)),
     )
+
+
+def _end(end: Termination) -> End:
+    key = f"task.terminations ({end.name})"
+    func = _with_threshold(_function(end.func or end.name, terminations, key, (2, 3)), end.threshold, key)
+    return End(func, _ENDING_OF_NAME.get(end.name, _ENDING_OF_KIND[end.kind]), end.threshold is not None)
 
 
 def _layout(group: str, terms: dict[str, ObservationTerm]) -> tuple[Observation, ...]:
@@ -105,11 +124,23 @@ def _layout(group: str, terms: dict[str, ObservationTerm]) -> tuple[Observation,
     return tuple(layout)
 
 
-def _reward(name: str, key: str, term: RewardTerm, stage: int, prefix: str = "") -> Reward:
-    func = _function(term.func or name, rewards, key, arguments=(2, 3))
-    if (len(func.input_types) == 3) != (term.threshold is not None):
-        raise HardpanError(f"{key}: this term {'needs a' if term.threshold is None else 'takes no'} threshold.")
-    return Reward(prefix + name, func, term.kind, term.weight, term.threshold, stage)
+def _reward(task: TaskConfig, name: str, key: str, term: RewardTerm, stage: int, prefix: str = "") -> Reward:
+    reference, threshold = term.func or name, term.threshold
+    names_outcome = reference in SCOOP_OUTCOMES or (term.kind == "terminal" and ":" not in reference)
+    if names_outcome and threshold is None and not hasattr(rewards, reference):
+        if reference not in task.outcomes and not hasattr(terminations, reference):
+            warn(f"{key} is never paid: the task has no such outcome. {nearest_choice(reference, task.outcomes)}")
+        func = rewards._ended_as
+        threshold = task.outcomes.index(reference) if reference in task.outcomes else _NO_OUTCOME
+    else:
+        func = _with_threshold(_function(reference, rewards, key, (2, 3)), threshold, key)
+    return Reward(prefix + name, func, term.kind, term.weight, threshold, stage)
+
+
+def _with_threshold(func: Any, threshold: float | None, key: str) -> Any:
+    if (len(func.input_types) == 3) != (threshold is not None):
+        raise HardpanError(f"{key}: this term {'needs a' if threshold is None else 'takes no'} threshold.")
+    return func
 
 
 def _function(reference: str, built_in: ModuleType, key: str, arguments: tuple[int, ...]) -> Any:

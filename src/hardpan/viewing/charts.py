@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from hardpan.config.names import JOINTS
-from hardpan.formats.trajectory import Array, Trajectory
 from hardpan.viewing import palette
 from hardpan.viewing.canvas import Box, Canvas, View
 from hardpan.viewing.playback import Moment
 from hardpan.viewing.shapes import points
+from hardpan.viewing.trajectory import Array, Trajectory
 
 _TRACKING_BAND_CM = 5
 

@@ -9,14 +9,13 @@ import numpy as np
 from PIL import Image as Pillow
 
 from hardpan.errors import HardpanError
-from hardpan.formats.atomic import replacing
-from hardpan.formats.trajectory import Trajectory
+from hardpan.storage.atomic import replacing
 from hardpan.viewing import palette
 from hardpan.viewing.canvas import Box, Canvas, Image
 from hardpan.viewing.charts import Chart, ChartView, standard_charts
 from hardpan.viewing.playback import Moment, Playback
-from hardpan.viewing.side_view import SideView
-from hardpan.viewing.top_view import TopView
+from hardpan.viewing.trajectory import Trajectory
+from hardpan.viewing.views import SideView, TopView
 
 _MARGIN = 16
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hardpan.config.names import SUCCESSES, is_negative
-from hardpan.formats.trajectory import Array, Trajectory
 from hardpan.viewing import palette
 from hardpan.viewing.excavator import Excavator, Pose
+from hardpan.viewing.trajectory import Array, Trajectory
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,9 @@ class Playback:
         outcome = self.trajectory.outcome
         if outcome is None or moment.step < self.trajectory.steps:
             return None
-        return outcome, palette.GOOD if outcome in SUCCESSES else palette.BAD if is_negative(outcome) else palette.MUTED
+        return outcome, {"success": palette.GOOD, "negative": palette.BAD}.get(
+            str(self.trajectory.outcome_kind), palette.MUTED
+        )
 
     def caption(self) -> str:
         label, trajectory = self.trajectory.label, self.trajectory

@@ -1,18 +1,21 @@
 """Video and GIF files. PyAV brings its own FFmpeg, so the machine needs none."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 from PIL import Image as Pillow
 
-from hardpan.errors import import_extra
-from hardpan.formats.atomic import replacing
-from hardpan.formats.clips import H264_SUFFIX, PLAIN_SUFFIX, VP9_SUFFIX
+from hardpan.errors import HardpanError, import_extra
+from hardpan.storage.atomic import replacing
+from hardpan.viewing import H264_SUFFIX, PLAIN_SUFFIX, VP9_SUFFIX
 from hardpan.viewing.frames import Film
+from hardpan.viewing.trajectory import read_trajectory
 
 _HOLD_SECONDS = 1.0  # for which the last frame stays, so that the outcome can be read
 _GIF_COLOURS = 192
@@ -92,3 +95,37 @@ def _palette(sample: Pillow.Image) -> Pillow.Image:
     commonest = pixels[np.argsort(-counts)[: _GIF_COLOURS // 2]]
     spread.putpalette([*commonest.ravel().tolist(), *(spread.getpalette() or ())][: 3 * _GIF_COLOURS])
     return spread
+
+
+@dataclass(frozen=True)
+class Job:
+    trajectory: Path
+    stem: Path
+    encodings: tuple[Encoding, ...]
+    debug: bool
+    width: int
+    fps: int
+    threads: int
+
+
+def encode_all(jobs: Sequence[Job], workers: int) -> Iterator[list[Path] | HardpanError]:
+    """Each job's files in turn, or its error: one that fails does not stop the others."""
+    if min(workers, len(jobs)) <= 1:
+        yield from map(_encode, jobs)
+        return
+    # A forked worker would inherit the simulator's threads and CUDA context. A spawned one never imports them.
+    pool = ProcessPoolExecutor(min(workers, len(jobs)), mp_context=get_context("spawn"))
+    try:
+        yield from pool.map(_encode, jobs)
+    except BrokenExecutor as error:
+        raise HardpanError("An encoder was killed, perhaps for memory. Run again with fewer workers=.") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _encode(job: Job) -> list[Path] | HardpanError:
+    try:
+        film = Film(read_trajectory(job.trajectory), debug=job.debug, width=job.width)
+        return write_videos(film, job.stem, job.encodings, fps=job.fps, threads=job.threads)
+    except HardpanError as error:
+        return error

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from hardpan.errors import import_extra
-from hardpan.formats.trajectory import Trajectory
 from hardpan.viewing import overlays, palette
 from hardpan.viewing.charts import standard_charts
 from hardpan.viewing.playback import Moment, Playback
-from hardpan.viewing.stage import Stage
+from hardpan.viewing.scene import Scene
+from hardpan.viewing.trajectory import Trajectory
 
 # viser has no log-in, so the address is not a setting. From a cluster, forward the port with ssh.
 HOST = "127.0.0.1"
@@ -37,7 +37,7 @@ class Viewer(AbstractContextManager["Viewer"]):
         self._duration = max(trajectory.steps * trajectory.setting.policy_dt for trajectory in trajectories)
         self._set_scene(len(trajectories))
         self.stages = [
-            Stage(self.server.scene, f"/episode {number}", Playback(trajectory), number * _SPACING)
+            Scene(self.server.scene, f"/episode {number}", Playback(trajectory), number * _SPACING)
             for number, trajectory in enumerate(trajectories)
         ]
         gui = self.server.gui

@@ -23,7 +23,7 @@ class HardpanLauncher(Launcher):
     """Validates every point, then runs them here or submits them as one array and returns."""
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
-        from app.sweeping import PointLoader
+        from hardpan.cli.sweeper import PointLoader
 
         if not isinstance(hydra_context.config_loader, PointLoader):
             raise HydraException("hydra/launcher=hardpan launches Hardpan's own commands only.")
@@ -31,7 +31,7 @@ class HardpanLauncher(Launcher):
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
         """A point's return value, which an optimising sweeper sees, is its held-out success rate."""
-        from app.launching import success_rate
+        from hardpan.cli.sweep import success_rate
 
         commands = [self._loader.command(point) for point in job_overrides]
         documents = self._loader.sweep.start(commands)

@@ -1,7 +1,7 @@
 import pytest
 
 from hardpan.config import load_config
-from hardpan.studies.bank.advice import advise
+from hardpan.studies.bank.study import advise
 
 
 def result(successes, episodes):

@@ -3,11 +3,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from hardpan.analysis.earthwork import measure_earthwork
 from hardpan.config import load_config
 from hardpan.errors import HardpanError
-from hardpan.studies.workspace.digger import with_spill_returned
-from hardpan.studies.workspace.planner import rank_aims
+from hardpan.studies.workspace.digging import rank_aims, with_spill_returned
+from hardpan.studies.workspace.report import measure_earthwork
 from hardpan.studies.workspace.site import lay_out_site, with_map_for
 
 

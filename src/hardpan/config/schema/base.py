@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from hardpan.config.user_files import with_home
+from hardpan.config.files import with_home
 
 
 class Section(BaseModel):

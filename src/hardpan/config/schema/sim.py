@@ -1,10 +1,10 @@
-"""Time steps and the choice of soil backend."""
+"""The simulated world: time steps, soil presets, and the ground with its target."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
-from hardpan.config.schema.base import Section
+from hardpan.config.schema.base import RADIANS, NonNegative, Range, Section, Share, UserPath, number_or_range
 
 
 class SimConfig(Section):
@@ -16,3 +16,119 @@ class SimConfig(Section):
     @property
     def policy_dt(self) -> float:
         return round(self.substep * self.decimation, 9)
+
+
+# [Pa] The top of the `random` preset. Benchmarks call harder soil out of distribution.
+HARD_CAP_COHESION = 105e3
+_SMALLEST_PLAUSIBLE_STRENGTH = 1000.0
+
+Strength = Annotated[Range, *number_or_range(0, 5e6, "Pa")]
+Friction = Annotated[Range, *number_or_range(0, 1.1, RADIANS)]
+
+
+class SoilRanges(Section):
+    name: str
+    cohesion: Strength
+    adhesion: Strength  # never drawn above the episode's cohesion
+    friction_angle: Friction
+    tool_friction_angle: Friction
+    unit_weight: Annotated[Range, *number_or_range(5e3, 40e3, "N/m³")]
+    cavity_factor: Annotated[Range, *number_or_range(0, 2000, "")]
+
+    @field_validator("cohesion", "adhesion")
+    @classmethod
+    def _is_in_pascals(cls, pair: Range) -> Range:
+        if 0 < pair[1] < _SMALLEST_PLAUSIBLE_STRENGTH:
+            raise ValueError(f"is in Pa, and {pair[1]:g} looks like kPa. Write {pair[1] * 1000:g}, or 0 for none")
+        return pair
+
+    @property
+    def beyond_hard_cap(self) -> bool:
+        return self.cohesion[1] > HARD_CAP_COHESION
+
+
+class MixedInSoil(SoilRanges):
+    probability: Share
+
+
+class SoilComponent(NamedTuple):
+    name: str
+    probability: float
+    ranges: SoilRanges
+
+
+class SoilConfig(SoilRanges):
+    mixture: dict[str, MixedInSoil] = {}  # noqa: RUF012 - pydantic copies defaults
+
+    @field_validator("mixture")
+    @classmethod
+    def _probabilities_fit(cls, mixture: dict[str, MixedInSoil]) -> dict[str, MixedInSoil]:
+        total = sum(soil.probability for soil in mixture.values())
+        if total > 1 + 1e-9:
+            raise ValueError(f"probabilities add up to {total:g}, and may not exceed 1")
+        return mixture
+
+    def components(self) -> list[SoilComponent]:
+        """Every soil that can be drawn, the base soil first."""
+        mixed_in = [SoilComponent(name, soil.probability, soil) for name, soil in self.mixture.items()]
+        rest = round(1 - sum(component.probability for component in mixed_in), 9)
+        base = SoilComponent("base" if mixed_in else self.name, rest, self)
+        return [component for component in (base, *mixed_in) if component.probability > 0]
+
+    @property
+    def out_of_distribution(self) -> bool:
+        return any(component.ranges.beyond_hard_cap for component in self.components())
+
+
+RampAngle = Annotated[Range, *number_or_range(0.05, 1.5, RADIANS)]
+
+
+class Ground(Section):
+    """A sum of Gaussian radial basis functions."""
+
+    bumps: Annotated[int, Field(ge=1, le=64)]
+    bump_width: Annotated[Range, *number_or_range(0.1, 10, "m")]  # a standard deviation
+    relief: Annotated[Range, *number_or_range(0, 1, "m")]  # the greatest departure from the mean level
+    level: Annotated[Range, *number_or_range(-2, 2, "m")]  # the mean level, above the machine's footing
+
+
+class Parts(Section):
+    """Relative odds of the part of a profile that an episode cuts."""
+
+    continuing: NonNegative
+    entry: NonNegative
+    exit: NonNegative
+
+    @model_validator(mode="after")
+    def _one_is_possible(self) -> Self:
+        if self.continuing + self.entry + self.exit == 0:
+            raise ValueError("at least one part needs odds above 0")
+        return self
+
+
+class TerrainConfig(Section):
+    name: str
+    profile_share: Share  # of episodes whose target is a profile; the others get an RBF surface
+    target_depth: Annotated[Range, *number_or_range(0.01, 3, "m")]
+    depth_variation: Annotated[float, Field(ge=0, lt=1)]  # within one episode, as a share of its depth
+    ground: Ground
+    parts: Parts
+    entry_angle: RampAngle
+    exit_angle: RampAngle
+    entry_rim: Annotated[Range, *number_or_range(-3, 3, "m")]  # where the far ramp begins, outward of the start
+    exit_foot: Annotated[Range, *number_or_range(0, 5, "m")]  # where the near ramp begins, inward of the start
+
+    # Only the bank presets have these two keys.
+    bank: UserPath | None = None
+    bank_share: Annotated[float, Field(gt=0, le=1)] | None = None  # of start states; the others are on fresh ground
+
+    @model_validator(mode="after")
+    def _bank_is_used(self) -> Self:
+        if self.bank is not None and self.bank_share is None:
+            raise ValueError(f"terrain={self.name} reads no bank: choose terrain=terrain_bank or terrain=bank_mix")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        unused = ("bank", "bank_share") if self.bank_share is None else ()
+        return {key: value for key, value in dump(self).items() if key not in unused}

@@ -1,14 +1,138 @@
-"""The digging task: its rules, map, start states and terms."""
+"""The task: its rules, map, start states and terms."""
 
-from typing import Annotated, Any, Self
+from itertools import dropwhile
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
-from hardpan.config.names import FINISHES, JOINTS, TIME_OUT, is_negative
+from hardpan.config.files import shipped_options
+from hardpan.config.names import FINISHING_KINDS, JOINTS, SCOOP_OUTCOMES, TIME_OUT, OutcomeKind, usual_kind
 from hardpan.config.schema.base import RADIANS, NonNegative, Positive, Range, Section, Share, number, number_or_range
-from hardpan.config.schema.curriculum import TOP_LEVEL
-from hardpan.config.schema.terms import Observations, RewardTerms, StagedReward
+from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.errors import nearest_choice
+
+# A gate of a staged reward may use these and nothing else. `hardpan.task.predicates` defines them.
+PREDICATES = (
+    "depth_above",
+    "fill_above",
+    "height_above",
+    "height_below",
+    "curl_above",
+    "reach_below",
+    "target_error_below",
+    "time_above",
+)
+
+Number = Annotated[float, Field(strict=True)]
+ImportPath = Annotated[str, Field(pattern=r"^[A-Za-z_][\w.]*:[A-Za-z_]\w*$")]
+
+
+def _without_switched_off(terms: Any) -> Any:
+    """Config files merge, so `null` is the way to take an inherited term out."""
+    return {name: term for name, term in terms.items() if term is not None} if isinstance(terms, dict) else terms
+
+
+class RewardTerm(Section):
+    kind: Literal["dense", "potential", "terminal"]
+    weight: Number
+    threshold: Number | None = None  # for a term whose function takes one
+    func: str | None = None  # `package.module:function`, or a built-in's name; by default the term's own name
+
+
+class ObservationTerm(Section):
+    scale: Number  # the value is multiplied by it
+    func: ImportPath | None = None
+
+
+class Termination(Section):
+    """A way for an episode to end."""
+
+    name: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$", max_length=64)]
+    func: str | None = None  # `package.module:function`, or a built-in's name; by default its own name
+    kind: OutcomeKind
+    threshold: Number | None = None  # for a function that takes one
+    easiest_threshold: Number | None = None  # at level 0, if the curriculum is to ease it
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.easiest_threshold is not None and self.threshold is None:
+            raise ValueError("easiest_threshold needs a threshold")
+        if self.name in (*SCOOP_OUTCOMES, TIME_OUT, "invalid_state") and self.kind != usual_kind(self.name):
+            raise ValueError(f"'{self.name}' is always of the kind {usual_kind(self.name)}. Choose another name")
+        return self
+
+    def threshold_at(self, level: float) -> float | None:
+        if self.threshold is None or self.easiest_threshold is None:
+            return self.threshold
+        return _eased(self.threshold, self.easiest_threshold, level)
+
+
+def _eased(top: float, easiest: float, level: float) -> float:
+    return top + (1 - level / TOP_LEVEL) * (easiest - top)
+
+
+def _written_out(entry: str | Termination) -> Termination:
+    """A bare `name` or `module:name` has its usual kind and no threshold."""
+    if isinstance(entry, Termination):
+        return entry
+    name = entry.rpartition(":")[2]
+    return Termination.model_construct(name=name, func=entry, kind=usual_kind(name))
+
+
+TerminationEntry = Annotated[
+    Annotated[str, Tag("text")] | Annotated[Termination, Tag("mapping")],
+    Discriminator(lambda entry: "text" if isinstance(entry, str) else "mapping"),
+]
+RewardTerms = Annotated[dict[str, RewardTerm], BeforeValidator(_without_switched_off)]
+ObservationTerms = Annotated[dict[str, ObservationTerm], BeforeValidator(_without_switched_off)]
+
+
+class Observations(Section):
+    policy: Annotated[ObservationTerms, Field(min_length=1)]  # for the actor and the critic
+    privileged: Annotated[ObservationTerms, Field(min_length=1)]  # for the critic alone
+
+
+Predicates = Annotated[dict[str, Number], Field(min_length=1)]
+
+
+class RewardStage(Section):
+    name: Annotated[str, Field(pattern=r"^\w+$")]
+    rewards: RewardTerms
+    gate: tuple[Predicates, ...] = ()  # open when all predicates of any one entry hold
+    bonus: Number = 0.0  # paid once, when the gate opens
+
+    @field_validator("gate", mode="before")
+    @classmethod
+    def _one_alternative_needs_no_list(cls, gate: Any) -> Any:
+        return [gate] if isinstance(gate, dict) else gate
+
+    @field_validator("gate")
+    @classmethod
+    def _predicates_are_known(cls, gate: tuple[dict[str, float], ...]) -> tuple[dict[str, float], ...]:
+        for name in (name for alternative in gate for name in alternative if name not in PREDICATES):
+            raise ValueError(f"has no predicate '{name}'. {nearest_choice(name, PREDICATES)}")
+        return gate
+
+    @model_validator(mode="after")
+    def _bonus_can_be_paid(self) -> Self:
+        if self.bonus and not self.gate:
+            raise ValueError(f"stage '{self.name}' has a bonus but no gate that would pay it")
+        return self
+
+
+class StagedReward(Section):
+    stages: Annotated[tuple[RewardStage, ...], Field(min_length=1, max_length=16)]
+
+    @field_validator("stages")
+    @classmethod
+    def _stages_connect(cls, stages: tuple[RewardStage, ...]) -> tuple[RewardStage, ...]:
+        for stage in stages[:-1]:
+            if not stage.gate:
+                raise ValueError(f"stage '{stage.name}' needs a gate: only the last stage may go without")
+        if len({stage.name for stage in stages}) < len(stages):
+            raise ValueError("stages need different names")
+        return stages
+
 
 MAX_START_CELLS = 200_000_000  # cells in all the start states' maps together
 
@@ -75,7 +199,7 @@ class TaskConfig(Section):
     starts: Starts
     rules: Rules
     easiest_rules: dict[str, float]  # those that differ at level 0
-    terminations: Annotated[tuple[str, ...], Field(max_length=31)]  # the first that fires names the outcome
+    terminations: Annotated[tuple[TerminationEntry, ...], Field(max_length=31)]  # the first to fire is the outcome
     observations: Observations
     rewards: RewardTerms
     staged_reward: StagedReward | None
@@ -89,16 +213,23 @@ class TaskConfig(Section):
 
     @field_validator("terminations")
     @classmethod
-    def _every_episode_ends(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
-        names = [entry.rpartition(":")[2] for entry in entries]
-        if names[:1] != ["invalid_state"] or names[-1] != TIME_OUT:
-            raise ValueError(f"must begin with invalid_state and end with {TIME_OUT}")
-        if len(set(names)) < len(names):
+    def _every_episode_ends(cls, entries: tuple[str | Termination, ...]) -> tuple[str | Termination, ...]:
+        kinds = {end.name: end.kind for end in map(_written_out, entries)}
+        if len(kinds) < len(entries):
             raise ValueError("lists a name twice")
-        first_finish = next((index for index, name in enumerate(names) if name in FINISHES), len(names))
-        for name in filter(is_negative, names[first_finish:]):
+        if [*kinds][:1] != ["invalid_state"] or [*kinds][-1] != TIME_OUT:
+            raise ValueError(f"must begin with invalid_state and end with {TIME_OUT}")
+        from_first_finish = dropwhile(lambda name: kinds[name] not in FINISHING_KINDS, kinds)
+        for name in (name for name in from_first_finish if kinds[name] == "negative"):
             raise ValueError(f"must list the negative '{name}' before the desired outcomes")
         return entries
+
+    @model_validator(mode="after")
+    def _own_goal_has_its_own_name(self) -> Self:
+        for name, kind in self.outcome_kinds.items():
+            if kind in FINISHING_KINDS and name not in SCOOP_OUTCOMES and self.is_shipped:
+                raise ValueError(f"'{name}' makes this another task than {self.name}, so set task.name too")
+        return self
 
     @model_validator(mode="after")
     def _map_suits_the_task(self) -> Self:
@@ -117,12 +248,31 @@ class TaskConfig(Section):
         return JOINTS if self.turn else JOINTS[1:]
 
     @property
+    def is_shipped(self) -> bool:
+        return self.name in shipped_options("task")
+
+    @property
+    def ends(self) -> tuple[Termination, ...]:
+        """`terminations`, each written out in full."""
+        return tuple(map(_written_out, self.terminations))
+
+    @property
+    def outcome_kinds(self) -> dict[str, OutcomeKind]:
+        return {end.name: end.kind for end in self.ends}
+
+    @property
     def outcomes(self) -> tuple[str, ...]:
-        return tuple(entry.rpartition(":")[2] for entry in self.terminations)
+        return tuple(self.outcome_kinds)
+
+    @property
+    def successes(self) -> tuple[str, ...]:
+        return tuple(name for name, kind in self.outcome_kinds.items() if kind == "success")
+
+    @property
+    def is_scoop(self) -> bool:
+        return any(name in SCOOP_OUTCOMES for name in self.outcomes)
 
     def rules_at(self, level: float) -> Rules:
         """The rules move linearly from `easiest_rules` at level 0 to `rules` at the top."""
-        slack = 1 - level / TOP_LEVEL
-        top: dict[str, Any] = self.rules.model_dump()
-        eased = {name: top[name] + slack * (easiest - top[name]) for name, easiest in self.easiest_rules.items()}
+        eased = {name: _eased(getattr(self.rules, name), low, level) for name, low in self.easiest_rules.items()}
         return self.rules.model_copy(update=eased)

@@ -1,9 +1,11 @@
 """Collecting a bank: a policy digs once on each of many grounds, and what its successes leave is kept."""
 
+import contextlib
 import functools
 import math
+import shutil
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,20 +15,53 @@ import torch
 from torch import Tensor
 
 from hardpan.config import Config, fingerprint
-from hardpan.config.names import PHYSICS_VERSION, SUCCESSES
+from hardpan.config.names import PHYSICS_VERSION
 from hardpan.errors import HardpanError
-from hardpan.evaluation.isolation import sealed, seed_global_generators, side_effects_undone
-from hardpan.formats.archives import Arrays
-from hardpan.formats.bank import Bank, Entries, write_bank
-from hardpan.learning.policy import Policy
-from hardpan.runtime import resolve_device
-from hardpan.sim.simulator import Simulator
-from hardpan.studies.bank.progress import Progress
-from hardpan.task.bank_starts import starts_with_bank
+from hardpan.evaluation.rollout import sealed, seed_global_generators, side_effects_undone
+from hardpan.policies.base import Policy
+from hardpan.sim.analytic.simulator import Simulator
+from hardpan.sim.runtime import resolve_device
+from hardpan.sim.terrain.bank import Bank, Entries, describe_terrain, open_bank, write_bank
+from hardpan.sim.terrain.maps import Grid
+from hardpan.storage.archives import Arrays, read_archive, write_archive
+from hardpan.storage.atomic import locked, remove_unfinished
+from hardpan.storage.documents import Format, FormatError
 from hardpan.task.env import ExcavationEnv
+from hardpan.task.start_table import starts_with_bank
 from hardpan.task.starts import StartStates
-from hardpan.terrain.bank import describe_terrain, open_bank
-from hardpan.terrain.grid import Grid
+
+BANK_WAVE = Format(kind="bank_wave", version=1, max_megabytes=4096)
+
+
+class Progress:
+    """A file for each wave, which is one episode in every env. `request` is a hash of all that shapes the waves."""
+
+    def __init__(self, output_root: Path, request: str, tell: Callable[[str], None]) -> None:
+        self._folder, self._tell = output_root / "cache" / "bank_waves" / request, tell
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        with locked(self._folder / ".lock", wait=0, refusal="Another process is collecting this very bank."):
+            remove_unfinished(self._folder, "")
+            for other in sorted({path.parent for path in self._folder.parent.glob("*/wave_*.npz")} - {self._folder}):
+                self._tell(f"Not used, since it is of another policy or config: the unfinished collection in {other}")
+            yield
+
+    def wave(self, number: int, total: int, play: Callable[[int], Arrays]) -> Arrays:
+        """The saved wave. One that is missing or damaged is played and saved."""
+        path, title = self._folder / f"wave_{number}.npz", f"[{number + 1}/{total}]"
+        try:
+            columns = read_archive(path, BANK_WAVE)[1]
+            self._tell(f"{title} resumed from {path}")
+        except FormatError:
+            columns = play(number)
+            write_archive(path, BANK_WAVE, {}, columns)
+            self._tell(f"{title} played")
+        return columns
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
 
 MAX_BANK_CELLS = 100_000_000  # in one map of every source episode together; a bank holds five such maps
 _FEWEST_CANDIDATES = 64  # so that chance alone does not take a small table below `starts.min_valid_share`
@@ -96,11 +131,11 @@ def _play(cfg: Config, policy: Policy, scoring_envs: int, progress: Progress) ->
 def _bank_of(played: Arrays, cfg: Config, policy: Policy, min_moved_m3: float) -> Bank:
     grid = Grid.of(cfg.task.map, cfg.machine)
     moved = (played["source_first"] - played["source_last"]).sum(axis=(1, 2)) * grid.cell_area
-    kept = np.isin(played["source_outcome"], SUCCESSES) & (moved >= min_moved_m3)
+    kept = np.isin(played["source_outcome"], cfg.task.successes) & (moved >= min_moved_m3)
     outcomes = dict(Counter(played["source_outcome"].tolist()).most_common())
     if not kept.any():
         raise HardpanError(
-            f"Nothing to collect: no episode of {policy.name} ended {' or '.join(SUCCESSES)} and moved "
+            f"Nothing to collect: no episode of {policy.name} ended {' or '.join(cfg.task.successes)} and moved "
             f"{min_moved_m3:g} m³. They ended: {', '.join(f'{count} {name}' for name, count in outcomes.items())}."
         )
     provenance = {

@@ -4,20 +4,103 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from tensordict import TensorDict
+from torch import Tensor
 
-from hardpan.analysis.readiness import from_here_on
 from hardpan.config import Config
-from hardpan.config.modes.readiness import Options
-from hardpan.evaluation.isolation import side_effects_undone
-from hardpan.formats.columns import Columns
-from hardpan.formats.readiness import AuditTables
-from hardpan.formats.trajectory import Trajectory
-from hardpan.learning.policy import Policy
-from hardpan.studies.audit_env import audit_env, waves
-from hardpan.studies.readiness.branches import BranchPool
-from hardpan.studies.readiness.oracles import ATTEMPTS, ORACLES, Questioner
-from hardpan.studies.readiness.recording import Recording, record
-from hardpan.studies.readiness.signals import task_signals
+from hardpan.evaluation.rollout import roll_out, side_effects_undone
+from hardpan.policies.base import Actor, Policy
+from hardpan.policies.trained import TrainedPolicy
+from hardpan.studies.audits import audit_env, waves
+from hardpan.studies.readiness.files import AuditTables, Columns
+from hardpan.studies.readiness.options import ReadinessOptions
+from hardpan.studies.readiness.oracles import ATTEMPTS, ORACLES, BranchPool, Questioner
+from hardpan.studies.readiness.summary import from_here_on
+from hardpan.task.env import ExcavationEnv, Snapshot, joined, rows_of
+from hardpan.viewing.trajectory import Array, Trajectory
+
+_FAR = 1.0  # [m] from the soil or the close gate, where progress begins
+_UNCURLED = 1.0  # [rad] short of the curl gate, likewise
+
+
+def task_signals(trajectory: Trajectory) -> Columns:
+    rules, fill, reach = trajectory.setting.rules, trajectory["fill_ratio"], trajectory["edge"][:, 0]
+    distance = np.hypot(np.minimum(trajectory["depth"], 0), reach * trajectory["bearing_error"])
+    approach = _share(_FAR - distance, _FAR)
+
+    # A bucket is loaded once it is full, or holds enough and has come close.
+    nearness = _share(rules.close + _FAR - reach, _FAR)
+    load = np.maximum(_share(fill, rules.full_fill), np.minimum(_share(fill, rules.close_fill), nearness))
+    curl = _share(_UNCURLED - rules.curl - trajectory["rake"], _UNCURLED)
+    lift = _share(trajectory["height"], rules.high)
+    entered = np.maximum(approach, trajectory["ever_in_soil"])
+    phase = (entered + load * (1 + curl + lift)) / 4
+    return {"approach": approach, "fill": fill, "phase": phase, "time": trajectory["time"]}
+
+
+def _share(value: Array, whole: float) -> Array:
+    share: Array = np.clip(value / max(whole, 1e-6), 0, 1)
+    return share
+
+
+@dataclass(frozen=True)
+class Recording:
+    """But for the trajectories, each field has a row for each step of each episode, episode after episode."""
+
+    trajectories: list[Trajectory]
+    states: Snapshot
+    values: Array  # the critic's; NaN for a policy that has none
+    rewards: Array
+
+
+class _Witness(Actor):
+    """Lets another actor act, and only reads the env."""
+
+    def __init__(self, env: ExcavationEnv, policy: Policy, count: int) -> None:
+        self._env, self._actor = env, policy.for_env(env)
+        self._critic = policy.critic().to(env.device) if isinstance(policy, TrainedPolicy) else None
+        self._running = torch.arange(count, device=env.device)
+        self.envs: list[Tensor] = []
+        self.states: list[Snapshot] = []
+        self.values: list[Tensor] = []
+        self.rewards: list[Tensor] = []
+
+    def __call__(self, observations: TensorDict) -> Tensor:
+        running = self._running
+        self.envs.append(running)
+        self.states.append(rows_of(self._env.snapshot(), running))
+        unknown = torch.full((len(running),), torch.nan, device=running.device)
+        self.values.append(unknown if self._critic is None else self._critic(observations)[running, 0])
+        return self._actor(observations)
+
+    def reset(self, done: Tensor | None = None) -> None:
+        assert done is not None
+        self._actor.reset(done)
+        self.rewards.append(self._env.term_rewards[self._running].sum(dim=1))
+        self._running = self._running[~done[self._running]]
+
+
+class _Witnessed(Policy):
+    witness: _Witness
+
+    def __init__(self, policy: Policy, count: int) -> None:
+        self.name, self._policy, self._count = policy.name, policy, count
+
+    def for_env(self, env: ExcavationEnv) -> Actor:
+        self.witness = _Witness(env, self._policy, self._count)
+        return self.witness
+
+
+def record(env: ExcavationEnv, policy: Policy, index: int, count: int, *, heights: bool) -> Recording:
+    """Episode number `index` of the first `count` envs, played by the benchmark's own loop."""
+    witnessed = _Witnessed(policy, count)
+    played = roll_out(env, witnessed, index, envs=range(count), heights=heights, policy_name=policy.name)
+    seen = witnessed.witness
+    by_episode = torch.cat(seen.envs).argsort(stable=True)
+    values, rewards = (np.asarray(torch.cat(tape)[by_episode].cpu(), float) for tape in (seen.values, seen.rewards))
+    return Recording(list(played.values()), rows_of(joined(seen.states), by_episode), values, rewards)
+
 
 # A larger pool spreads each step's Python work over more branches, and idles longer at the end.
 _POOL_PER_EPISODE, _LARGEST_POOL = 128, 2048
@@ -32,7 +115,7 @@ class Audit:
 
 
 def audit_readiness(
-    cfg: Config, options: Options, policy: Policy, on_progress: Callable[[int], None] = lambda episodes: None
+    cfg: Config, options: ReadinessOptions, policy: Policy, on_progress: Callable[[int], None] = lambda episodes: None
 ) -> Audit:
     episodes, steps, interventions, attempts = [], [], [], []
     shown: dict[int, Trajectory] = {}

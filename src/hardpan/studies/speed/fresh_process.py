@@ -47,7 +47,7 @@ def _peak_bytes() -> int:
 def _train(cfg: Config, launched: float) -> dict[str, float]:
     import torch
 
-    from hardpan.learning.training import Trainer
+    from hardpan.learning.trainer import Trainer
 
     found = {"imported_s": time.time() - launched}
     trainer = Trainer(cfg)
@@ -65,7 +65,7 @@ def _envs(configs: list[Config]) -> list[float]:
     import torch
 
     from hardpan.task.env import ExcavationEnv
-    from hardpan.task.start_cache import load_starts
+    from hardpan.task.start_table import load_starts
 
     def tensor_bytes() -> int:
         """torch owns all of an env's memory. The resident size would hide whatever reuses freed pages."""

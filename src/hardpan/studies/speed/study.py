@@ -2,24 +2,33 @@
 
 import itertools
 import platform
+import secrets
 import tempfile
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from hardpan.config import Config
-from hardpan.config.modes.speed import Options
+from hardpan.errors import import_extra
+from hardpan.output import say
 from hardpan.runs.provenance import installed_versions
-from hardpan.runtime import resolve_device, resolve_threads
+from hardpan.sim.runtime import resolve_device, resolve_threads
+from hardpan.storage.atomic import write_text
+from hardpan.storage.documents import write_json
 from hardpan.studies.speed.fresh_process import measure_env_memory, measure_start_up
-from hardpan.studies.speed.learners import Learners
+from hardpan.studies.speed.measures import Digging, Figure, Learners, figure, ratio
 from hardpan.studies.speed.mujoco_arm import MujocoRollouts
-from hardpan.studies.speed.stepping import Digging
-from hardpan.studies.speed.timing import Figure, figure, ratio
-from hardpan.task.start_cache import load_starts
+from hardpan.studies.speed.options import SpeedOptions
+from hardpan.studies.speed.report import SPEED, describe_setting, speed_tables
+from hardpan.task.start_table import load_starts
+
+if TYPE_CHECKING:
+    pass
+
 
 _BACKENDS = ("warp", "torch")
 _TRAINING_STRETCH = 5  # an iteration takes far longer than a step
@@ -30,7 +39,9 @@ Section = dict[str, Any]
 class SpeedStudy:
     """`planar` and `turning` are configs of the two tasks. The first is also the one that is trained."""
 
-    def __init__(self, planar: Config, turning: Config, options: Options, on_progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, planar: Config, turning: Config, options: SpeedOptions, on_progress: Callable[[str], None]
+    ) -> None:
         self._planar, self._turning, self._options, self._say = planar, turning, options, on_progress
         self._device, self._threads = resolve_device(planar.device), resolve_threads(planar.threads)
         self._env_counts = sorted({planar.num_envs, *options.env_counts})
@@ -140,3 +151,26 @@ class SpeedStudy:
             "smoke": cfg.smoke,
             "versions": installed_versions() | peers,
         }
+
+
+_SHARED_TURN = "m445_excavation_shared_turn_w_cabin"
+
+
+def run_speed(cfg: Config, options: SpeedOptions) -> dict[str, Any]:
+    if "steps" in options.parts:
+        import_extra("mujoco", "speed")
+    if cfg.smoke:
+        sizes = {"env_counts": (cfg.num_envs, 8 * cfg.num_envs), "repeats": 1, "seconds": 0.01, "cold_start": False}
+        options = options.model_copy(update={key: size for key, size in sizes.items() if not cfg.pins(key)})
+    turning = cfg.updated({"task": cfg.compose([f"task={_SHARED_TURN}", f"smoke={cfg.smoke}"]).task})
+
+    record = SpeedStudy(cfg, turning, options, on_progress=lambda line: say(line, "dim")).run()
+    folder = cfg.output_root.absolute() / "speed" / f"{datetime.now(UTC):%y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    setting, lines = describe_setting(record["setting"]), []
+    for table in speed_tables(record):
+        say(table)
+        lines += table.as_markdown(level=2)
+    write_json(folder / "speed.json", SPEED, record)
+    write_text(folder / "report.md", "\n".join(["# Speed", "", setting, "", *lines]))
+    say(f"\n{setting}\nReport: {folder / 'report.md'}")
+    return {"record": folder / "speed.json", "report": folder / "report.md", **record}

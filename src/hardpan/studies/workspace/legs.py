@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from hardpan.config import Config, differences, fingerprint, stored_config
-from hardpan.config.modes.workspace import Options
-from hardpan.config.stored import without_added_keys
-from hardpan.formats.workspace import Leg, Site
-from hardpan.learning.policy import Policy
-from hardpan.runs.redaction import on_every_text, without_secrets
+from hardpan.config.root import without_added_keys
+from hardpan.policies.base import Policy
+from hardpan.storage.redaction import on_every_text, without_secrets
 from hardpan.studies.workspace.folder import Workspace
+from hardpan.studies.workspace.options import WorkspaceOptions
+from hardpan.studies.workspace.records import Leg, Site
 
 _SHAPING = ("seed", "machine", "task", "soil", "sim", "workspace")
 _NOTES = {"problem", "change", "reason"}
 
 
-def first_leg(cfg: Config, options: Options, policy: Policy, site: Site) -> Leg:
+def first_leg(cfg: Config, options: WorkspaceOptions, policy: Policy, site: Site) -> Leg:
     described = policy.describe()
     reference = described["reference"]
     # The site enters by its maps, and a greater limit on scoops only carries the same work further.
@@ -35,7 +35,7 @@ def first_leg(cfg: Config, options: Options, policy: Policy, site: Site) -> Leg:
     )
 
 
-def next_leg(workspace: Workspace, cfg: Config, options: Options, policy: Policy) -> Leg | None:
+def next_leg(workspace: Workspace, cfg: Config, options: WorkspaceOptions, policy: Policy) -> Leg | None:
     """None when the command only carries on with the present leg."""
     present, leg = workspace.leg, first_leg(cfg, options, policy, workspace.site)
     changes = differences(_shaping(stored_config(present.config, workspace.folder).to_dict()), _shaping(leg.config))

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardpan.config import Config
-from hardpan.config.modes.workspace import Design, WorkspaceConfig
 from hardpan.errors import HardpanError
-from hardpan.formats.profile_csv import Profile, read_profile
-from hardpan.formats.workspace import Site
-from hardpan.terrain.grid import Grid
+from hardpan.sim.terrain.maps import Grid
+from hardpan.studies.workspace.options import Design, WorkspaceConfig
+from hardpan.studies.workspace.profile_csv import Profile, read_profile
+from hardpan.studies.workspace.records import Site
 
 Line = NDArray[np.float64]  # [m], one height for each cell
 
@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 def with_map_for(cfg: Config, design: Design) -> Config:
     """A pit needs a 2-D map that is wider than itself. A map that the user laid out stays as it is."""
     bucket, layout = cfg.machine.bucket.width, cfg.task.map
-    if design.width is None or design.width <= bucket or cfg.typed("task.map"):
+    if design.width is None or design.width <= bucket or cfg.pins("task.map"):
         return cfg
     per_bucket = layout.lanes_per_bucket if layout.lanes > 1 else _PIT_LANES_PER_BUCKET
     beside_bucket = math.ceil((design.width - bucket - _NEGLIGIBLE) / 2 / (bucket / per_bucket)) + 1

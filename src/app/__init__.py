@@ -1,1 +1,0 @@
-"""The command line: a thin front over the hardpan package."""

@@ -1,1 +1,0 @@
-"""Metrics, statistics and diagnosis, as pure functions of stored records."""

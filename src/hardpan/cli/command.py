@@ -1,0 +1,83 @@
+"""One point of a command line: checked against what was typed, and then run from its config alone."""
+
+import pkgutil
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hardpan.cli.console import training_progress
+from hardpan.config import Config
+from hardpan.config.composing import Composer
+from hardpan.config.modes import MODES
+from hardpan.config.names import POLICY_KEYS
+from hardpan.config.overrides import Override
+from hardpan.config.own_modules import allow_modules_of
+from hardpan.errors import HardpanError
+
+if TYPE_CHECKING:
+    from hardpan.learning.stopping import StopRequest
+
+
+@dataclass
+class Command:
+    cfg: Config
+    overrides: Sequence[str]
+    line: str
+    """A shell command that repeats this point alone."""
+    sweep: str | None = None
+    run_dir: Path | None = None
+    """The run's folder, when it was made at submission. Training continues from its last checkpoint, if any."""
+    stop: "StopRequest | None" = None
+    point_id: str = field(default_factory=lambda: secrets.token_hex(6))
+    """Tells the points of a sweep apart when they make no runs."""
+
+    @property
+    def is_submitted(self) -> bool:
+        options = self.cfg.options
+        return self.cfg.cluster.scheduler == "slurm" and "cluster" in options.uses and not options.always_local
+
+    def run(self) -> dict[str, Any]:
+        run = pkgutil.resolve_name(f"hardpan.{MODES[self.cfg.mode].run}")
+        # Only a run keeps a record of how it was started, and lasts long enough for a progress bar.
+        launch = {"command": self.line, "sweep": self.sweep, "run_dir": self.run_dir, "stop": self.stop}
+        extras = launch | {"progress": training_progress} if self.cfg.mode == "train" else {}
+        document: dict[str, Any] = run(self.cfg, self.cfg.options, **extras)
+        return document
+
+
+def checked_command(composer: Composer, overrides: Sequence[Override]) -> Command:
+    """Compose one point, refusing keys that its mode would ignore and options that it cannot do without."""
+    cfg = composer.load(overrides)
+    options, typed = cfg.options, cfg.typed_keys
+    for key in typed:
+        if not options.accepts(key) and not (composer.files.is_group(key) and key not in cfg.choices):
+            if options.accepts("contract") and key in type(cfg.contract).model_fields:
+                raise HardpanError(f"mode={cfg.mode} does not use '{key}'. Did you mean 'contract.{key}'?")
+            usable = ", ".join([*type(options).model_fields, *options.uses])
+            raise HardpanError(f"mode={cfg.mode} does not use '{key}'. Its keys are: {usable or 'none'}.")
+        if reason := options.why_unused(key):
+            raise HardpanError(reason)
+    if missing := options.missing():
+        raise HardpanError(f"mode={cfg.mode} needs {missing}, as in: mode={cfg.mode} {options.example}")
+    options.check(cfg)
+    resources = [key for key in typed if key.startswith("cluster.")]
+    if resources and cfg.cluster.scheduler == "none" and not options.always_local and "cluster" not in typed:
+        raise HardpanError(f"{resources[0]} has no effect on this machine. Choose a cluster too, as in cluster=slurm.")
+    allow_modules_of(cfg)
+    _refuse_what_policies_decide(cfg)
+    words = [str(override) for override in overrides]
+    return Command(cfg, words, cfg.command_line(*words))
+
+
+def _refuse_what_policies_decide(cfg: Config) -> None:
+    keys = [key for key in POLICY_KEYS if any(f"{typed}.".startswith(f"{key}.") for typed in cfg.typed_keys)]
+    if not keys or not cfg.options.references:
+        return
+    from hardpan.evaluation.setting import overruled_keys
+    from hardpan.policies.loading import load_policies
+
+    for policy in load_policies(cfg, cfg.options.references):
+        for key in overruled_keys(cfg, policy, keys):
+            raise HardpanError(f"{key}: a benchmark takes this from the checkpoint, and {policy.name} has another.")

@@ -1,0 +1,96 @@
+"""`--help`: the modes and groups, or with `mode=NAME` the keys of that mode. All of it is read off the schema."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from hardpan.config import Config
+from hardpan.config.composing import Composer
+from hardpan.config.hydra import shipped_groups
+from hardpan.config.modes import ALWAYS_USED, mode_names, options_class
+from hardpan.config.overrides import Override
+
+_EXAMPLES = {
+    "+experiment=hard_soil": "train, then benchmark",
+    "+experiment=hard_soil smoke=true": "a few seconds of the same",
+    "-m +experiment=hard_soil cluster=slurm seed=0,1,2": "a sweep on Slurm",
+    "soil=soft soil.cohesion=[0,2e4] --cfg job": "show a config",
+    "mode=benchmark --help": "the keys of one mode",
+}
+_FLAGS = {
+    "-m": "sweep over values separated by commas, or range(a,b)",
+    "--cfg job [-p KEY]": "print the config, or a part of it, and stop",
+    "--config-dir DIR": "add a folder of your own experiments and presets",
+    "--hydra-help": "Hydra's other flags",
+}
+_NESTED_KEYS = {
+    "sim": "time steps and the soil backend; --cfg job -p sim shows them",
+    "agent.gamma": "the discount under which returns are compared",
+    "logger.timeout": "seconds to wait for W&B",
+}
+
+
+def print_overview(composer: Composer) -> None:
+    defaults = composer.load([])
+    print("Hardpan trains, benchmarks and tracks policies that dig with an excavator.\n")
+    print("Usage: python -m app [mode=NAME] [GROUP=OPTION ...] [KEY=VALUE ...]    (or: hardpan ...)")
+    _section("Examples", _EXAMPLES.items())
+    modes = sorted(mode_names(), key=lambda mode: mode != defaults.mode)
+    _section("Modes", [(f"mode={mode}", _summary(mode)) for mode in modes])
+    _section("Groups (* is the default)", _groups(composer, defaults, shipped_groups()))
+    _section("Keys", _keys(Config, defaults.to_dict()))
+    _section("Flags", _FLAGS.items())
+
+
+def print_mode(composer: Composer, mode: str) -> None:
+    options, defaults = options_class(mode), composer.load([Override("", "mode", mode)])
+    print(f"{_summary(mode)}\n\nExample: python -m app mode={mode} {options.example}".rstrip())
+    values = defaults.to_dict() | dict.fromkeys(options.required, "REQUIRED")
+    used = [*options.uses, *ALWAYS_USED]
+    shared = [row for row in _keys(Config, values) if row[0].partition("=")[0] in used]
+    nested = [(key, _NESTED_KEYS[key]) for key in options.uses if "." in key or key == "sim"]
+    _section("Keys", [*_keys(options, values), *shared, *nested])
+    _section("Groups (* is the default)", _groups(composer, defaults, [g for g in shipped_groups() if g in used]))
+
+
+def _summary(mode: str) -> str:
+    return (options_class(mode).__doc__ or "").strip().partition("\n")[0]
+
+
+def _groups(composer: Composer, defaults: Config, groups: Iterable[str]) -> list[tuple[str, str]]:
+    return [
+        (
+            "+experiment" if group == "experiment" else group,
+            ", ".join(name + "*" * (name == defaults.choices.get(group)) for name in composer.files.options(group)),
+        )
+        for group in groups
+        if group != "mode"
+    ]
+
+
+def _keys(model: type[BaseModel], values: Mapping[str, Any]) -> list[tuple[str, str]]:
+    fields = {field.alias or name: field.description for name, field in model.model_fields.items()}
+    return [(f"{key}={_shown(values[key])}", text or "") for key, text in fields.items() if text or model is not Config]
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{...}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_shown, value))}]"
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _section(title: str, rows: Iterable[tuple[str, str]]) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="cyan", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, meaning in rows:
+        table.add_row(Text(name), Text(meaning))
+    if table.rows:
+        Console(highlight=False).print(Text(f"\n{title}", style="bold"), Padding.indent(table, 2))

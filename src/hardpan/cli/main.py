@@ -1,0 +1,112 @@
+"""The entry of `python -m app` and `hardpan`."""
+
+import contextlib
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra.errors import HydraException
+
+from hardpan.cli.arguments import Arguments, answer_flags, parse_arguments
+from hardpan.cli.command import checked_command
+from hardpan.cli.console import as_json, printing, stdout_to_stderr
+from hardpan.config.composing import Composer
+from hardpan.config.files import checkout_root
+from hardpan.errors import HardpanError, ModeFailed, Stopped
+from hardpan.runs.provenance import is_out_of_memory
+
+log = logging.getLogger(__name__)
+
+_INTERRUPTED = 130
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit status."""
+    try:
+        if words is None:
+            switch_to_enclosing_checkout()
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(errors="backslashreplace")  # a label with accents, in an ASCII locale
+        with printing():
+            _run(parse_arguments(sys.argv[1:] if words is None else words))
+        sys.stdout.flush()
+    except Stopped as stop:
+        print(stop, file=sys.stderr)
+        return _INTERRUPTED
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain again while it shuts down.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 1
+    except (HardpanError, HydraException, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        print(f"error: out of memory. Lower num_envs, or contract.num_envs for a benchmark.\n{error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _run(arguments: Arguments) -> None:
+    composer = Composer(arguments.config_dirs, arguments.flags.config_name or "config")
+    if answer_flags(arguments, composer):
+        return
+    wants_json = composer.wants_json(arguments.overrides)
+    try:
+        with stdout_to_stderr() if wants_json else contextlib.nullcontext():
+            document = _document(arguments, composer)
+    except ModeFailed as failure:
+        if wants_json:
+            print(as_json(failure.document))
+        raise
+    if wants_json:
+        print(as_json(document))
+
+
+def _document(arguments: Arguments, composer: Composer) -> dict[str, Any]:
+    hydra = {override.key: override.text for override in arguments.hydra_overrides}
+    if hydra.get("hydra/launcher", "basic") not in ("basic", "hardpan"):
+        raise HardpanError(f"hydra/launcher={hydra['hydra/launcher']}: choose where jobs run with cluster=slurm.")
+    if "hydra.searchpath" in hydra:
+        raise HardpanError("hydra.searchpath: add folders of configs with --config-dir DIR.")
+    mode = hydra.get("hydra.mode") or composer.settled_layers(arguments.overrides).hydra.get("mode")
+    is_sweep = arguments.flags.multirun or mode == "MULTIRUN"
+    for key in hydra.keys() - {"hydra.mode", "hydra/launcher"}:
+        if not key.startswith(("hydra.sweeper", "hydra/sweeper")):
+            log.warning(f"{key} has no effect: Hardpan writes under output_root, and cluster= places jobs.")
+        elif not is_sweep:
+            raise HardpanError(f"{key} needs -m.")
+    if not is_sweep:
+        command = checked_command(composer, arguments.overrides)
+        if not command.is_submitted:
+            return command.run()
+
+    from hardpan.cli.sweeper import run_sweep
+
+    return run_sweep(composer, arguments, expand=is_sweep)
+
+
+def switch_to_enclosing_checkout() -> None:
+    """Replace this process if the working directory lies in a checkout other than the one that was imported."""
+    imported, here = checkout_root(), Path.cwd().resolve()
+    enclosing = next(filter(_is_checkout, [here, *here.parents]), None)
+    if imported is None or enclosing in (None, imported):
+        return
+    source, path = str(Path(str(enclosing), "src")), os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    if path[0] != source:
+        print(f"Using the code in {enclosing}", file=sys.stderr, flush=True)
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, [source, *path]))}
+        os.execve(sys.executable, [sys.executable, "-m", "app", *sys.argv[1:]], environment)
+
+
+def _is_checkout(folder: Path) -> bool:
+    marks = (".git", "conf/config.yaml", "src/hardpan/__init__.py")
+    return all(os.path.exists(folder / mark) for mark in marks) and folder.stat().st_uid == os.getuid()  # noqa: PTH110

@@ -1,0 +1,231 @@
+"""All that Hardpan knows of Hydra's internals."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.config_repository import CachingConfigRepository, ConfigRepository
+from hydra._internal.defaults_list import create_defaults_list
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.default_element import ResultDefault
+from hydra.core.object_type import ObjectType
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.plugins import Plugins
+from hydra.errors import HydraException, MissingConfigException
+from hydra.plugins.config_source import ConfigResult, ConfigSource
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from hardpan.config.files import conf_dir, is_yaml, parse_yaml, read_text, read_yaml
+from hardpan.config.keys import leaves, merged
+from hardpan.config.root import schema_of
+from hardpan.errors import HardpanError, nearest_choice
+
+GLOBAL = "_global_"
+# Files of these groups set top-level keys, with or without `# @package _global_`.
+GLOBAL_GROUPS = ("experiment", "mode")
+# A preset of these that builds on another must not pass for it in a mixture or a result.
+_OWN_NAME = ("soil", "machine", "task", "suite")
+
+
+def search_path(config_dirs: Sequence[Path]) -> ConfigSearchPath:
+    """The user's folders come first, so that their file wins over a shipped one of the same name."""
+    Plugins.instance().register(FolderSource)
+    path = create_config_search_path(f"{FolderSource.scheme()}://{conf_dir()}")
+    for folder in reversed(config_dirs):
+        if not folder.is_dir():
+            raise HardpanError(f"The config folder {folder} does not exist.")
+        path.prepend("command-line", f"{FolderSource.scheme()}://{folder.resolve()}")
+    return path
+
+
+def shipped_groups() -> list[str]:
+    return sorted({*GLOBAL_GROUPS, *(folder.name for folder in conf_dir().iterdir() if folder.is_dir())})
+
+
+class FolderSource(ConfigSource):
+    @staticmethod
+    def scheme() -> str:
+        return "hardpan"
+
+    def available(self) -> bool:
+        return self.is_group("")
+
+    def is_group(self, config_path: str) -> bool:
+        return Path(self.path, config_path).is_dir()
+
+    def is_config(self, config_path: str) -> bool:
+        return bool(self._files(config_path))
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        file, *twins = self._files(config_path)
+        if twins:
+            raise HardpanError(f"{file} and {twins[0].name} have the same name. Keep one of them.")
+        text = read_text(file)
+        group = config_path.partition("/")[0] if "/" in config_path else ""
+        package = GLOBAL if group in GLOBAL_GROUPS else _declared_package(text)
+        prefix = "" if package == GLOBAL else package or group
+        schema = schema_of("train")
+        data = parse_yaml(text, file, lambda key: schema.is_text(f"{prefix}.{key}"))
+        if not data and group != "mode":
+            raise HardpanError(f"{file} holds no settings.")
+        if group == "experiment":
+            _choose_groups(data)
+        elif file.stem == "config" and not group and "defaults" not in data:
+            data = merged(read_yaml(conf_dir() / "config.yaml"), data)  # a user's own defaults
+        elif prefix == group and schema.is_text(f"{group}.name") and (group in _OWN_NAME or "defaults" not in data):
+            data.setdefault("name", file.stem)
+        try:
+            content = OmegaConf.create(data)
+        except OmegaConfBaseException as error:
+            raise HardpanError(f"{file}: cannot read '{error.full_key}': {str(error).splitlines()[0]}") from error
+        return ConfigResult(provider=self.provider, path=str(file), config=content, header={"package": package})
+
+    def _files(self, config_path: str) -> list[Path]:
+        stem = re.sub(r"\.ya?ml$", "", config_path)
+        wanted = Path(self.path, stem)
+        beside = sorted(wanted.parent.iterdir()) if wanted.parent.is_dir() else []
+        return [file for file in beside if file.stem == wanted.name and is_yaml(file)]
+
+    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
+        entries = [entry for entry in Path(self.path, config_path).iterdir() if not entry.name.startswith(".")]
+        groups = {entry.name for entry in entries if entry.is_dir() and results_filter != ObjectType.CONFIG}
+        files = {entry.stem for entry in entries if is_yaml(entry) and results_filter != ObjectType.GROUP}
+        return sorted(groups | files)
+
+
+def _declared_package(text: str) -> str | None:
+    """Hydra sees `# @package` only on the first line. Here it counts on any line of its own."""
+    match = re.search(r"^\s*#\s*@package\s+(\S+)", text, flags=re.MULTILINE)
+    return match[1] if match else None
+
+
+def _choose_groups(experiment: dict[str, Any]) -> None:
+    """Read `soil: soft`, in an experiment's body or in its defaults list, as `override /soil: soft`."""
+    groups = [group for group in shipped_groups() if group != "experiment"]
+    defaults = experiment.get("defaults") or []
+    if not isinstance(defaults, list):
+        return
+    others, chosen = [], {}
+    for entry in defaults:
+        name = next(iter(entry)) if isinstance(entry, dict) and len(entry) == 1 else ""
+        group = name.removeprefix("override ").strip().lstrip("/")
+        if group in groups:
+            chosen[group] = entry[name]
+        else:
+            others.append(entry)
+    chosen |= {group: experiment.pop(group) for group in groups if isinstance(experiment.get(group), str)}
+    experiment["defaults"] = others + [{f"override /{group}": option} for group, option in chosen.items()]
+
+
+@dataclass
+class Layers:
+    data: dict[str, Any] = field(default_factory=dict)
+    choices: dict[str, str] = field(default_factory=dict)
+    hydra: dict[str, Any] = field(default_factory=dict)
+    files: dict[str, Path] = field(default_factory=dict)
+    """The user's file or the experiment that set each dotted key."""
+
+
+class ConfigFiles:
+    """The shipped configs and the user's. It never touches Hydra's global state, so it works inside other apps."""
+
+    def __init__(self, config_dirs: Sequence[Path], config_name: str) -> None:
+        if not isinstance(version.getbase(), version.Version):  # type: ignore[attr-defined]
+            version.setbase("1.3")
+        self.config_name = config_name
+        self.search_path = search_path(config_dirs)
+        self._repository = CachingConfigRepository(ConfigRepository(self.search_path))
+
+    def is_group(self, key: str) -> bool:
+        return key in GLOBAL_GROUPS or ("." not in key and self._repository.group_exists(key.partition("@")[0]))
+
+    def options(self, group: str) -> list[str]:
+        return self._repository.get_group_options(group)
+
+    def merge(self, chosen: Mapping[str, str | list[str] | None]) -> Layers:
+        """A group in `chosen` goes in last and alone, so it replaces whatever an experiment put in its subtree."""
+        defaults, known_choices = self._defaults_list(chosen)
+        replacing = [group for group in chosen if group in shipped_groups() and group not in GLOBAL_GROUPS]
+        late = [entry for entry in defaults if _owner(entry) in replacing]
+        layers = Layers(choices=known_choices)
+        for entry in defaults:
+            if not any(entry is other for other in late):
+                self._add(entry, layers)
+        for group in replacing:
+            layers.data.pop(group, None)
+            layers.files = {key: file for key, file in layers.files.items() if not key.startswith(f"{group}.")}
+        for entry in late:
+            self._add(entry, layers)
+        return layers
+
+    def hydra_arguments(self, chosen: Mapping[str, str | list[str] | None]) -> list[str]:
+        def quoted(option: str) -> str:
+            return QuotedString(option, Quote.single).with_quotes()
+
+        arguments = []
+        for group, option in chosen.items():
+            # Only the shipped groups stand in the defaults list. A group of the user's own is appended to it.
+            key = group if group in shipped_groups() else f"+{group}"
+            if isinstance(option, list):
+                arguments.append(f"{key}=[{','.join(map(quoted, option))}]")
+            else:
+                arguments.append(f"~{group}" if option is None else f"{key}={quoted(option)}")
+        return arguments
+
+    def _defaults_list(
+        self, chosen: Mapping[str, str | list[str] | None]
+    ) -> tuple[list[ResultDefault], dict[str, str]]:
+        try:
+            overrides = OverridesParser.create().parse_overrides(self.hydra_arguments(chosen))
+            found = create_defaults_list(self._repository, self.config_name, overrides, True, skip_missing=False)
+        except MissingConfigException as error:
+            raise self._missing(error) from None
+        except RecursionError:
+            raise HardpanError("A config file includes itself through its defaults list. Give it a new name.") from None
+        except (HydraException, OmegaConfBaseException, ValueError) as error:
+            raise HardpanError(" ".join(str(error).split())) from None
+        if "mode" not in found.overrides.known_choices:
+            raise HardpanError(f"The defaults list of {self.config_name}.yaml lacks Hardpan's groups, such as mode.")
+        choices = {**found.overrides.known_choices, **chosen}
+        return [entry for entry in found.defaults if not (entry.config_path or "").startswith("hydra/")], {
+            group: "+".join(option) if isinstance(option, list) else option
+            for group, option in choices.items()
+            if option and group in shipped_groups()
+        }
+
+    def _missing(self, error: MissingConfigException) -> HardpanError:
+        group, _, option = (error.missing_cfg_file or "").partition("/")
+        place = f" ({str(error).partition(':')[0].replace('In', 'in', 1)})" if str(error).startswith("In '") else ""
+        place = "" if f"'{self.config_name}'" in place else place
+        if not option or not self.options(group):
+            return HardpanError(f"There is no config file '{error.missing_cfg_file}'{place}.")
+        advice = nearest_choice(option, self.options(group))
+        own = f"For a file of your own, DIR/{group}/{option}.yaml, add --config-dir DIR."
+        return HardpanError(f"{group}={option}: no such option{place}. {advice} {own}")
+
+    def _add(self, entry: ResultDefault, layers: Layers) -> None:
+        loaded = self._repository.load_config(entry.config_path or "")
+        assert loaded is not None
+        content: Any = OmegaConf.to_container(loaded.config, resolve=False)
+        for part in reversed(entry.package.split(".") if entry.package else []):
+            content = {part: content}
+        file, hydra = Path(loaded.path), content.pop("hydra", None) or {}
+        if not isinstance(hydra, dict):
+            raise HardpanError(f"hydra={hydra}: must hold further keys, not one value. (in {file})")
+        layers.hydra = merged(layers.hydra, hydra)
+        layers.data = merged(layers.data, content)
+        for key, _ in leaves(content):
+            layers.files.pop(key, None)
+            if _owner(entry) == "experiment" or not file.is_relative_to(conf_dir()):
+                layers.files[key] = file
+
+
+def _owner(entry: ResultDefault) -> str:
+    """The group that brought an entry in. A soil preset inside a suite's case belongs to the suite."""
+    return (entry.package or "").partition(".")[0] or (entry.config_path or "").partition("/")[0]

@@ -1,0 +1,74 @@
+"""The manifest of an exported policy: what a control node needs to feed it, and to prove that it does so rightly."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from hardpan.storage.documents import Format
+
+MANIFEST = Format(kind="export_manifest", version=1)
+# An .onnx file holds its manifest and its config under this metadata key, so that it is a policy by itself.
+ONNX_POLICY = Format(kind="onnx_policy", version=1, max_megabytes=2048)
+METADATA_KEY = "hardpan"
+
+ONNX_FILE, TORCHSCRIPT_FILE, MANIFEST_FILE = "policy.onnx", "policy.torchscript", "policy.json"
+
+Rows = list[list[float]]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+class ObservationColumns(_Part):
+    """Columns `offset` to `offset + size` hold the value in `unit`, multiplied by `scale`."""
+
+    name: str
+    offset: int
+    size: int
+    unit: str
+    scale: float
+
+
+class JointAction(_Part):
+    """The joint's velocity command, in `unit`, is its action multiplied by `scale`."""
+
+    joint: str
+    scale: float
+    unit: str
+
+
+class Golden(_Part):
+    """One real episode with a row for each step. A recurrent policy's memory starts at zero."""
+
+    outcome: str
+    tolerance: Annotated[float, Field(gt=0, le=0.01)]
+    observations: Annotated[Rows, Field(min_length=1)]
+    actions: Rows
+    next_memory: Rows | None
+    joint_positions: Rows
+    velocity_commands: Rows
+
+    @model_validator(mode="after")
+    def _rows_pair_up(self) -> Self:
+        for rows in (self.observations, self.actions, self.next_memory or self.actions):
+            if len(rows) != len(self.observations) or len({len(row) for row in rows}) != 1:
+                raise ValueError("the rows do not pair up")
+        return self
+
+
+class Manifest(_Part):
+    source: dict[str, Any]  # the checkpoint: name, run_id, iteration, samples, sha256, level, soil_mixture
+    task: str
+    physics_version: int
+    control_period: float  # [s]
+    compensation: str
+    lookout: tuple[float, ...]  # [m] inward of the edge
+    joint_names: tuple[str, ...]
+    inputs: dict[str, int]  # each of shape (batch, this width), float32
+    outputs: dict[str, int]
+    normalizer_inside: bool
+    observations: tuple[ObservationColumns, ...]
+    actions: tuple[JointAction, ...]
+    golden: Golden
+    sha256: dict[str, str] = Field(default_factory=dict)  # by file name; empty in the copy inside the .onnx file

@@ -1,0 +1,165 @@
+"""Several policies on the same episodes, each against the first."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hardpan.config import differences, fingerprint
+from hardpan.config.root import with_added_keys
+from hardpan.errors import HardpanError
+from hardpan.evaluation.metrics.statistics import Estimate, mean, unpaired_means
+from hardpan.evaluation.metrics.summary import METRICS
+from hardpan.evaluation.pairing import Difference, paired_difference, require_same_benchmark
+from hardpan.evaluation.results import Result
+
+# Shown for every case after its headline, so that a smoother policy is seen beside what it gave up.
+KEY_METRICS = (
+    "success_rate",
+    "full_rate",
+    "negative_rate",
+    "in_soil_dwell_5cm",
+    "in_soil_tau_applied_over_limit_step_share",
+    "m3_per_hour",
+    "action_rate_cost",
+    "action_power_above_cutoff",
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Policies, by their place in the comparison, that were trained alike for equally long but for the seed."""
+
+    members: list[int]
+    seeds: list[int | None]
+    config: dict[str, Any] | None  # None for a policy that was not trained here
+
+
+@dataclass(frozen=True)
+class RecipeFigure:
+    case: str
+    key: str
+    means: list[Estimate | None]  # for each recipe, over its seeds
+    differences: list[Difference | None]  # of each recipe from the first; seeds are the units, so nothing is paired
+
+
+class Comparison:
+    def __init__(self, sittings: Sequence[Sequence[Result]]) -> None:
+        """Each sitting holds one policy's results. Only cases that all of them sat are compared."""
+        if len(sittings) < 2:
+            raise HardpanError("A comparison needs at least two policies, as in: mode=compare policies=[P,Q]")
+        self.names: list[str] = [sitting[0]["policy"]["name"] for sitting in sittings]
+        self.cases: dict[str, list[Result]] = {}
+        for baseline in sittings[0]:
+            partners = [_partner(baseline, sitting) for sitting in sittings[1:]]
+            if all(partners):
+                self.cases[baseline["case"]["name"]] = [baseline, *filter(None, partners)]
+        if not self.cases:
+            for sitting in sittings[1:]:
+                require_same_benchmark(sittings[0][0], sitting[0])
+            raise HardpanError("No case was sat by all of these policies.")
+        self.left_out = sorted(
+            {result["case"]["name"] for sitting in sittings for result in sitting if not self._compares(result)}
+        )
+        self._policies = [sitting[0]["policy"] for sitting in sittings]
+        self.recipes = _recipes([sitting[0] for sitting in sittings])
+
+    def shown_keys(self, case: str) -> list[str]:
+        return list(dict.fromkeys([self.cases[case][0]["case"]["headline"], *KEY_METRICS]))
+
+    def difference(self, case: str, policy: int, key: str) -> Difference | None:
+        return paired_difference(self.cases[case][0], self.cases[case][policy], key)
+
+    def to_dict(self) -> dict[str, Any]:
+        recipes = [
+            {"policies": [self.names[member] for member in recipe.members], "seeds": recipe.seeds}
+            for recipe in self.recipes
+        ]
+        over_seeds = [
+            {"case": figure.case, "recipe": place, "mean": found.value} | difference.to_dict()
+            for figure in self.recipe_figures()
+            for place, (found, difference) in enumerate(zip(figure.means, figure.differences, strict=True))
+            if found and difference
+        ]
+        iterations = {policy.get("iteration") for policy in self._policies} - {None}
+        return {
+            "checkpoint": iterations.pop() if len(iterations) == 1 else None,
+            "policies": self.names,
+            "out_of_distribution": [case for case, results in self.cases.items() if results[0]["out_of_distribution"]],
+            "differences": list(self._all_differences()),
+            "recipes": recipes,
+            "recipe_differences": over_seeds,
+            "config_differences": self.config_differences(),
+            "warnings": self.warnings(),
+        }
+
+    def _all_differences(self) -> Iterator[dict[str, Any]]:
+        for case, results in self.cases.items():
+            for policy, result in enumerate(results[1:], start=1):
+                for key in METRICS:
+                    if found := self.difference(case, policy, key):
+                        who = {"case": case, "baseline": self.names[0], "policy": self.names[policy]}
+                        values = {"baseline_value": results[0]["summary"].get(key), "value": result["summary"].get(key)}
+                        yield who | found.to_dict() | values
+
+    def recipe_figures(self) -> Iterator[RecipeFigure]:
+        """Nothing unless some recipe has several seeds."""
+        if all(len(recipe.members) == 1 for recipe in self.recipes):
+            return
+        for case, results in self.cases.items():
+            for key in self.shown_keys(case):
+                values = [[results[run]["summary"].get(key) for run in recipe.members] for recipe in self.recipes]
+                measured = [[value for value in seeds if value is not None] for seeds in values]
+                metric, first = METRICS[key], measured[0]
+                means = [metric.bounded(mean(seeds)) if seeds else None for seeds in measured]
+                changes = [
+                    Difference(metric, metric.bounded(unpaired_means(first, seeds), difference=True))
+                    if first and seeds
+                    else None
+                    for seeds in measured[1:]
+                ]
+                yield RecipeFigure(case, key, means, [None, *changes])
+
+    def config_differences(self) -> dict[str, list[Any]]:
+        """For each training key that differs, its value in each recipe that has a config."""
+        configs = [recipe.config for recipe in self.recipes if recipe.config is not None]
+        changes = [differences(configs[0], config) for config in configs]
+        base = {key: old for change in changes for key, (old, _) in change.items()}
+        return {key: [change.get(key, (old, old))[1] for change in changes] for key, old in base.items()}
+
+    def warnings(self) -> list[str]:
+        found = []
+        samples = {policy["name"]: policy["samples"] for policy in self._policies if policy.get("samples")}
+        if len(set(samples.values())) > 1:
+            counts = ", ".join(f"{name} {count:,}" for name, count in samples.items())
+            found.append(f"These checkpoints were trained on different numbers of samples: {counts}.")
+        if self.left_out:
+            found.append(f"Not every policy sat these cases, so they are left out: {', '.join(self.left_out)}.")
+        return found
+
+    def _compares(self, result: Result) -> bool:
+        return any(result["case"]["hash"] == results[0]["case"]["hash"] for results in self.cases.values())
+
+
+def _partner(baseline: Result, sitting: Sequence[Result]) -> Result | None:
+    """The result for the same case. One that only shares its name is refused."""
+    for field in ("hash", "name"):
+        for result in sitting:
+            if result["case"][field] == baseline["case"][field]:
+                require_same_benchmark(baseline, result)
+                return result
+    return None
+
+
+def _recipes(results: Sequence[Result]) -> list[Recipe]:
+    recipes: dict[object, Recipe] = {}
+    for place, result in enumerate(results):
+        training = result.get("training") or {}
+        config = with_added_keys(training["recipe"]) if training.get("recipe") else None
+        seed = training.get("seed")
+        key: object = place if config is None else (fingerprint(config), result["policy"].get("iteration"))
+        if key in recipes and seed in recipes[key].seeds:  # a repeat of a seed is no new evidence
+            key = place
+        recipe = recipes.setdefault(key, Recipe([], [], config))
+        recipe.members.append(place)
+        recipe.seeds.append(seed)
+    return list(recipes.values())

@@ -1,0 +1,1 @@
+"""The leaderboard: self-contained HTML pages, made from result files alone."""

@@ -1,0 +1,186 @@
+"""The global archive of batches: rebuilding its page, and bringing in a batch from a worktree or another machine."""
+
+import filecmp
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from html.parser import HTMLParser
+from itertools import count
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from hardpan.config import Config
+from hardpan.errors import HardpanError, ModeFailed
+from hardpan.evaluation.batch import find_clips
+from hardpan.evaluation.leaderboard.options import ArchiveOptions, LeaderboardOptions
+from hardpan.evaluation.leaderboard.pages import BATCH_PAGE, GLOBAL_PAGE, Page, write_batch_page, write_global_page
+from hardpan.evaluation.results import ARCHIVE_FOLDER, RESULT_PREFIX, find_results
+from hardpan.output import say
+from hardpan.storage.atomic import copy_file
+
+# These change whenever a result is added to a batch.
+_REWRITTEN = (BATCH_PAGE, "report.md", "comparison.md", "engine.log")
+
+
+@dataclass(frozen=True)
+class Archived:
+    batch_dir: Path
+    page: Page
+    rows: int
+    videos: int
+    problems: list[str]
+
+
+def require_batch(folder: Path) -> list[Path]:
+    """The result files of the batch in `folder`."""
+    if results := sorted(folder.glob(f"{RESULT_PREFIX}*.json")):
+        return results
+    if not folder.is_dir():
+        raise HardpanError(f"batch: {folder} is not a folder.")
+    below = find_results(folder)
+    hint = f" Did you mean {below[0].parent}?" if below else ""
+    raise HardpanError(f"batch: {folder} holds no {RESULT_PREFIX}*.json.{hint}")
+
+
+def in_main_checkout(folder: Path) -> Path:
+    """The main checkout's counterpart of a folder in a git worktree. Any other folder is its own."""
+    folder = folder.absolute()
+    top = next((parent for parent in folder.parents if (parent / ".git").exists()), None)
+    if top is None or (top / ".git").is_dir():
+        return folder
+    # A worktree's .git file names its own folder in the repository, where `commondir` leads to the main one.
+    own = top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
+    if not (own / "commondir").is_file():
+        return folder
+    shared = (own / os.fsdecode((own / "commondir").read_bytes()).strip()).resolve()
+    return shared.parent / folder.relative_to(top) if shared.name == ".git" else folder
+
+
+def archive_batch(source: Path, archive: Path) -> Archived:
+    """Copy the batch, rebuild both pages, and check the global one. The source is left as it is."""
+    require_batch(source)
+    source, archive = source.resolve(), archive.resolve()
+    if archive.is_relative_to(source) or (source / ".git").exists():
+        raise HardpanError(f"batch: {source} is more than a batch. Give the folder that one benchmark wrote.")
+    batch = source if source.is_relative_to(archive) else _copy(source, archive)
+    write_batch_page(batch)
+    page = write_global_page(archive)
+    shown = _Shown(page.path)
+    results = [batch / result.relative_to(source) for result in find_results(source)]
+    videos = [file for result in results for clip in find_clips(result) for file in clip.files]
+    problems = [page.damaged.get(path, f"{path} has no row on the page.") for path in results if path not in shown.rows]
+    problems += [f"{path} has no link on the page." for path in videos if path not in shown.videos]
+    problems += [
+        f"The link to {path} does not lead to a video inside the archive."
+        for path in sorted(shown.videos)
+        if path.is_relative_to(batch) and not (path.resolve().is_relative_to(archive) and path.stat().st_size)
+    ]
+    return Archived(batch, page, len(shown.rows.intersection(results)), len(videos), problems)
+
+
+def remove_original(source: Path, batch: Path) -> None:
+    """Delete each file of `source` that `batch` holds too, then the folders that this empties."""
+    copied = [name for name in _files(source) if name.name == BATCH_PAGE or _same(source / name, batch / name)]
+    for name in copied:
+        (source / name).unlink()
+    for folder, _, _ in os.walk(source, topdown=False):
+        if not any(Path(folder).iterdir()):
+            Path(folder).rmdir()
+
+
+def _copy(source: Path, archive: Path) -> Path:
+    # Results go last, so that a copy which is cut short shows no row without its videos.
+    names = sorted(_files(source), key=lambda name: name.name.startswith(RESULT_PREFIX))
+    batch = next(folder for folder in _candidates(archive, source.name) if _continues(folder, source, names))
+    for name in names:
+        if not _same(source / name, batch / name):
+            copy_file(source / name, batch / name)
+    return batch
+
+
+def _files(source: Path) -> list[Path]:
+    for path in source.rglob("*"):
+        if path.is_symlink() and not (path.is_file() and path.resolve().is_relative_to(source)):
+            raise HardpanError(f"batch: {path} is a link out of the batch. Put the file itself there, or remove it.")
+    return [path.relative_to(source) for path in source.rglob("*") if path.is_file()]
+
+
+def _candidates(archive: Path, name: str) -> Iterator[Path]:
+    return (archive / (name if number == 1 else f"{name}_{number}") for number in count(1))
+
+
+def _continues(folder: Path, source: Path, names: list[Path]) -> bool:
+    """Whether `folder` is free, or an earlier copy of this batch that lacks only what was added since."""
+    if not folder.is_dir():
+        return not folder.exists()
+    held = [name for name in names if name.name not in _REWRITTEN and (folder / name).exists()]
+    results = {path.relative_to(folder) for path in find_results(folder)}
+    return results <= set(names) and all(_same(source / name, folder / name) for name in held)
+
+
+def _same(first: Path, second: Path) -> bool:
+    return second.is_file() and filecmp.cmp(first, second, shallow=False)
+
+
+class _Shown(HTMLParser):
+    """The results and videos that a written page links to."""
+
+    def __init__(self, page: Path) -> None:
+        super().__init__()
+        self._folder = page.parent
+        self.rows: set[Path] = set()
+        self.videos: set[Path] = set()
+        # The rest is tables of numbers, which would take seconds to parse.
+        self.feed("".join(line for line in page.read_text(encoding="utf-8").splitlines() if "<a " in line))
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        attributes = dict(attrs)
+        if tag == "a" and attributes.get("class") in ("result", "clip"):
+            links = f"{attributes['href']} {attributes.get('data-sources', '')}".split()
+            found = self.rows if attributes["class"] == "result" else self.videos
+            found.update(self._folder / os.fsdecode(unquote_to_bytes(link)) for link in links)
+
+
+def run_leaderboard(cfg: Config, options: LeaderboardOptions) -> dict[str, Any]:
+    if options.batch:
+        require_batch(options.batch)
+        say(f"Batch page: {write_batch_page(options.batch.absolute()).path}")
+    page = write_global_page(cfg.output_root.absolute() / ARCHIVE_FOLDER)
+    for reason in page.damaged.values():
+        say(f"Skipped: {reason}", "yellow")
+    say(f"Leaderboard of {page.results} results: {page.path}")
+    return {"page": page.path, "results": page.results, "skipped": list(page.damaged)}
+
+
+def run_archive(cfg: Config, options: ArchiveOptions) -> dict[str, Any]:
+    assert options.batch is not None
+    source = options.batch.resolve()
+    root = cfg.output_root if cfg.pins("output_root") else in_main_checkout(cfg.output_root)
+    archived = archive_batch(source, root / ARCHIVE_FOLDER)
+    document = {
+        "batch_dir": archived.batch_dir,
+        "page": archived.page.path,
+        "rows": archived.rows,
+        "videos": archived.videos,
+        "problems": archived.problems,
+    }
+    if archived.problems:
+        listed = "\n".join(archived.problems)
+        raise ModeFailed(f"{archived.batch_dir} failed its check, so the original stays.\n{listed}", document)
+    say(f"Archived as {archived.batch_dir}")
+    say(f"Checked {archived.rows} rows and {archived.videos} video links on {archived.page.path}")
+    if not options.keep and source != archived.batch_dir:
+        _leave(cfg, source, archived.batch_dir)
+    return document
+
+
+def _leave(cfg: Config, source: Path, batch: Path) -> None:
+    try:
+        remove_original(source, batch)
+        if (source.parent / GLOBAL_PAGE).is_file():
+            write_global_page(source.parent)
+    except (OSError, HardpanError) as error:
+        say(f"The original could not be cleared away: {error}", "yellow")
+    else:
+        say(f"Removed the original, {source}. keep=true would have left it.")

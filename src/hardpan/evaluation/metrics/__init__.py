@@ -1,0 +1,1 @@
+"""What is measured of an episode, and how episodes add up."""

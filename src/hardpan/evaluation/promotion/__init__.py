@@ -1,0 +1,1 @@
+"""Which checkpoint is the team's best for each condition."""

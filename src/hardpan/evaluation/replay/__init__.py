@@ -1,0 +1,1 @@
+"""Episodes played again, to be watched."""

@@ -1,0 +1,79 @@
+"""A scenario: one policy on one case. The contract and the case decide the env, and the policy only how it is seen."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from hardpan.config import Config
+from hardpan.errors import HardpanError
+from hardpan.evaluation.contracts import describe_case, describe_contract
+from hardpan.evaluation.results import Result
+from hardpan.evaluation.rubrics import Rubric, default_rubric
+from hardpan.evaluation.setting import policy_settings, set_aside
+from hardpan.sim.terrain.bank import open_bank
+
+if TYPE_CHECKING:
+    from hardpan.policies.loading import Policy
+
+# The parts of a config that a result keeps, so that its episodes can be played again.
+ENV_SECTIONS = ("contract", "machine", "task", "soil", "terrain", "sim")
+# Runs that agree in these are seeds of one recipe.
+_RECIPE = ("machine", "task", "soil", "terrain", "curriculum", "agent", "sim", "num_envs", "init_from")
+_SCOOP_HEADLINES = ("full_rate", "m3_per_hour", "energy_j_per_m3")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    config: Config  # what the env is built from
+    contract: dict[str, Any]
+    case: dict[str, Any]
+    out_of_distribution: bool
+    policy: "Policy"
+    name: str  # what the policy is listed as
+    rubric: Rubric
+
+    def header(self) -> Result:
+        """All of its result that is known before the first episode."""
+        cfg, trained = self.config, self.policy.config
+        own = {
+            "name": self.name,
+            "policy_dt": cfg.sim.policy_dt,
+            "compensation": cfg.machine.compensation,
+            "trained_out_of_distribution": trained and trained.soil.out_of_distribution,
+        }
+        return {
+            "policy": self.policy.describe() | own,
+            "contract": self.contract,
+            "case": self.case,
+            "out_of_distribution": self.out_of_distribution,
+            "suite": cfg.suite.name,
+            "smoke": cfg.smoke,
+            "rubric": self.rubric.describe(),
+            "training": trained and {"seed": trained.seed, "recipe": _sections(trained, _RECIPE)},
+            "set_aside": set_aside(cfg, trained) if trained else {},
+            "config": _sections(cfg, ENV_SECTIONS),
+        }
+
+
+def build_scenario(
+    cfg: Config, case_name: str, policy: "Policy", name: str | None = None, rubric: Rubric | None = None
+) -> Scenario:
+    """`cfg` has been through `for_policy`."""
+    case, described = cfg.suite.cases[case_name], describe_case(cfg, case_name)
+    if described["headline"] in _SCOOP_HEADLINES and not cfg.task.is_scoop:
+        raise HardpanError(
+            f"suite.cases.{case_name}.headline: {described['headline']} measures buckets, and the task "
+            f"{cfg.task.name} lifts none. Choose another, such as success_rate."
+        )
+    changes = {"soil": case.soil, "terrain": case.terrain, "task.starts.partial_share": described["partial_share"]}
+    changes |= {"num_envs": cfg.contract.num_envs, "seed": cfg.contract.seed} | policy_settings(cfg, policy)
+    open_bank(config := cfg.with_defaults(changes))  # one that does not suit the task is refused before anything runs
+    rubric = rubric or default_rubric(cfg.task)
+    return Scenario(
+        config, describe_contract(cfg), described, case.is_out_of_distribution, policy, name or policy.name, rubric
+    )
+
+
+def _sections(cfg: Config, names: Iterable[str]) -> dict[str, Any]:
+    data = cfg.to_dict()
+    return {name: data.get(name) for name in names}

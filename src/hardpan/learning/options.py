@@ -1,0 +1,48 @@
+"""The options of `mode=train`."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from hardpan.config import Config
+from hardpan.config.modes import ModeOptions
+from hardpan.errors import HardpanError
+
+
+def _fits_a_folder_and_a_job(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,63}", name):
+        raise ValueError("must start with a letter, and hold at most 64 letters, digits, dots, dashes or underscores")
+    return name
+
+
+MAX_ROLLOUT = 50_000_000  # samples that one iteration holds in memory
+SweepName = Annotated[str, AfterValidator(_fits_a_folder_and_a_job)]
+
+
+class TrainOptions(ModeOptions):
+    """Train a policy, then benchmark its last checkpoint. This is the default mode."""
+
+    uses = (
+        *("experiment", "machine", "task", "soil", "terrain", "curriculum", "agent", "sim", "logger", "cluster"),
+        *("seed", "device", "threads", "num_envs", "max_iterations", "max_minutes", "save_interval"),
+        *("label", "smoke", "dry_run", "contract", "suite"),
+    )
+    example = "+experiment=hard_soil seed=1"
+
+    resume: str | None = Field(description="a run to continue; a larger budget extends it")
+    init_from: str | None = Field(description="a policy whose weights a new run starts from")
+    sweep: SweepName | None = Field(description="the name of this sweep, for other modes to select it by")
+    purpose: str | None = Field(description="why this run exists, for the ledger")
+
+    @model_validator(mode="after")
+    def _one_starting_point(self) -> Self:
+        if self.resume and self.init_from:
+            raise ValueError("resume continues a run and init_from starts a new one; give only one of them")
+        return self
+
+    def check(self, cfg: Config) -> None:
+        if cfg.num_envs < cfg.agent.minibatches:
+            raise HardpanError(f"num_envs={cfg.num_envs} is fewer than agent.minibatches={cfg.agent.minibatches}.")
+        if (samples := cfg.num_envs * cfg.agent.steps_per_env) > MAX_ROLLOUT:
+            raise HardpanError(f"num_envs × agent.steps_per_env is {samples:,} samples; the limit is {MAX_ROLLOUT:,}.")

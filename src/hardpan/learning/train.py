@@ -1,0 +1,172 @@
+"""A training run, from its config to the end of its budget, and the benchmark that closes it."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hardpan.config import Config, departures
+from hardpan.config.keys import get_key
+from hardpan.errors import HardpanError, ModeFailed, Stopped
+from hardpan.evaluation.benchmark import batch_for, benchmark, plan
+from hardpan.learning.options import TrainOptions
+from hardpan.learning.stopping import StopRequest, check_resumable
+from hardpan.output import as_plain_data, say, warn
+from hardpan.runs.folder import Run, create_run, open_run
+from hardpan.runs.tracking import Tracker, track
+
+if TYPE_CHECKING:
+    from hardpan.learning.trainer import Trainer
+
+# Called with the iteration, the share of the budget that is used, and the iteration's scalars.
+Show = Callable[[int, float, Mapping[str, float | None]], None]
+Progress = Callable[[], AbstractContextManager[Show | None]]
+
+_SCOOP_SUITES = ("default", "hard_soil")
+_KEPT_FOR_THE_BENCHMARK = ("sim.substep", "sim.soil_backend", "task.starts.cache", "device", "threads")
+
+
+def train(cfg: Config) -> dict[str, Any]:
+    """Train in this process, or go on with `resume`, and then benchmark the last checkpoint.
+
+    It writes a run folder and a ledger entry as the command line does, and returns what `json=true` prints.
+    """
+    if not isinstance(cfg.options, TrainOptions):
+        raise HardpanError(f"train needs a config of mode=train, and this is one of mode={cfg.mode}.")
+    if cfg.cluster.scheduler != "none":
+        raise HardpanError(f"train runs in this process. To submit to {cfg.choices['cluster']}, use the command line.")
+    cfg.options.check(cfg)
+    document: dict[str, Any] = as_plain_data(run_train(cfg, cfg.options, command="hardpan.train(cfg)"))
+    return document
+
+
+def run_train(
+    given: Config,
+    options: TrainOptions,
+    *,
+    command: str,
+    sweep: str | None = None,
+    run_dir: Path | None = None,
+    stop: StopRequest | None = None,
+    progress: Progress = contextlib.nullcontext,
+) -> dict[str, Any]:
+    """`command` is recorded with the run. `run_dir` is its folder, if that was made when its job was submitted."""
+    cfg, stop, existing = given, stop or StopRequest(), run_dir or options.resume
+    run = open_run(existing, cfg.output_root) if existing else None
+    if run and not run_dir:
+        stored = run.config()
+        cfg = given.laid_over(stored)
+        check_resumable(run, stored, cfg)
+    if cfg.dry_run:
+        changes = ", ".join(f"{key}={value}" for key, value in departures(cfg).items()) or "nothing"
+        say("The config is valid, and nothing was trained. --cfg job prints all of it.")
+        say(f"Differs from the defaults: {changes}")
+        return {"config": cfg.to_dict()}
+
+    # All that can be refused happens before a new folder is made.
+    trainer, parent = _trainer_for(cfg, run)
+    run = run or create_run(cfg, command=command, sweep=sweep or options.sweep, parent=parent)
+    device, count = trainer.env.device, trainer.env.sim.threads
+    threads = f", {count} thread{'s' * (count > 1)}" if device == "cpu" else ""
+    say(f"Training {run.id} on {device}{threads}, with {cfg.num_envs:,} envs.")
+    with track(run, cfg, command=command, device=device) as tracker:
+        with stop.listening(), progress() as show:
+            checkpoint = _iterate(trainer, run, tracker, stop, show)
+        done = trainer.progress
+        document = {
+            "run_id": run.id,
+            "run_dir": run.path,
+            "checkpoint": checkpoint,
+            "samples": done.samples,
+            "episodes": done.episodes,
+            "train_seconds": done.seconds,
+            "results": [],
+        }
+        if trainer.budget_used >= 1:
+            say(f"{done.samples:,} samples in {done.seconds:.0f} s. Saved {checkpoint}")
+            document["results"] = _closing_benchmark(cfg, checkpoint)
+            _suggest_next_commands(cfg, run, done.seconds)
+            return document
+        tracker.end_as(stop.state, stop.cause)
+    raise Stopped(f"Saved {checkpoint.name}. Continue with resume={run.id}", document)
+
+
+def _trainer_for(cfg: Config, run: Run | None) -> tuple["Trainer", str | None]:
+    """A trainer where the run's last checkpoint left off, and the name of the policy that it was seeded with."""
+    from hardpan.learning.trainer import Trainer
+    from hardpan.policies.checkpoints import read_checkpoint
+    from hardpan.policies.loading import load_policy
+    from hardpan.policies.trained import TrainedPolicy
+
+    if run and (saved := run.checkpoints()):
+        checkpoint = read_checkpoint(saved[max(saved)])
+        trainer = Trainer(cfg)
+        trainer.resume(checkpoint)
+        return trainer, None
+    if not (reference := getattr(cfg.options, "init_from", None)):
+        return Trainer(cfg), None
+    parent = load_policy(reference, cfg.output_root, cfg.ledger_dir)
+    if not isinstance(parent, TrainedPolicy):
+        raise HardpanError(f"init_from={reference}: only a checkpoint has weights to start from.")
+    trainer = Trainer(cfg)
+    trainer.start_from(parent)
+    return trainer, parent.name
+
+
+def _iterate(trainer: "Trainer", run: Run, tracker: Tracker, stop: StopRequest, show: Show | None) -> Path:
+    """Until the budget is spent or a stop is requested. Returns the last checkpoint."""
+    from hardpan.learning.trainer import Diverged
+    from hardpan.policies.checkpoints import write_checkpoint
+
+    def save() -> Path:
+        path = run.checkpoint_path(trainer.progress.iteration)
+        if not path.exists():
+            write_checkpoint(path, trainer.checkpoint(run.id))
+        return path
+
+    while trainer.budget_used < 1 and not stop.requested:
+        try:
+            scalars = trainer.iterate()
+        except Diverged as error:
+            raise HardpanError(f"{error} The last good checkpoint is {save()}") from error
+        iteration = trainer.progress.iteration
+        tracker.log(iteration, scalars)
+        if show:
+            show(iteration, trainer.budget_used, scalars)
+        if iteration % trainer.cfg.save_interval == 0:
+            save()
+    return save()
+
+
+def _closing_benchmark(cfg: Config, checkpoint: Path) -> list[Path]:
+    """`mode=benchmark` on the checkpoint. If that fails, the run does not: its work is saved."""
+    say("\nBenchmarking on episodes that training never saw.")
+    try:
+        data = cfg.to_dict()
+        kept = {key: get_key(data, key) for key in (*_KEPT_FOR_THE_BENCHMARK, "contract", "output_root", "ledger_dir")}
+        usual = cfg.compose(["mode=benchmark", f"smoke={cfg.smoke}"])
+        usual = usual.with_pins_of(cfg, ("contract", "output_root", "ledger_dir"), under=kept)
+        suites = {name: cfg.compose([f"suite={name}"]).suite for name in _SCOOP_SUITES}
+        if cfg.pins("suite") or not cfg.task.is_scoop or cfg.suite != suites["default"]:
+            suites = {cfg.suite.name: cfg.suite}
+        scenarios = plan(usual, [checkpoint], suites=list(suites.values()))
+        return list(
+            benchmark(usual, scenarios, batch_for(cfg, checkpoint.parent.name), leaderboard=not cfg.smoke).results
+        )
+    except HardpanError as error:
+        warn(f"The checkpoint is saved, but its benchmark failed. {error}")
+        return error.document["results"] if isinstance(error, ModeFailed) else []
+
+
+def _suggest_next_commands(cfg: Config, run: Run, seconds: float) -> None:
+    minutes = [f"max_minutes={2 * max(cfg.max_minutes, round(seconds / 60, 2)):g}"] if cfg.max_minutes else []
+    suite = ["suite=leaderboard"] if cfg.task.is_scoop else []
+    suggestions = {
+        "watch it dig": ["mode=play", f"policy={run.id}"],
+        "test its precision" if suite else "benchmark it again": ["mode=benchmark", *suite, f"policy={run.id}"],
+        "train on": [f"resume={run.id}", f"max_iterations={2 * cfg.max_iterations}", *minutes],
+    }
+    say("\nNext:")
+    for purpose, words in suggestions.items():
+        say(f"  {cfg.next_command(*words)}  # {purpose}")

@@ -1,0 +1,1 @@
+"""Whatever can act in an env: checkpoints, scripts and plain functions."""

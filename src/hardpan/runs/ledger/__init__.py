@@ -1,0 +1,1 @@
+"""The team's ledger: append-only records, and the pages that are written from them."""

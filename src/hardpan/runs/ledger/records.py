@@ -1,0 +1,200 @@
+"""The ledger's records, and what they add up to. Each is a file that never changes, so two people's always merge."""
+
+import getpass
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, Field, RootModel
+
+from hardpan.runs.info import LIVE_STATES, Job, RunId, RunInfo, Stored, WandbRun, now
+from hardpan.storage.documents import Format
+
+RECORD = Format("ledger_record", version=1, max_megabytes=4)
+
+ConditionName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # containers may run under an id that has no name
+        return "unknown"
+
+
+class _Record(Stored):
+    run_id: RunId
+    at: AwareDatetime = Field(default_factory=now)
+    author: str = Field(default_factory=_user)
+
+
+class Launch(_Record):
+    event: Literal["launch"] = "launch"
+    label: str | None
+    purpose: str | None
+    sweep: str | None
+    command: str
+    commit: str | None
+    uncommitted_changes: bool
+    parent: str | None
+    task: str
+    departures: dict[str, Any]
+    soil_mixture: dict[str, float]
+    out_of_distribution: bool
+
+
+class Sighting(_Record):
+    """A run's state, job and W&B run, recorded whenever one of them has changed."""
+
+    event: Literal["state"] = "state"
+    state: str
+    since: AwareDatetime
+    cause: str | None
+    iteration: int | None
+    job: Job | None
+    wandb: WandbRun | None
+
+
+class Note(_Record):
+    event: Literal["note"] = "note"
+    text: str
+
+
+class CaseScore(Stored):
+    name: str
+    hash: str
+    out_of_distribution: bool
+    episodes: int
+    success_rate: float
+    success_interval: tuple[float, float]
+    negative_rate: float
+    dwell: float | None
+    over_limit: float | None
+
+
+class _AboutCheckpoint(_Record):
+    iteration: int
+    sha256: str
+
+    @property
+    def checkpoint(self) -> str:
+        return f"{self.run_id}@{self.iteration}"
+
+
+class Benchmark(_AboutCheckpoint):
+    event: Literal["benchmark"] = "benchmark"
+    batch: str
+    suite: str
+    contract: str
+    contract_hash: str
+    physics_version: int
+    scores: tuple[CaseScore, ...]
+
+    def repeats(self, other: "Benchmark") -> bool:
+        return (self.sha256, self.contract_hash, self.scores) == (other.sha256, other.contract_hash, other.scores)
+
+
+class Promotion(_AboutCheckpoint):
+    event: Literal["promotion"] = "promotion"
+    condition: ConditionName
+    folder: str = Field(pattern=r"^\w[\w.@-]*$")  # in promoted/<condition>/
+    checksums: dict[str, str]  # SHA-256 of each file in that folder
+    contract_hash: str
+    physics_version: int
+    scores: tuple[CaseScore, ...]
+    replaces: str | None  # the holder that it was judged against
+    reasons: tuple[str, ...]
+    overruled: str | None  # a person's reason for promoting against the rule
+
+    @property
+    def weights(self) -> str:
+        return f"model_{self.iteration}.pt"
+
+    @property
+    def identities(self) -> frozenset[str]:
+        """The checksums of the run's checkpoint and of its smaller copy, which are the same policy."""
+        return frozenset([self.sha256, self.checksums.get(self.weights, self.sha256)])
+
+
+class Retraction(_AboutCheckpoint):
+    event: Literal["retraction"] = "retraction"
+    condition: ConditionName
+    reason: str
+
+
+Record = Launch | Sighting | Note | Benchmark | Promotion | Retraction
+
+
+class AnyRecord(RootModel[Annotated[Record, Field(discriminator="event")]]):
+    pass
+
+
+@dataclass(frozen=True)
+class History:
+    launch: Launch
+    latest: Sighting
+    records: list[Record]  # oldest first
+
+    @property
+    def live(self) -> bool:
+        return self.latest.state in LIVE_STATES
+
+
+def histories(records: Iterable[Record]) -> dict[str, History]:
+    """By run id, from records that are in order. A run whose launch or state has not arrived yet is left out."""
+    by_run: dict[str, list[Record]] = defaultdict(list)
+    for record in records:
+        by_run[record.run_id].append(record)
+    found = {}
+    for run_id, own in by_run.items():
+        launches = [record for record in own if type(record) is Launch]
+        sightings = [record for record in own if type(record) is Sighting]
+        if launches and sightings:
+            found[run_id] = History(launches[0], max(sightings, key=lambda seen: (seen.since, seen.at)), own)
+    return found
+
+
+def standing(records: Iterable[Record], condition: str) -> list[Promotion]:
+    """The condition's promotions that were not retracted. The last is the holder."""
+    promotions: list[Promotion] = []
+    for record in records:
+        if type(record) is Promotion and record.condition == condition:
+            promotions.append(record)
+        elif type(record) is Retraction and record.condition == condition:
+            promotions = [promotion for promotion in promotions if promotion.checkpoint != record.checkpoint]
+    return promotions
+
+
+def news(info: RunInfo, history: History | None) -> list[Record]:
+    """The records that `run.json` adds to a history. A stale copy of a run's folder adds none."""
+    if info.smoke:
+        return []
+    if history is None:
+        return [_launch(info), sighting(info)]
+    known = history.latest
+    if info.state_since < known.since or _essence(info) == _essence(known):
+        return []
+    return [sighting(info)]
+
+
+def sighting(info: RunInfo) -> Sighting:
+    return Sighting(
+        run_id=info.run_id,
+        state=info.state,
+        since=info.state_since,
+        cause=info.cause,
+        iteration=info.iteration,
+        job=info.job and info.job.model_copy(update={"host": None, "log": None}),
+        wandb=info.wandb,
+    )
+
+
+def _essence(seen: RunInfo | Sighting) -> tuple[object, ...]:
+    # Causes are not compared: the ledger holds them redacted, so they would always seem to differ.
+    return seen.state, seen.iteration, bool(seen.cause), seen.job and seen.job.job_id, seen.wandb and seen.wandb.path
+
+
+def _launch(info: RunInfo) -> Launch:
+    shared = {name: value for name, value in info if name in Launch.model_fields}
+    return Launch(**shared, at=info.created, commit=info.code.commit, uncommitted_changes=bool(info.code.diff))

@@ -1,0 +1,116 @@
+"""Reading and appending the ledger's records."""
+
+import logging
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, timedelta
+from pathlib import Path
+
+from hardpan.errors import HardpanError
+from hardpan.runs.info import RunInfo
+from hardpan.runs.ledger.conditions import read_conditions
+from hardpan.runs.ledger.page_blocks import generate_pages
+from hardpan.runs.ledger.page_files import rewrite_pages
+from hardpan.runs.ledger.records import (
+    RECORD,
+    AnyRecord,
+    History,
+    Promotion,
+    Record,
+    Retraction,
+    histories,
+    news,
+    standing,
+)
+from hardpan.storage.atomic import locked, remove_unfinished, write_text
+from hardpan.storage.documents import FormatError, read_model, write_json
+from hardpan.storage.redaction import on_every_text, shareable
+
+log = logging.getLogger(__name__)
+
+_GIT_FILES = {
+    ".gitignore": ".lock\n.*.unfinished\n",
+    # Git keeps both sides of a page, which the next rewrite puts in order. Checksummed files keep their line ends.
+    ".gitattributes": "/*.md merge=union\n/promoted/** -text\n",
+}
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._seen: dict[str, Record | None] = {}
+
+    def records(self) -> list[Record]:
+        """Every record, oldest first. One that cannot be read is skipped with a warning."""
+        for path in self._record_files():
+            if path not in self._seen:
+                try:
+                    self._seen[path] = _read_record(Path(path))
+                except FormatError as error:
+                    self._seen[path] = None
+                    log.warning(f"Skipping a ledger record: {error}")
+        return _in_order({path: record for path, record in self._seen.items() if record})
+
+    def histories(self) -> dict[str, History]:
+        return histories(self.records())
+
+    def holder(self, condition: str) -> Promotion | None:
+        promotions = standing(self.decisions(), condition)
+        return promotions[-1] if promotions else None
+
+    def promoted_folder(self, promotion: Promotion) -> Path:
+        return self.folder / "promoted" / promotion.condition / promotion.folder
+
+    def publish(self, runs: Iterable[RunInfo], also: Sequence[Record] = ()) -> None:
+        """Append what is new in these runs' `run.json`, then the records `also`, and rewrite the pages."""
+        with self.writing():
+            known = self.histories()
+            for record in (*(record for info in runs for record in news(info, known.get(info.run_id))), *also):
+                self.append(record)
+
+    def publish_or_warn(self, info: RunInfo) -> None:
+        """For a run in progress, which a read-only or broken ledger must not stop."""
+        try:
+            if not info.smoke:
+                self.publish([info])
+        except HardpanError as error:
+            log.warning(f"The ledger was not updated; mode=status will catch up. {error}")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the only writer for the length of the block, and rewrite the pages after it."""
+        with locked(self.folder / ".lock", wait=120, refusal=f"Another process keeps {self.folder} locked."):
+            remove_unfinished(self.folder, "")
+            for name, content in _GIT_FILES.items():
+                if not (self.folder / name).exists():
+                    write_text(self.folder / name, content)
+            yield
+            rewrite_pages(self.folder, generate_pages(self.records(), read_conditions(self.folder)))
+
+    def append(self, record: Record) -> None:
+        """Store a record, without secrets or home paths. Call it inside `writing`."""
+        if isinstance(record, Promotion | Retraction) and (earlier := self.decisions()):
+            # Their order decides who holds a condition, and a teammate's clock may run ahead of ours.
+            record = record.model_copy(update={"at": max(record.at, earlier[-1].at + timedelta(microseconds=1))})
+        name = f"{record.at.astimezone(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}-{record.event}.json"
+        document = on_every_text(record.model_dump(mode="json"), shareable) | {"run_id": record.run_id}
+        write_json(self.folder / "records" / record.run_id / name, RECORD, document)
+
+    def decisions(self) -> list[Record]:
+        """Promotions and retractions. A damaged one is an error, since skipping it could name another holder."""
+        paths = [path for path in self._record_files() if path.endswith(("-promotion.json", "-retraction.json"))]
+        return _in_order({path: _read_record(Path(path)) for path in paths})
+
+    def _record_files(self) -> Iterator[str]:
+        for folder, _, names in os.walk(self.folder / "records"):
+            yield from (f"{folder}/{name}" for name in names if name.endswith(".json") and not name.startswith("."))
+
+
+def _read_record(path: Path) -> Record:
+    return read_model(path, RECORD, AnyRecord).root
+
+
+def _in_order(by_path: dict[str, Record]) -> list[Record]:
+    return [by_path[path] for path in sorted(by_path, key=lambda path: (by_path[path].at, path))]

@@ -1,0 +1,121 @@
+"""`mode=cancel` and `mode=sync`: stopping jobs, and fetching their work from a remote cluster."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from hardpan.config import Config
+from hardpan.errors import HardpanError, ModeFailed
+from hardpan.output import say
+from hardpan.runs.folder import Run
+from hardpan.runs.info import LIVE_STATES, Job
+from hardpan.runs.ledger.store import Ledger
+from hardpan.runs.options import CancelOptions, SyncOptions
+from hardpan.runs.references import split_pin
+from hardpan.runs.slurm import remote
+from hardpan.runs.slurm.site import Site, site_for_host
+from hardpan.runs.slurm.submissions import SubmittedPoint, point_of, select_jobs
+from hardpan.runs.status import reconcile
+
+
+def run_cancel(cfg: Config, options: CancelOptions) -> dict[str, Any]:
+    chosen = select_jobs(cfg.output_root, options.runs, options.sweep)
+    found = reconcile(chosen.runs, cfg)
+    if found.unreachable:
+        raise HardpanError(found.unreachable[0])
+    targets = [(run_id, info.job, info.state) for run_id, info in found.infos.items()]
+    jobs: list[tuple[str | None, Job | None, str]] = [*targets]
+    jobs += [(None, point.job, state) for point, state in chosen.other_states()]
+    live = [job for _, job, state in jobs if job and state in LIVE_STATES]
+    if not cfg.dry_run:
+        _scancel(live)
+        stopped = [run for run in chosen.runs if run.id in found.infos and found.infos[run.id].job in live]
+        Ledger(cfg.ledger_dir).publish([run.set_state("CANCELLED", "mode=cancel") for run in stopped])
+
+    rows, problems = [], found.problems
+    for run_id, job, state in jobs:
+        name, cancelled = run_id or f"job {job and job.job_id}", job in live and not cfg.dry_run
+        rows.append({"run_id": run_id, "job_id": job and job.job_id, "state": "CANCELLED" if cancelled else state})
+        if job in live:
+            say(f"{name}: {'cancelled' if cancelled else 'would be cancelled'}")
+        elif state in LIVE_STATES:
+            attempts = found.infos[name].attempts
+            process = f" (process {attempts[-1].pid} on {attempts[-1].host})" if attempts else ""
+            problems.append(f"{name} is no Slurm job. Ctrl-C or SIGTERM makes it save and stop{process}.")
+        else:
+            say(f"{name}: already {state}")
+    if problems and not live:
+        raise ModeFailed("\n".join(problems), {"runs": rows})
+    for problem in problems:
+        say(problem)
+    return {"runs": rows}
+
+
+def _scancel(jobs: list[Job]) -> None:
+    """Slurm reuses ids, so only a job that also has the expected name is cancelled."""
+    for host, name in {(job.host, job.name) for job in jobs}:
+        ids = [job.job_id for job in jobs if (job.host, job.name) == (host, name)]
+        done = remote.shell_on(host)(["scancel", f"--name={name}", *ids])
+        if done.returncode:
+            raise HardpanError(f"scancel failed: {remote.last_line(done.stderr)}")
+
+
+_RUN_FILES = ("config.yaml", "metrics.jsonl", "tensorboard/***")
+
+
+def run_sync(cfg: Config, options: SyncOptions) -> dict[str, Any]:
+    references = [split_pin(reference) for reference in options.runs or ()]
+    pins = [(Path(name).name, iteration) for name, iteration in references if iteration is not None]
+    chosen = select_jobs(cfg.output_root, [name for name, _ in references], options.sweep)
+    hosts = remote.by_host(chosen.runs)
+    found = reconcile(chosen.runs, cfg)
+    for message in found.unreachable:
+        say(message)
+
+    batches: list[Path] = []
+    for host in {*hosts, *(point.submission.host for point in chosen.other_points if point.submission.host)}:
+        site, runs = site_for_host(host), hosts.get(host, [])
+        points = [point for point in chosen.other_points if point.submission.host == host]
+        points += [point for run in runs if (job := run.info().job) and (point := point_of(job, cfg.output_root))]
+        # Files can still be fetched when only Slurm's accounting is down.
+        remote.refresh([run for run in runs if run.id in found.unconfirmed], cfg.output_root, cfg.ledger_dir)
+        patterns = [f"runs/{run.id}/{name}" for run in runs for name in _RUN_FILES]
+        patterns += _checkpoint_patterns(site, runs, options.checkpoints, pins)
+        patterns += [str(point.job.log) for point in points]
+        patterns += [str(point.document_path.relative_to(cfg.output_root.absolute())) for point in points]
+        remote.fetch(site, cfg.output_root, patterns)
+        if folders := sorted({folder for point in points for folder in _result_folders(point, site)}):
+            remote.fetch(site, cfg.output_root, [f"{folder}/***" for folder in folders])
+            if chosen.other_points:
+                remote.fetch_ledger_records(site, cfg.ledger_dir)
+            batches += [cfg.output_root.absolute() / folder for folder in folders]
+
+    fetched = {run.id for runs in hosts.values() for run in runs}
+    for run in chosen.runs:
+        saved = ", ".join(map(str, run.checkpoints())) or "none"
+        say(f"{run.id}: " + (f"fetched; checkpoints here: {saved}" if run.id in fetched else "is not a remote run"))
+    for batch in batches:
+        say(f"Results: {batch}")
+    rows = [
+        {"run_id": run.id, "run_dir": run.path, "checkpoints": [*run.checkpoints().values()]} for run in chosen.runs
+    ]
+    return {"runs": rows, "batches": batches}
+
+
+def _checkpoint_patterns(site: Site, runs: Sequence[Run], which: str, pins: list[tuple[str, int]]) -> Iterator[str]:
+    available = remote.remote_checkpoints(site, runs) if runs else {}
+    for run in runs:
+        saved, pinned = available[run.id], [iteration for name, iteration in pins if name == run.id]
+        if missing := [iteration for iteration in pinned if iteration not in saved]:
+            held = ", ".join(map(str, saved)) or "none"
+            raise HardpanError(f"{run.id} has no checkpoint {missing[0]} on {site.host}. It has: {held}.")
+        for iteration in pinned or {"latest": saved[-1:], "all": saved, "none": []}[which]:
+            yield f"runs/{run.id}/{run.checkpoint_path(iteration).name}"
+
+
+def _result_folders(point: SubmittedPoint, site: Site) -> Iterator[str]:
+    """The folders of a job's benchmark results, relative to the site's outputs."""
+    outputs = PurePosixPath(str(site.root), remote.OUTPUTS)
+    for result in map(PurePosixPath, point.document().get("results") or []):
+        if outputs in result.parent.parents:
+            yield str(result.parent.relative_to(outputs))

@@ -1,0 +1,184 @@
+"""What Slurm says about jobs: their accounting, and the fate of one that was told to stop."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from hardpan.errors import HardpanError
+from hardpan.runs.info import LIVE_STATES, Job, now
+from hardpan.runs.slurm.remote import Shell, Unreachable, last_line, shell_on
+
+COMMAND = (
+    # Times in UTC and in one form, whatever the user's profile sets; and long ranges of tasks in full.
+    *("env", "TZ=UTC", "SLURM_TIME_FORMAT=standard", "SLURM_BITSTR_LEN=0"),
+    # One row per attempt of each job or task, without its steps.
+    *("sacct", "-X", "-D", "-n", "-P"),
+    "--format=JobID,JobName,State,ExitCode,Submit,Start,End,Elapsed,Timelimit,NodeList",
+)
+
+_JOB_ID = re.compile(r"(?P<number>[0-9]{1,12})(?:_(?P<task>[0-9]{1,12})|_\[(?P<tasks>[^\]]*)\]?)?")
+_TASKS = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12})(?::([1-9][0-9]{0,11}))?)?")
+_JOBS_PER_CALL = 1000
+_CLOCK_SLACK = timedelta(days=1)  # between our clock and the cluster's; ids take far longer to come round again
+_ROW_DELAY = timedelta(seconds=10)  # before every task of a new array has its row
+_REQUEUE_WINDOW = timedelta(minutes=5)  # an ended job can still be requeued until Slurm forgets it
+
+
+@dataclass(frozen=True)
+class Row:
+    number: str
+    task: int | None
+    tasks: tuple[range, ...]  # of a row for many tasks that have not started
+    cut_short: bool  # there are more of those than sacct printed
+    name: str
+    state: str
+    exit_code: str
+    submit: datetime
+    end: datetime | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: str
+    detail: str | None = None  # the exit code or signal
+    final: bool = False
+
+
+def ask_sacct(jobs: Sequence[Job], shell: Shell) -> list[Verdict | None]:
+    """A verdict for each job, or None where Slurm knows nothing of it. Raises if Slurm does not answer."""
+    numbers = sorted({match["number"] for job in jobs if (match := _JOB_ID.fullmatch(job.job_id))})
+    by_job: dict[str, list[Row]] = defaultdict(list)
+    by_task: dict[str, list[Row]] = defaultdict(list)
+    for start in range(0, len(numbers), _JOBS_PER_CALL):
+        answer = shell([*COMMAND, "-j", ",".join(numbers[start : start + _JOBS_PER_CALL])])
+        # Some versions exit with 0 when they have lost the database.
+        if answer.returncode or ("sacct: error" in answer.stderr and not answer.stdout.strip()):
+            raise HardpanError(last_line(answer.stderr) or f"sacct exited with {answer.returncode}")
+        for row in parse_rows(answer.stdout):
+            by_job[row.number].append(row)
+            by_task[row.number if row.task is None else f"{row.number}_{row.task}"].append(row)
+
+    def verdict(job: Job) -> Verdict | None:
+        # Its own rows and the waiting ranges nearly always settle it, and an array may have thousands of others.
+        number = job.job_id.partition("_")[0]
+        return verdict_on(job, by_task[job.job_id] + by_task[number], now()) or verdict_on(job, by_job[number], now())
+
+    return [verdict(job) for job in jobs]
+
+
+def parse_rows(text: str) -> list[Row]:
+    """The rows in sacct's output. Other lines, such as a login banner, are skipped."""
+    rows = []
+    for line in text.split("\n"):
+        fields = line.strip().split("|")
+        if len(fields) < 10 or not (job_id := _JOB_ID.fullmatch(fields[0])):
+            continue
+        # Only the name can hold a bar, so the other fields are counted from the end.
+        state, exit_code, submit, _, end = fields[-8:-3]
+        if (word := re.match(r"[A-Z_]+", state)) and (submitted := _time(submit)):
+            listed = (job_id["tasks"] or "").partition("%")[0].split(",")
+            spans = [_TASKS.fullmatch(part) for part in listed if part]
+            rows.append(
+                Row(
+                    number=job_id["number"],
+                    task=int(job_id["task"]) if job_id["task"] else None,
+                    tasks=tuple(range(int(s[1]), int(s[2] or s[1]) + 1, int(s[3] or 1)) for s in spans if s),
+                    cut_short=not all(spans),
+                    name="|".join(fields[1:-8]),
+                    state=word[0],
+                    exit_code=exit_code,
+                    submit=submitted,
+                    end=_time(end),
+                )
+            )
+    return rows
+
+
+def verdict_on(job: Job, rows: Iterable[Row], moment: datetime) -> Verdict | None:
+    number, _, index = job.job_id.partition("_")
+    task = int(index) if index.isdecimal() else None
+    family = [row for row in rows if (row.number, row.name) == (number, job.name)]
+    first_attempts = [row for row in family if abs(row.submit - job.submitted) <= _CLOCK_SLACK]
+    row = _last_attempt(job, [row for row in family if row.task == task and not row.tasks])
+    if row is None and task is not None:
+        row = next((row for row in first_attempts if any(task in tasks for tasks in row.tasks)), None)
+    if row is not None:
+        return Verdict(row.state, _exit_detail(row.exit_code), _is_final(row, moment))
+    # A task that was cancelled out of a waiting range just disappears from it.
+    listed_in_full = first_attempts and not any(row.cut_short for row in first_attempts)
+    if task is not None and listed_in_full and moment - job.submitted > _ROW_DELAY:
+        ended = all(_is_final(row, moment) or row.state == "REQUEUED" for row in first_attempts)
+        return Verdict("CANCELLED", "cancelled before it started", ended)
+    return None
+
+
+def _last_attempt(job: Job, rows: list[Row]) -> Row | None:
+    """Follow the job through its requeues, past other jobs that had the same id before or since."""
+    last, expected = None, job.submitted
+    for row in sorted(rows, key=lambda row: (row.submit, row.state != "REQUEUED", row.end is None)):
+        if abs(row.submit - expected) <= _CLOCK_SLACK:
+            last, expected = row, row.end or row.submit
+    return last
+
+
+def _is_final(row: Row, moment: datetime) -> bool:
+    return row.state not in LIVE_STATES and moment - (row.end or row.submit) > _REQUEUE_WINDOW
+
+
+def _exit_detail(exit_code: str) -> str | None:
+    status, _, signal = exit_code.partition(":")
+    if signal not in ("", "0"):
+        return f"killed by signal {signal}"
+    return f"exit code {status}" if status not in ("", "0") else None
+
+
+def _time(text: str) -> datetime | None:
+    """None for sacct's `Unknown` and `None`."""
+    try:
+        return datetime.fromisoformat(text).replace(tzinfo=UTC)
+    except ValueError:
+        return None
+
+
+class Fate(NamedTuple):
+    state: str
+    cause: str
+    asks_for_requeue: bool = False
+
+
+def restarts() -> int:
+    return int(os.environ.get("SLURM_RESTART_COUNT", 0))
+
+
+def fate_of(job_id: str, signal_name: str, max_requeues: int) -> Fate:
+    """Cancelling and pre-empting send the same signal, and a requeue would revive a cancelled job. So ask Slurm."""
+    job = _describe(job_id)
+    preempted = job.get("PreemptTime", "None") not in ("None", "Unknown")
+    cause = "pre-empted" if preempted else "time limit"
+    if int(job.get("Restarts", 0)) > restarts():
+        return Fate("REQUEUED", "requeued by Slurm")
+    if job.get("JobState") == "RUNNING" or (not job and signal_name == "SIGUSR2"):
+        if restarts() < max_requeues:
+            return Fate("REQUEUED", cause, asks_for_requeue=True)
+        cause += f", and all {max_requeues} requeues are used"
+    elif not preempted and job.get("Reason") != "TimeLimit":
+        return Fate("CANCELLED", "scancel")
+    return Fate("PREEMPTED" if preempted else "TIMEOUT", cause)
+
+
+def requeue(job_id: str) -> None:
+    done = shell_on(None)(["scontrol", "requeue", job_id])
+    if done.returncode:
+        raise Unreachable(f"Slurm did not requeue job {job_id}: {last_line(done.stderr)}")
+
+
+def _describe(job_id: str) -> dict[str, str]:
+    try:
+        text = shell_on(None)(["scontrol", "show", "job", job_id]).stdout
+    except Unreachable:
+        return {}
+    return dict(reversed(re.findall(r"\b(JobState|Reason|Restarts|PreemptTime)=(\S+)", text)))

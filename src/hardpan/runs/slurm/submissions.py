@@ -1,0 +1,142 @@
+"""The folder of a submission: `output_root/sweeps/<sweep>/<name>/`, with its points, code, script and logs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import AwareDatetime
+
+from hardpan.config import Config, stored_config
+from hardpan.errors import HardpanError
+from hardpan.runs.folder import Run
+from hardpan.runs.info import Job, RunId, Stored
+from hardpan.runs.references import select_runs
+from hardpan.runs.slurm import remote
+from hardpan.runs.slurm.sacct import ask_sacct
+from hardpan.storage.documents import Format, read_json, read_model, write_json
+
+SUBMISSION = Format("submission", version=1, max_megabytes=256)
+JOB_DOCUMENT = Format("job_document", version=1, max_megabytes=16)
+
+
+class Point(Stored):
+    point_id: str  # stays the same when the point is submitted again
+    run_id: RunId | None  # None for a mode that makes no run
+    command: str
+    overrides: tuple[str, ...]
+    config: dict[str, Any]
+    paths: dict[str, str]  # dotted keys of the config, with the paths that stand for them where the job runs
+
+
+class Submission(Stored):
+    name: RunId  # also the name of the Slurm job
+    sweep: RunId
+    created: AwareDatetime
+    cluster: str
+    host: str | None
+    config_name: str
+    config_dirs: tuple[str, ...]  # copies, relative to the submission's folder
+    array_id: str | None = None
+    points: tuple[Point, ...]  # by array index
+
+
+SWEEPS = "sweeps"
+
+
+@dataclass(frozen=True)
+class SubmittedPoint:
+    folder: Path
+    submission: Submission
+    index: int
+
+    @property
+    def point(self) -> Point:
+        return self.submission.points[self.index]
+
+    def config(self) -> Config:
+        """It composes from the copies that were made of its config folders."""
+        copies = [str(self.folder / copy) for copy in self.submission.config_dirs]
+        origin = {"config_dirs": copies, "config_name": self.submission.config_name}
+        return stored_config(self.point.config | origin, self.folder / "submission.json")
+
+    @property
+    def job(self) -> Job:
+        submission, job_id = self.submission, f"{self.submission.array_id}_{self.index}"
+        return Job(
+            job_id=job_id,
+            name=submission.name,
+            cluster=submission.cluster,
+            submitted=submission.created,
+            host=submission.host,
+            log=f"{relative_folder(submission.sweep, submission.name)}/logs/{job_id}.log",
+        )
+
+    @property
+    def document_path(self) -> Path:
+        return self.folder / "documents" / f"{self.index}.json"
+
+    def save_document(self, document: dict[str, Any]) -> None:
+        """Keep what the job's mode would have printed under `json=true`."""
+        write_json(self.document_path, JOB_DOCUMENT, {"document": document})
+
+    def document(self) -> dict[str, Any]:
+        return dict(read_json(self.document_path, JOB_DOCUMENT)["document"]) if self.document_path.is_file() else {}
+
+
+def relative_folder(sweep: str, name: str) -> str:
+    return f"{SWEEPS}/{sweep}/{name}"
+
+
+def read_submission(folder: Path) -> Submission:
+    return read_model(folder / "submission.json", SUBMISSION, Submission)
+
+
+def write_submission(folder: Path, submission: Submission) -> None:
+    write_json(folder / "submission.json", SUBMISSION, submission.model_dump(mode="json"), indent=None)
+
+
+def submitted_points(output_root: Path, sweep: str) -> list[SubmittedPoint]:
+    """The latest submission of each of a sweep's points. Empty for a sweep that ran locally."""
+    folders = [file.parent for file in (output_root.absolute() / SWEEPS / sweep).glob("*/submission.json")]
+    submissions = sorted(((read_submission(folder), folder) for folder in folders), key=lambda pair: pair[0].created)
+    latest = {
+        point.point_id: SubmittedPoint(folder, submission, index)
+        for submission, folder in submissions
+        for index, point in enumerate(submission.points)
+        if submission.array_id
+    }
+    return list(latest.values())
+
+
+def point_of(job: Job, output_root: Path) -> SubmittedPoint | None:
+    """The point that a job was submitted for. None once its submission's folder has been deleted."""
+    folder = (output_root.absolute() / job.log).parents[1] if job.log else None
+    if folder is None or not (folder / "submission.json").is_file():
+        return None
+    return SubmittedPoint(folder, read_submission(folder), int(job.job_id.partition("_")[2]))
+
+
+@dataclass(frozen=True)
+class Selection:
+    runs: list[Run]
+    other_points: list[SubmittedPoint]
+    """Such as those of a sweep of benchmarks."""
+
+    def other_states(self) -> list[tuple[SubmittedPoint, str]]:
+        """A job that sacct does not know yet is PENDING."""
+        states = []
+        for host in {point.submission.host for point in self.other_points}:
+            hosted = [point for point in self.other_points if point.submission.host == host]
+            verdicts = ask_sacct([point.job for point in hosted], remote.shell_on(host))
+            states += [(point, v.state if v else "PENDING") for point, v in zip(hosted, verdicts, strict=True)]
+        return states
+
+
+def select_jobs(output_root: Path, runs: Sequence[str] | None, sweep: str | None) -> Selection:
+    if not runs and not sweep:
+        raise HardpanError("Say which runs: runs=[A,B] or sweep=NAME. mode=status lists them.")
+    others = [point for point in submitted_points(output_root, sweep) if point.point.run_id is None] if sweep else []
+    if others:
+        return Selection(select_runs(output_root, runs, None) if runs else [], others)
+    return Selection(select_runs(output_root, runs, sweep), [])

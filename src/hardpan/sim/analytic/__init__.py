@@ -1,0 +1,1 @@
+"""The analytic soil model: contact, the solver and the step, as Warp kernels."""

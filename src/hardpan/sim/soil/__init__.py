@@ -1,0 +1,1 @@
+"""Soil forces, and the sampling of soil presets."""

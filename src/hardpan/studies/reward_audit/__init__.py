@@ -1,0 +1,1 @@
+"""The reward audit: whether digging pays more than the ways around it."""

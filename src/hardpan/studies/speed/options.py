@@ -1,0 +1,32 @@
+"""The options of `mode=speed`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from hardpan.config.modes import ModeOptions
+
+Part = Literal["steps", "training", "start_up", "memory"]
+
+
+class SpeedOptions(ModeOptions):
+    """Measure env steps, training, start-up and memory, beside MuJoCo and stock rsl_rl."""
+
+    uses = ("device", "threads", "num_envs", "soil", "terrain", "agent", "smoke")
+    example = "parts=[steps,training] repeats=9"
+
+    parts: tuple[Part, ...] = Field(min_length=1, description="any of steps, training, start_up and memory")
+    env_counts: tuple[Annotated[int, Field(ge=1, le=131_072)], ...] = Field(
+        max_length=16, description="stepped besides num_envs; scaling is from the least to the greatest"
+    )
+    thread_counts: tuple[Annotated[int, Field(ge=1, le=256)], ...] = Field(
+        max_length=16, description="stepped besides threads"
+    )
+    repeats: int = Field(ge=1, le=100, description="rounds, each of which measures everything once")
+    seconds: float = Field(gt=0, le=60, description="of stepping in one measurement; training gets five times as long")
+    cold_start: bool = Field(description="also start once with no compiled kernels")
+
+    @field_validator("parts", "env_counts", "thread_counts", mode="before")
+    @classmethod
+    def _takes_a_single_value(cls, value: Any) -> Any:
+        return [value] if isinstance(value, int | str) else value

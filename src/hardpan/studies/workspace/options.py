@@ -1,0 +1,86 @@
+"""The options of `mode=workspace`."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from hardpan.config.modes import ModeOptions
+from hardpan.config.schema.base import (
+    RADIANS,
+    NonNegative,
+    Positive,
+    Range,
+    Section,
+    Share,
+    UserPath,
+    number,
+    number_or_range,
+)
+
+WallAngle = Annotated[float, *number(0.05, 1.571, RADIANS)]
+Note = Annotated[str, Field(max_length=10_000)]
+
+
+class Design(Section):
+    """A trench or pit with a level floor, straight ahead of the machine."""
+
+    depth: Annotated[float, Field(gt=0, le=10, description="m below ground level")]
+    near: Positive  # [m] from the turn axis to the rim
+    far: Positive
+    entry_angle: WallAngle
+    exit_angle: WallAngle
+    width: Annotated[float, Field(gt=0, le=20, description="m")] | None
+
+    @model_validator(mode="after")
+    def _has_length(self) -> Self:
+        if self.near >= self.far:
+            raise ValueError("near must be less than far")
+        return self
+
+
+class Planner(Section):
+    reach: Annotated[Range, *number_or_range(1, 30, "m")]  # within which scoops start
+    spacing: Annotated[float, Field(ge=0.02, le=5)]  # [m] between the starts that are weighed
+    stroke: Annotated[float, Field(ge=0.25, le=30)]  # [m] over which a scoop is expected to cut
+    lead_in: Positive  # [m] by which a start may lie beyond the soil that it is for
+    min_progress_m3: Positive  # a scoop that takes less of what is left to dig is fruitless
+    patience: Annotated[int, Field(ge=1)]  # fruitless scoops in a row that end the job
+
+
+class WorkspaceConfig(Section):
+    target: UserPath | None
+    survey: UserPath | None
+    design: Design
+    tolerance: Annotated[float, Field(gt=0, le=0.5, description="m")]
+    accepted_share: Share  # of the design's area that must be within the tolerance
+    dump_seconds: NonNegative  # that each scoop adds to the working time
+    max_scoops: Annotated[int, Field(ge=1, le=5000)]
+    planner: Planner
+
+
+class WorkspaceOptions(ModeOptions):
+    """Dig a whole trench or pit to a design surface, scoop by scoop, and keep a ledger of the scoops."""
+
+    uses = ("soil", "task", "machine", "sim", "experiment", "seed", "device", "threads", "label", "smoke")
+    example = "policy=scripted:dig soil=soft"
+
+    policy: str | None = Field(description="the policy that digs")
+    workspace: WorkspaceConfig = Field(description="the design, its tolerance and the planner; workspace.target=CSV")
+    resume: str | None = Field(description="a workspace to continue, by name or folder")
+    from_scoop: Annotated[int, Field(ge=0)] | None = Field(description="go back to the ground after this scoop")
+    problem: Note | None = Field(description="for the ledger: what went wrong")
+    change: Note | None = Field(description="for the ledger: what you changed")
+    reason: Note | None = Field(description="for the ledger: why")
+
+    @model_validator(mode="after")
+    def _goes_back_in_a_workspace(self) -> Self:
+        if self.from_scoop is not None and not self.resume:
+            raise ValueError("from_scoop needs resume=WORKSPACE")
+        return self
+
+    def why_unused(self, key: str) -> str | None:
+        unused = self.workspace.target and key.startswith("workspace.design.") and key != "workspace.design.width"
+        return f"{key} has no effect: the profile is workspace.target={self.workspace.target}." if unused else None
+
+    def missing(self) -> str | None:
+        return None if self.policy or self.resume else "policy=..."

@@ -1,0 +1,157 @@
+import shlex
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from hardpan.config import load_config
+from hardpan.errors import HardpanError
+from hardpan.evaluation.promotion.recording import record_benchmark
+from hardpan.evaluation.results import write_result
+from hardpan.policies.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
+from hardpan.runs.references import locate_checkpoint
+from hardpan.storage.documents import file_sha256
+from tests.builders.episodes import episode, result
+from tests.builders.runs import config, contents, finished_run, pages, shares
+
+
+def trained(folder, *overrides, at_top_level=(20_000, 40_000)):
+    run = finished_run(folder, *overrides, rows=[shares(at_top_level=count) for count in at_top_level])
+    for iteration in range(1, len(at_top_level) + 1):
+        weights = {"weight": torch.full((2,), float(iteration))}
+        saved = Checkpoint(run.config(), run.id, iteration, 10, 100.0, 1, {"policy": 2}, weights, weights, {"x": 1})
+        write_checkpoint(run.checkpoint_path(iteration), saved)
+    return run
+
+
+def benchmark(folder, policy, successes, *overrides):
+    """Store a result of 100 episodes, as a benchmark would, and return what it would print."""
+    cfg = config(folder)
+    found = locate_checkpoint(policy, cfg.output_root, cfg.ledger_dir)
+    described = {"run_id": found.run_id, "iteration": found.iteration, "sha256": file_sha256(found.path)}
+    described["reference"] = str(found.path)
+    episodes = [episode("desired_full" if number < successes else "time_out") for number in range(100)]
+    archive = cfg.output_root / "fee_benchmarks"
+    path = archive / f"batch{len(list(archive.glob('*')))}" / "benchmark_results_default.json"
+    write_result(path, result(episodes, policy, *overrides, path=str(found.path), **described))
+    return "\n".join(record_benchmark(SimpleNamespace(cfg=cfg, compose=load_config), [path]))
+
+
+def challenger(folder, successes):
+    run = trained(folder)
+    benchmark(folder, run.id, successes)
+    return run
+
+
+def holder(cli, condition="default"):
+    return locate_checkpoint(f"promoted:{condition}", cli.output_root, cli.ledger_dir)
+
+
+@pytest.fixture
+def first(cli, tmp_path):
+    run = challenger(tmp_path, 50)
+    assert cli.json("mode=promote", f"policy={run.id}")["promoted"]
+    return run
+
+
+def test_promotion_copies_weights_config_and_results_without_home_paths(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run = challenger(tmp_path, 50)
+    before = contents(cli.ledger_dir)
+    assert not cli.json("mode=promote", f"policy={run.id}", "dry_run=true")["promoted"]
+    assert contents(cli.ledger_dir) == before
+    folder = Path(cli.json("mode=promote", f"policy={run.id}")["folder"])
+    assert {path.name for path in folder.iterdir()} == {"model_2.pt", "config.yaml", "benchmark_results_default.json"}
+    assert read_checkpoint(holder(cli).path).actor["weight"].tolist() == [2, 2]
+    assert f"**Holder:** [`{run.id}@2`]" in pages(cli.ledger_dir)["latest.md"]
+    assert not any(str(tmp_path).encode() in content for content in contents(cli.ledger_dir).values())
+
+
+def test_a_benchmark_is_recorded_once_with_its_run(cli, tmp_path):
+    run = challenger(tmp_path, 50)
+    benchmark(tmp_path, run.id, 50)
+    page = pages(cli.ledger_dir)["done.md"]
+    assert page.count(f"benchmark of `{run.id}@2`") == 1
+    assert "| default | 100 | 50.0% (40.4% to 59.6%) | 0.0% | 100.0% | 0.0% |" in page
+
+
+def test_in_a_fresh_clone_a_better_benchmark_prints_the_command_that_promotes_it(cli, tmp_path, first):
+    shutil.rmtree(cli.output_root)
+    close, better = trained(tmp_path), trained(tmp_path)
+    assert benchmark(tmp_path, close.id, 52) == ""
+    verdict, command = benchmark(tmp_path, better.id, 80).splitlines()
+    assert f"beats {first.id}@2" in verdict
+    document = cli.json(*shlex.split(command)[3:])
+    assert document["promoted"]
+    assert "Success +30.0%" in document["reasons"][0]
+    assert holder(cli).run_id == better.id
+
+
+def test_a_person_can_overrule_and_retract_with_recorded_reasons(cli, tmp_path, first):
+    close = challenger(tmp_path, 52)
+    refused = cli("mode=promote", f"policy={close.id}", "json=true")
+    assert (refused.code, refused.json["promoted"], holder(cli).run_id) == (1, False, first.id)
+    assert "takes the reason" in cli.refusal("mode=promote", f"policy={close.id}", "overrule=true")
+    assert cli.json("mode=promote", f"policy={close.id}", "overrule=Smoother, on the machine")["promoted"]
+    assert holder(cli).run_id == close.id
+    cli.json("mode=promote", "condition=default", "retract=It was not")
+    assert holder(cli).run_id == first.id
+    latest = pages(cli.ledger_dir)["latest.md"]
+    assert "overruling the rule: Smoother, on the machine" in latest
+    assert f"retracted `{close.id}@2` for `default`: It was not" in latest
+    assert "already holds" in cli.refusal("mode=promote", f"policy={first.id}")
+
+
+def test_promotion_needs_that_benchmark_of_that_very_checkpoint(cli, tmp_path):
+    run = trained(tmp_path, at_top_level=(40_000, 50_000))
+    benchmark(tmp_path, f"{run.id}@1", 90)
+    benchmark(tmp_path, run.id, 90, "contract.seed=3")
+    refusal = cli.refusal("mode=promote", f"policy={run.id}", "overrule=I insist")
+    assert f"mode=benchmark policy={run.id}@2 task=fee_excavation suite=default contract=fast" in refusal
+    assert "asphalt_like" in cli.refusal("mode=promote", f"policy={run.id}@1", "condition=hard_soil")
+
+
+def test_smoke_runs_and_checkpoints_too_early_to_judge_are_refused_even_when_overruled(cli, tmp_path):
+    smoke, real = trained(tmp_path, "smoke=true"), trained(tmp_path)
+    for policy, reason in ((smoke.id, "smoke run"), (f"{real.id}@1", "20,000 episodes at level 100, of the 40,000")):
+        assert benchmark(tmp_path, policy, 100) == ""
+        assert reason in cli.refusal("mode=promote", f"policy={policy}", "overrule=I insist")
+    assert "one of your runs" in cli.refusal("mode=promote", "policy=scripted:dig")
+    assert smoke.id not in str(contents(cli.ledger_dir))
+
+
+def test_a_holder_from_older_physics_is_marked_and_must_sit_the_exam_again(cli, tmp_path, first, monkeypatch):
+    for module in ("hardpan.evaluation.contracts", "hardpan.runs.ledger.page_blocks"):
+        monkeypatch.setattr(f"{module}.PHYSICS_VERSION", 1000)
+    better = challenger(tmp_path, 90)
+    assert "older physics version" in pages(cli.ledger_dir)["latest.md"]
+    assert "mode=benchmark policy=promoted:default" in cli.refusal("mode=promote", f"policy={better.id}")
+    benchmark(tmp_path, "promoted:default", 50)
+    assert cli.json("mode=promote", f"policy={better.id}")["promoted"]
+    assert "older physics version" not in pages(cli.ledger_dir)["latest.md"]
+
+
+def test_promoted_results_do_not_say_where_their_author_kept_the_checkpoint(cli, tmp_path, first):
+    (kept,) = holder(cli).path.parent.glob("*.json")
+    assert str(tmp_path) not in kept.read_text(encoding="utf-8")
+
+
+def test_a_team_defines_its_own_condition(cli, tmp_path):
+    run = trained(tmp_path)
+    own = cli.ledger_dir / "conditions.yaml"
+    own.write_text("seed3: {task: fee_excavation, suite: default, contract: fast, overrides: [contract.seed=3]}\n")
+    assert "first holder of 'seed3'" in benchmark(tmp_path, run.id, 90, "contract.seed=3")
+    assert cli.json("mode=promote", f"policy={run.id}")["condition"] == "seed3"
+    own.write_text("seed3: {task: fee_excavation, contract: fast}\n")
+    assert "seed3.suite: Field required" in cli.refusal("mode=promote", f"policy={run.id}")
+
+
+def test_promoted_files_that_were_changed_are_refused(cli, tmp_path, first):
+    weights, better = holder(cli).path, challenger(tmp_path, 90)
+    for path in (weights, weights.with_name("benchmark_results_default.json")):
+        path.write_bytes(path.read_bytes() + b" ")
+    with pytest.raises(HardpanError, match="does not match the checksum"):
+        holder(cli)
+    assert "changed after its promotion" in cli.refusal("mode=promote", f"policy={better.id}")
