@@ -112,8 +112,10 @@ def test_from_a_worktree_the_batch_goes_to_the_main_checkout(tmp_path, monkeypat
 
 def test_the_leaderboard_is_rebuilt_without_torch_or_warp(tmp_path):
     add_result(tmp_path / "fee_benchmarks" / "batch", "dig", 5)
-    program = "import sys; from hardpan.cli.main import main;"
+    program = (
+        "import sys; from hardpan.cli.main import main;"
         "sys.exit(main(sys.argv[1:]) or {'torch', 'warp'} & {*sys.modules} or 0)"
+    )
 
     subprocess.run([sys.executable, "-c", program, "mode=leaderboard", f"output_root={tmp_path}"], check=True)
 
