@@ -3,7 +3,7 @@
 import pytest
 
 from hardpan.config import load_config
-from hardpan.config.files import conf_dir, dump_yaml, read_yaml
+from hardpan.config.files import conf_dir, decoded, dump_yaml, read_yaml
 from hardpan.errors import HardpanError
 from tests.builders.configs import refusal, write_config
 
@@ -13,6 +13,7 @@ FORMS = {
     "byte-order mark": (HEADER + BODY).encode("utf-8-sig"),
     "UTF-16": (HEADER + BODY).encode("utf-16"),
     "UTF-16 without a mark": BODY.encode("utf-16-le"),
+    "Windows-1252": BODY.encode("cp1252"),
     "CRLF": (HEADER + BODY).replace("\n", "\r\n"),
     "leading comment": "# mine\n" + HEADER + BODY,
     "document mark": "---\n" + HEADER + BODY,
@@ -23,6 +24,26 @@ FORMS = {
     "group in the body": BODY.replace("defaults:\n  - override /soil", "soil"),
     "no override keyword": BODY.replace("override /", ""),
 }
+
+
+# Release 1 read each of these back as it was written. Most are too short, or too unlike prose, for a guess by language.
+WESTERN = ["a: 1", "label: ü", "label: ÅÄÖ\n", "a:\xa01\n", "1½;2\n", "–1;–2\n–3;–4\n", "Höhe (m²);€\n1\xa0000;2\n"]
+WESTERN += ["seed: 1  # coding: latin-1 é\n", "x;z\n" + "5,25;0,31\n" * 900 + "6;–1\n"]
+OTHERS = ["label: 挖掘机\n", "# ═══ 🚜 ═══\na: 1\n", "# " + "─" * 70 + "\na: 1\n", "# Глубина\n1;2\n"]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+
+
+@pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
+def test_short_texts_read_as_they_were_written(encoding):
+    for text in WESTERN + (OTHERS if encoding in UNICODE else []):
+        for saved in (text, text + "\n"):  # An even number of bytes may also be UTF-16.
+            assert decoded(saved.replace("\n", "\r\n").encode(encoding)) == saved
+            assert decoded(saved.encode(encoding)) == saved
+
+
+@pytest.mark.parametrize(("heading", "encoding"), [("šťava", "cp1250"), ("Глубина", "cp1251"), ("距離、深さ", "cp932")])
+def test_numbers_survive_a_heading_in_another_code_page(heading, encoding):
+    assert decoded(f"{heading}\n1;-2\n3;-4\n".encode(encoding)).endswith("\n1;-2\n3;-4\n")
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +78,7 @@ def test_other_extensions_are_found(name, clean, tmp_path):
         ("seed:1\n", "a space after each colon"),
         ("```yaml\nseed: 1\n```\n", "Markdown"),
         ("# nothing\n", "holds no settings"),
-        ("label: é\n".encode("latin-1"), "Save the file as UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not valid YAML"),
         ("label: !!python/object/apply:os.getcwd []\n", "not valid YAML"),
         ("a: &a [*a]\n", "alias"),
         ("# " + "x" * 1_000_000, "larger than the limit"),

@@ -1,16 +1,18 @@
 """Users' files: where they lie, and their text and YAML as people really save it."""
 
-import codecs
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import yaml
+from charset_normalizer import CharsetMatch, from_bytes
 
 from hardpan.errors import HardpanError
 
 PACKAGE_DIR = Path(__file__).resolve().parents[1]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1250", "latin_1", "utf_16_le", "utf_16_be"]  # in order of preference
 
 
 def checkout_root() -> Path | None:
@@ -51,13 +53,16 @@ def read_limited(path: Path, kind: str, megabytes: int) -> bytes:
 
 
 def decoded(raw: bytes) -> str:
-    """UTF-8 or UTF-16, with or without a byte-order mark, as text with plain line ends. Else UnicodeDecodeError."""
-    encoding = "utf-8-sig"
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in raw[:64]:
-        encoding = "utf-16-le" if raw.index(b"\0") % 2 else "utf-16-be"
-    return re.sub(r"\r\n?", "\n", raw.decode(encoding))
+    """The text of a user's file, with plain line ends. It never fails, since any bytes are Latin-1."""
+    matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    best = min((reading for match in matches for reading in (match, *match.submatch)), key=_rank)
+    return re.sub(r"\r\n?", "\n", str(best))
+
+
+def _rank(reading: CharsetMatch) -> tuple[bool, int, int]:
+    """The library's own ranking is made for prose, and takes `1;–2` for Chinese. Data has digits and spaces."""
+    text = str(reading)
+    return "\0" in text[:64], -len(re.findall(r"[0-9 \n]", text[:4096])), _ENCODINGS.index(reading.encoding)
 
 
 MAX_MEGABYTES = 1
@@ -102,12 +107,7 @@ def dump_yaml(data: Any) -> str:
 
 
 def read_text(path: Path) -> str:
-    raw = read_limited(path, "config", MAX_MEGABYTES)
-    try:
-        return decoded(raw)
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise HardpanError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
+    return decoded(read_limited(path, "config", MAX_MEGABYTES))
 
 
 def parse_yaml(text: str, path: Path, is_text: Callable[[str], bool]) -> dict[str, Any]:
