@@ -2,6 +2,7 @@ defaults:
   - _self_
   - machine: generic_14t
   - task: fee_excavation
+  - soil_model: basic
   - soil: random
   - terrain: mixed
   - curriculum: adaptive

@@ -1,12 +1,16 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import filelock
 import pytest
 import torch
+import warp as wp
 
+from hardpan import load_config
 from hardpan.errors import HardpanError
+from hardpan.sim import runtime
 from hardpan.sim.runtime import resolve_device, resolve_threads
 from hardpan.soil import cutting_force
 
@@ -47,10 +51,65 @@ def test_a_lock_that_cannot_be_taken_stops_nothing(monkeypatch):
     assert float(cutting_force(**CUT, backend="warp")[0]) == pytest.approx(float(cutting_force(**CUT)[0]), rel=1e-5)
 
 
-def test_a_gpu_that_is_not_there_is_refused():
-    assert resolve_device("auto") == ("cuda:0" if torch.cuda.is_available() else "cpu")
+@pytest.fixture
+def gpus(monkeypatch):
+    """Fakes what torch and Warp answer: how many GPUs each sees, and of which architecture."""
+
+    def install(in_torch, in_warp, arch=90):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: in_torch > 0)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: in_torch)
+        monkeypatch.setattr(wp, "get_cuda_device_count", lambda: in_warp)
+        monkeypatch.setattr(wp, "get_cuda_device", lambda _: SimpleNamespace(arch=arch))
+        monkeypatch.setattr(wp, "get_cuda_supported_archs", lambda: [75, 80, 90])
+
+    runtime.start_warp()
+    runtime._warn_once.cache_clear()
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+    return install
+
+
+def device_for(*overrides):
+    return resolve_device(load_config(overrides))
+
+
+@pytest.mark.parametrize("arch", [75, 90, 120])
+def test_a_usable_gpu_is_taken(gpus, arch):
+    gpus(2, 2, arch)
+    chosen = [device_for(f"device={name}") for name in ("auto", "cuda", "cuda:1", "cpu")]
+    assert chosen == ["cuda:0", "cuda:0", "cuda:1", "cpu"]
+
+
+def test_without_a_gpu_auto_is_the_cpu_and_says_nothing(gpus, caplog):
+    gpus(0, 0)
+    assert device_for() == device_for("cluster=slurm") == "cpu"
+    assert caplog.text == ""
+
+
+@pytest.mark.parametrize(("in_warp", "arch"), [(0, 90), (1, 70)], ids=["old_driver", "old_gpu"])
+def test_a_gpu_that_warp_cannot_use_gets_one_warning_and_the_cpu(gpus, caplog, in_warp, arch):
+    gpus(1, in_warp, arch)
+    assert device_for() == device_for() == "cpu"
+    (warning,) = caplog.messages
+    assert all(word in warning for word in ("R580", "sm_75", "+cu12"))
+
+
+@pytest.mark.parametrize("answers", [(0, 0), (1, 0), (1, 1, 70)], ids=["no_gpu", "old_driver", "old_gpu"])
+def test_the_cpu_never_stands_in_for_a_gpu_that_was_asked_for(gpus, monkeypatch, answers):
+    gpus(*answers)
     with pytest.raises(HardpanError, match="device=cpu"):
-        resolve_device(f"cuda:{torch.cuda.device_count()}")
+        device_for("device=cuda")
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    with pytest.raises(HardpanError, match="This job asked for a GPU"):
+        device_for("cluster=slurm")
+    assert {device_for(), device_for("cluster=slurm", "cluster.gpus=0"), device_for("cluster=slurm", "device=cpu")} == {
+        "cpu"
+    }
+
+
+def test_a_gpu_beyond_the_last_is_refused(gpus):
+    gpus(2, 2)
+    with pytest.raises(HardpanError, match="2 CUDA devices, so no cuda:2"):
+        device_for("device=cuda:2")
 
 
 @pytest.mark.parametrize(("cpus", "granted", "expected"), [(8, None, 8), (64, "4", 4), (2, "4", 2), (128, None, 16)])

@@ -205,6 +205,7 @@ def _smoke_command(request: Request, scratch: Path) -> Command:
     changes |= {"batch": str(scratch / "batch")} if getattr(cfg.options, "batch", None) else {}
     # This machine may lack the GPU and the cores that the job asks for.
     changes |= {"output_root": str(scratch), "ledger_dir": str(scratch), "device": "auto", "threads": "auto"}
+    changes |= {"cluster.scheduler": "none"}
     return Command(cfg.updated(changes), request.overrides, request.command)
 
 

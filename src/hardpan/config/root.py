@@ -27,7 +27,7 @@ from hardpan.config.schema.base import Positive, Section, UserPath
 from hardpan.config.schema.benchmark import ContractConfig, SuiteConfig
 from hardpan.config.schema.cluster import ClusterConfig
 from hardpan.config.schema.machine import MachineConfig
-from hardpan.config.schema.sim import SimConfig, SoilConfig, TerrainConfig
+from hardpan.config.schema.sim import SimConfig, SoilConfig, SoilModelConfig, TerrainConfig
 from hardpan.config.schema.task import TaskConfig
 from hardpan.config.schema.training import AgentConfig, CurriculumConfig, LoggerConfig
 from hardpan.errors import HardpanError
@@ -66,6 +66,7 @@ class Config(Section):
     sim: SimConfig
     machine: MachineConfig
     task: TaskConfig
+    soil_model: SoilModelConfig
     soil: SoilConfig
     terrain: TerrainConfig
     curriculum: CurriculumConfig
@@ -215,7 +216,9 @@ def config_from_dict(data: Mapping[str, Any], files: Mapping[str, Path] | None =
 
 # Each key that was added after configs were first stored: the section that declares it, its name, and the value that
 # behaves as Hardpan did without it. For example: (SoilRanges, "moisture", [0, 0]). A line never changes or leaves.
-ADDED_KEYS: list[tuple[type[Section], str, Any]] = []
+ADDED_KEYS: list[tuple[type[Section], str, Any]] = [
+    (Config, "soil_model", {"name": "basic"}),
+]
 
 
 def stored_config(data: Any, source: Path | str) -> Config:

@@ -120,7 +120,7 @@ def plan(
     from hardpan.policies.loading import as_policy, load_policy
     from hardpan.sim.runtime import resolve_device
 
-    resolve_device(cfg.device)
+    resolve_device(cfg)
     rubric = rubric or load_rubric(getattr(cfg.options, "rubric", None))
     policies = [
         load_policy(one, cfg.output_root, cfg.ledger_dir) if isinstance(one, str | Path) else as_policy(one)

@@ -36,9 +36,16 @@ def describe_contract(cfg: Config) -> dict[str, Any]:
         "substep": cfg.sim.substep,
         "update_heights": cfg.sim.update_heights,
         "action_rate_weights": contract.action_rate_weights,
+        **pinned_soil_model(cfg),
     }
     # As with every name, that of a user's task is no part of the hash.
     return _hashed(contract.name, pinned) | ({} if task.is_shipped else {"task": task.name})
+
+
+def pinned_soil_model(cfg: Config) -> dict[str, Any]:
+    """Nothing for `basic`, on which every hash without this entry was made. Unlike other names, its name counts."""
+    keys = without_added_keys(cfg).get("soil_model")
+    return {"soil_model": {"model": keys.pop("name"), **keys}} if keys else {}
 
 
 def describe_case(cfg: Config, name: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1,
 Paths = Annotated[tuple[UserPath, ...], BeforeValidator(_listed), Field(min_length=1, max_length=256)]
 
 BENCHMARK_KEYS = (
-    *("contract", "suite", "soil", "terrain", "task", "machine", "sim", "experiment"),
+    *("contract", "suite", "soil", "terrain", "task", "machine", "soil_model", "sim", "experiment"),
     *("device", "threads", "smoke"),
 )
 

@@ -1,4 +1,4 @@
-"""A policy is tested on what it was made for: its own task and machine, unless the config pins others.
+"""A policy is tested on what it was made for: its own task, machine and soil model, unless the config pins others.
 
 A shipped task or machine that was only tweaked for training, such as with easier gates, is tested as shipped.
 """
@@ -55,13 +55,14 @@ def for_policy(cfg: Config, policy: "Policy", *, with_rewards: bool = False) -> 
     own_machine, own_task = _own_machine(cfg, trained), _own_task(trained)
     brought: dict[str, Any] = {"machine": own_machine or _preset(cfg, "machine", trained.machine.name)}
     brought["task"] = own_task or _preset(cfg, "task", _family(trained.task))
+    brought["soil_model"] = trained.soil_model
     if own_task and not with_rewards:
         brought |= {f"task.{key}": value for key, value in own_rewards_off(own_task).items()}
     if own_task and trained.pins("suite") and not cfg.pins("suite"):
         brought["suite"] = trained.suite
     brought["task.starts.cache"] = cfg.task.starts.cache
     brought |= {"task.starts.count": cfg.task.starts.count} if cfg.smoke else {}
-    settled = with_task_contract(cfg.with_pins_of(cfg, ("machine", "task"), under=brought))
+    settled = with_task_contract(cfg.with_pins_of(cfg, ("machine", "task", "soil_model"), under=brought))
     if own_machine and not _resized(settled.machine, own_machine) and settled.task.is_shipped and not own_task:
         settled = _with_geometry(settled, trained)
     _announce(settled, policy.name, trained)
@@ -159,7 +160,10 @@ def _own_task(trained: Config) -> TaskConfig | None:
 
 
 def _announce(cfg: Config, name: str, trained: Config) -> None:
-    say(f"{name} plays the task {cfg.task.name} on the machine {cfg.machine.name}.", "dim")
+    model = f"soil_model={cfg.soil_model.name}"
+    say(f"{name} plays the task {cfg.task.name} on the machine {cfg.machine.name}, with {model}.", "dim")
+    if cfg.soil_model.name != trained.soil_model.name:
+        warn(f"{name} was trained with soil_model={trained.soil_model.name}, and plays with {model}.")
     changed = set_aside(cfg, trained)
     for group in ("machine", "task"):
         if not (values := [f"{key}={old}" for key, old in changed.items() if key.startswith(group)]):

@@ -12,9 +12,15 @@ import filelock
 import torch
 import warp as wp
 
+from hardpan.config import Config
 from hardpan.errors import HardpanError
+from hardpan.output import warn
 
 _MAX_AUTO_THREADS = 16  # more threads than this cost more in hand-overs than they save
+_WARP_NEEDS = (
+    "Warp's wheel on PyPI needs NVIDIA driver R580 or newer, and a GPU of sm_75 (Turing) or newer. "
+    "For older ones, install its CUDA 12 wheel (warp_lang +cu12) from https://github.com/NVIDIA/warp/releases."
+)
 
 # For the modules of kernels that run in every step. Warp writes one operation a statement, which Clang would not fuse.
 # No flag here may assume finite numbers or reorder sums: NaNs must be found, and `cosine_and_sine` rounds by adding.
@@ -96,22 +102,40 @@ def _as_warp_stream(stream: torch.cuda.Stream) -> Any:
     return wp.stream_from_torch(stream)
 
 
-def resolve_device(device: str) -> str:
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    if device == "cpu":
-        return device
-    index = torch.device(device).index or 0
-    if index >= torch.cuda.device_count():
+def resolve_device(cfg: Config) -> str:
+    """`cpu` or `cuda:N`. Only `auto` may fall back to the CPU, and not inside a job that asked for a GPU."""
+    if cfg.device == "cpu":
+        return "cpu"
+    index = int(cfg.device.partition(":")[2] or 0)
+    if (problem := _why_unusable(index)) is None:
+        return f"cuda:{index}"
+    if cfg.device != "auto":
+        raise HardpanError(f"device={cfg.device}: {problem} To run on the CPU, give device=cpu.")
+    if cfg.cluster.scheduler == "slurm" and cfg.cluster.gpus and "SLURM_JOB_ID" in os.environ:
         raise HardpanError(
-            f"device: torch sees {torch.cuda.device_count()} CUDA devices, so no {device}. Use device=cpu."
+            f"This job asked for a GPU (cluster.gpus={cfg.cluster.gpus}), but {problem} "
+            "To run on the CPU, give cluster.gpus=0."
         )
+    if torch.cuda.is_available():
+        _warn_once(f"Running on the CPU: {problem} Give device=cpu to silence this.")
+    return "cpu"
+
+
+_warn_once = functools.cache(warn)
+
+
+def _why_unusable(index: int) -> str | None:
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if index >= count:
+        build = "" if torch.version.cuda else f" Its build, {torch.__version__}, has no CUDA."
+        return f"torch sees {count} CUDA devices, so no cuda:{index}.{build}"
     start_warp()
     if index >= wp.get_cuda_device_count():
-        raise HardpanError(
-            f"device: torch sees {device}, but Warp does not. Update the NVIDIA driver, or use device=cpu."
-        )
-    return f"cuda:{index}"
+        return f"torch sees cuda:{index}, and Warp does not. {_WARP_NEEDS}"
+    # A GPU that is newer than all that Warp knows runs its PTX.
+    if (arch := wp.get_cuda_device(index).arch) < min(wp.get_cuda_supported_archs(), default=0):
+        return f"cuda:{index} is sm_{arch}, for which Warp cannot compile. {_WARP_NEEDS}"
+    return None
 
 
 def resolve_threads(threads: int | str) -> int:

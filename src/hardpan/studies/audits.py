@@ -13,7 +13,10 @@ from hardpan.policies.base import Policy
 from hardpan.task.env import ExcavationEnv
 
 MAX_EPISODES = 10_000
-AUDIT_KEYS = ("task", "soil", "terrain", "machine", "sim", "experiment", "seed", "device", "threads", "smoke")
+AUDIT_KEYS = (
+    *("task", "soil_model", "soil", "terrain", "machine", "sim", "experiment"),
+    *("seed", "device", "threads", "smoke"),
+)
 
 
 class AuditOptions(ModeOptions):

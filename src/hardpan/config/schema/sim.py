@@ -5,6 +5,21 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
 from hardpan.config.schema.base import RADIANS, NonNegative, Range, Section, Share, UserPath, number_or_range
+from hardpan.errors import nearest_choice
+
+# Each class follows `hardpan.sim.backend.SoilModel`, and is imported on first use. Its keys are in conf/soil_model/.
+SOIL_MODELS = {"basic": "hardpan.sim.analytic.simulator:Simulator"}
+
+
+class SoilModelConfig(Section):
+    name: str
+
+    @field_validator("name")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name not in SOIL_MODELS:
+            raise ValueError(f"there is no such soil model. {nearest_choice(name, SOIL_MODELS)}")
+        return name
 
 
 class SimConfig(Section):

@@ -19,7 +19,10 @@ class FilmOptions(ModeOptions):
 
 
 MOST_SIDE_BY_SIDE = 3
-EPISODE_KEYS = ("contract", "suite", "soil", "terrain", "task", "machine", "sim", "seed", "device", "threads")
+EPISODE_KEYS = (
+    *("contract", "suite", "soil_model", "soil", "terrain", "task", "machine", "sim"),
+    *("seed", "device", "threads"),
+)
 
 
 class PlayOptions(FilmOptions):

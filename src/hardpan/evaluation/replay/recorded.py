@@ -7,6 +7,7 @@ from typing import Any
 
 from hardpan.config import Config, differences, load_config, stored_config
 from hardpan.config.names import PHYSICS_VERSION, PLANAR_TASK, TURN_TASK
+from hardpan.config.root import with_added_keys
 from hardpan.config.schema.benchmark import CaseConfig
 from hardpan.errors import HardpanError
 from hardpan.evaluation.results import Episode, Result, kind_of
@@ -74,7 +75,7 @@ def replay(
 def recorded_config(result: Result, output_root: Path) -> Config:
     """The config of the env that made a result."""
     sections = result.get("config")
-    if not isinstance(sections, dict) or not sections.keys() >= {*ENV_SECTIONS}:
+    if not isinstance(sections, dict) or not (sections := with_added_keys(sections)).keys() >= {*ENV_SECTIONS}:
         raise HardpanError("This result does not hold its config, so its episodes cannot be played again.")
     stored = {name: sections[name] for name in ENV_SECTIONS}
     shipped = load_config(["mode=benchmark", f"task={TURN_TASK if stored['task'].get('turn') else PLANAR_TASK}"])

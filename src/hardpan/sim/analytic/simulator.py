@@ -90,7 +90,7 @@ class Simulator:
     def __init__(self, cfg: Config) -> None:
         start_warp()
         self.envs = envs = cfg.num_envs
-        self.device = device = resolve_device(cfg.device)
+        self.device = device = resolve_device(cfg)
         self.threads = resolve_threads(cfg.threads)
         self.grid = grid = Grid.of(cfg.task.map, cfg.machine)
         self.planar = grid.lanes == 1 and not cfg.task.turn

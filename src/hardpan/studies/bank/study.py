@@ -63,7 +63,7 @@ def _success_loss(fresh: Result, dug: Result, scoring_entries: int) -> Estimate:
 
 
 # What a fine-tuning run keeps of its parent's config.
-_INHERITED = ("task", "machine", "soil", "agent", "sim")
+_INHERITED = ("task", "machine", "soil_model", "soil", "agent", "sim")
 _OPEN_MAPPINGS = ("task.rewards.", "task.observations.", "soil.mixture.")
 
 

@@ -43,7 +43,7 @@ class SpeedStudy:
         self, planar: Config, turning: Config, options: SpeedOptions, on_progress: Callable[[str], None]
     ) -> None:
         self._planar, self._turning, self._options, self._say = planar, turning, options, on_progress
-        self._device, self._threads = resolve_device(planar.device), resolve_threads(planar.threads)
+        self._device, self._threads = resolve_device(planar), resolve_threads(planar.threads)
         self._env_counts = sorted({planar.num_envs, *options.env_counts})
         self._ratios: dict[str, Figure] = {}
 

@@ -100,7 +100,7 @@ def _with_policy(cfg: Config, reference: str, *, begun: bool = False) -> tuple[C
 
     if not cfg.sim.update_heights:
         raise HardpanError("sim.update_heights=false leaves the ground as it was, so no trench would come of it.")
-    resolve_device(cfg.device)
+    resolve_device(cfg)
     policy = load_policy(reference, cfg.output_root, cfg.ledger_dir)
     if not begun:
         cfg = for_policy(cfg, policy)

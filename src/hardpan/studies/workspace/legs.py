@@ -13,7 +13,7 @@ from hardpan.studies.workspace.folder import Workspace
 from hardpan.studies.workspace.options import WorkspaceOptions
 from hardpan.studies.workspace.records import Leg, Site
 
-_SHAPING = ("seed", "machine", "task", "soil", "sim", "workspace")
+_SHAPING = ("seed", "machine", "task", "soil_model", "soil", "sim", "workspace")
 _NOTES = {"problem", "change", "reason"}
 
 
@@ -53,4 +53,4 @@ def next_leg(workspace: Workspace, cfg: Config, options: WorkspaceOptions, polic
 
 
 def _shaping(config: dict[str, Any]) -> dict[str, Any]:
-    return {name: config[name] for name in _SHAPING}
+    return {name: config[name] for name in _SHAPING if name in config}
