@@ -5,6 +5,7 @@ The public names load on first use, so that importing the package costs neither 
 
 import importlib
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
     from hardpan.task.env import ExcavationEnv as make_env
 
 __all__ = ["HardpanError", "as_policy", "evaluate", "load_config", "load_policy", "make_env", "train"]
+
+if sys.platform == "win32":  # Jobs, locks and stopping a run rest on POSIX signals and files.
+    _refusal = "Hardpan does not run on Windows itself. Install WSL 2 with `wsl --install`, and use Hardpan inside it."
+    # The command line ends with the message alone, and a program gets an error that it can catch.
+    _is_command = sys.orig_argv[1:3] == ["-m", "app"] or sys.argv[0].removesuffix(".exe").endswith("hardpan")
+    raise SystemExit(f"error: {_refusal}") if _is_command else ImportError(_refusal)
 
 # rsl_rl imports GitPython, which otherwise raises on a machine without git.
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
