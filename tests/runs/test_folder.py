@@ -121,3 +121,17 @@ def test_a_fetched_run_brings_its_state_and_keeps_the_local_job_and_a_later_canc
 def test_a_secret_is_redacted_where_it_has_become_a_key(tmp_path, monkeypatch):
     monkeypatch.setenv("LAB_TOKEN", "c0ffee0123456789")
     assert new_run(tmp_path, "soil.name=c0ffee0123456789").info().soil_mixture == {"[redacted]": 1.0}
+
+
+@pytest.mark.parametrize(
+    ("swept", "start"),
+    [
+        ({"seed": "0", "experiment": "hard_soil"}, "hard_soil-s0-"),
+        ({"agent.learning_rate": "0.0003", "soil": "soft"}, "hard_soil-learning_rate_0.0003-soil_soft-s0-"),
+        ({"agent.gamma": "0.9871234567890123"}, "hard_soil-gamma_0.987-s0-"),
+        ({"terrain.bank": "../é/a.npz", "task.reach": "[-1,2]"}, "hard_soil-bank_.._a.npz-reach_-1_2-s0-"),
+    ],
+)
+def test_a_runs_id_names_the_values_that_were_swept(tmp_path, swept, start):
+    run = new_run(tmp_path, "+experiment=hard_soil", swept=swept)
+    assert run.id.startswith(start) and run.info().swept == swept

@@ -32,6 +32,8 @@ class Command:
     stop: "StopRequest | None" = None
     point_id: str = field(default_factory=lambda: secrets.token_hex(6))
     """Tells the points of a sweep apart when they make no runs."""
+    swept: dict[str, str] = field(default_factory=dict)
+    """The values that the sweeper chose for this point."""
 
     @property
     def is_submitted(self) -> bool:
@@ -42,7 +44,7 @@ class Command:
         run = pkgutil.resolve_name(f"hardpan.{MODES[self.cfg.mode].run}")
         # Only a run keeps a record of how it was started, and lasts long enough for a progress bar.
         launch = {"command": self.line, "sweep": self.sweep, "run_dir": self.run_dir, "stop": self.stop}
-        extras = launch | {"progress": training_progress} if self.cfg.mode == "train" else {}
+        extras = launch | {"swept": self.swept, "progress": training_progress} if self.cfg.mode == "train" else {}
         document: dict[str, Any] = run(self.cfg, self.cfg.options, **extras)
         return document
 

@@ -118,7 +118,7 @@ def request_for(command: Command) -> Request:
     cfg, overrides = command.cfg, command.overrides
     reference = command.run_dir or getattr(cfg.options, "resume", None)
     if reference is None:
-        return Request(cfg, command.line, overrides, point_id=command.point_id)
+        return Request(cfg, command.line, overrides, point_id=command.point_id, swept=command.swept)
     run = open_run(reference, cfg.output_root)
     if run.path.parent.resolve() != runs_folder(cfg.output_root).resolve():
         raise HardpanError(f"{run.id} lies outside output_root. Give output_root={run.path.parents[1]}")

@@ -70,6 +70,7 @@ class PointLoader(ConfigLoaderImpl):
                 self._commands[tuple(point)] = checked_command(self._composer, overrides)
             except HardpanError as error:
                 raise HardpanError(f"{error}\nThat is the point {' '.join(point)}." if point else error) from None
+            self._commands[tuple(point)].swept = {key: override.text for key, override in chosen.items()}
         return self._commands[tuple(point)]
 
     def load_sweep_config(self, master_config: DictConfig, sweep_overrides: list[str]) -> DictConfig:

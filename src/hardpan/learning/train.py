@@ -47,6 +47,7 @@ def run_train(
     *,
     command: str,
     sweep: str | None = None,
+    swept: dict[str, str] | None = None,
     run_dir: Path | None = None,
     stop: StopRequest | None = None,
     progress: Progress = contextlib.nullcontext,
@@ -66,7 +67,7 @@ def run_train(
 
     # All that can be refused happens before a new folder is made.
     trainer, parent = _trainer_for(cfg, run)
-    run = run or create_run(cfg, command=command, sweep=sweep or options.sweep, parent=parent)
+    run = run or create_run(cfg, command=command, sweep=sweep or options.sweep, swept=swept, parent=parent)
     device, count = trainer.env.device, trainer.env.sim.threads
     threads = f", {count} thread{'s' * (count > 1)}" if device == "cpu" else ""
     say(f"Training {run.id} on {device}{threads}, with {cfg.num_envs:,} envs.")

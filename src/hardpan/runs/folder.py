@@ -128,7 +128,13 @@ def open_run(reference: str | Path, output_root: Path) -> Run:
 
 
 def create_run(
-    cfg: Config, *, command: str, sweep: str | None = None, parent: str | None = None, checkout: Path | None = None
+    cfg: Config,
+    *,
+    command: str,
+    sweep: str | None = None,
+    swept: dict[str, str] | None = None,
+    parent: str | None = None,
+    checkout: Path | None = None,
 ) -> Run:
     """Make the folder of a new, PENDING run. `checkout` is where its code comes from, if not from this process."""
     description = {
@@ -137,6 +143,7 @@ def create_run(
         "label": cfg.label,
         "purpose": getattr(cfg.options, "purpose", None),
         "sweep": sweep,
+        "swept": swept or {},
         "smoke": cfg.smoke,
         "command": command,
         "parent": parent,
@@ -150,7 +157,7 @@ def create_run(
         **state_change("PENDING", None),
     }
     code = read_code(checkout or checkout_root() or Path.cwd(), leave_out=(cfg.ledger_dir, cfg.output_root))
-    run = _claim_folder(cfg)
+    run = _claim_folder(cfg, swept or {})
     try:
         run.save_config(cfg)
         run._save(RunInfo(run_id=run.id, code=code, **on_every_text(description, without_secrets)))
@@ -160,8 +167,19 @@ def create_run(
     return run
 
 
-def _claim_folder(cfg: Config) -> Run:
+def _name(cfg: Config, swept: dict[str, str]) -> str:
+    """The label or experiment, and the swept values that the id does not show already."""
+    subject = "smoke" if cfg.smoke else "label" if cfg.label else "experiment"
     name = "smoke" if cfg.smoke else slug(cfg.label or cfg.choices.get("experiment") or "")
+    values = " ".join(f"{key.split('.')[-1]}={text}" for key, text in swept.items() if key not in (subject, "seed"))
+    # A search draws its values to 17 digits.
+    values = re.sub(r"\d\.\d{7,}(e-?\d+)?", lambda number: f"{float(number[0]):.3g}", without_secrets(values))
+    words = (re.sub(r"[^A-Za-z0-9.-]+", "_", word).strip("_") for word in values.split())
+    return "-".join([name, *words])[:96]
+
+
+def _claim_folder(cfg: Config, swept: dict[str, str]) -> Run:
+    name = _name(cfg, swept)
     folder = runs_folder(cfg.output_root)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -85,6 +85,7 @@ class RunInfo(Stored):
     label: str | None
     purpose: str | None
     sweep: str | None
+    swept: dict[str, str] = Field(default_factory=dict)  # the values that the sweeper chose for it
     smoke: bool
     command: str
     parent: str | None  # the checkpoint whose weights it started from

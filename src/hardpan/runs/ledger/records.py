@@ -34,6 +34,7 @@ class Launch(_Record):
     label: str | None
     purpose: str | None
     sweep: str | None
+    swept: dict[str, str] = Field(default_factory=dict)
     command: str
     commit: str | None
     uncommitted_changes: bool

@@ -48,6 +48,7 @@ class Request:
     """The run to continue. Without one, training gets a new folder."""
     point_id: str = ""
     """For a point that makes no run."""
+    swept: dict[str, str] | None = None
 
 
 class Array:
@@ -126,7 +127,7 @@ class Array:
         if request.cfg.mode != "train":
             return None
         parent = getattr(request.cfg.options, "init_from", None)
-        run = create_run(request.cfg, command=request.command, sweep=self._sweep, parent=parent)
+        run = create_run(request.cfg, command=request.command, sweep=self._sweep, swept=request.swept, parent=parent)
         undo.callback(shutil.rmtree, run.path, ignore_errors=True)
         return run
 
