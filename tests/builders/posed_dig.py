@@ -11,9 +11,15 @@ from hardpan.viewing.trajectory import EpisodeLabel, Setting, Terrain, Trajector
 # (step, edge distance, edge height, rake): approach, enter, cut 25 cm deep, curl, lift.
 WAYPOINTS = np.array([(0, 5.9, 0.3, 0.9), (6, 5.4, -0.25, 0.6), (16, 4.0, -0.25, 0.4), (24, 3.6, 0.7, -0.6)])
 
+# A task that is no scoop.
+POKE = (
+    "task.name=poke",
+    "task.terminations=[invalid_state,bucket_velocity,{name:poked,func:'poke_terms:deeper',kind:success},time_out]",
+)
 
-def posed_dig(task="fee_excavation", policy="posed", outcome="desired_full"):
-    cfg = load_config([f"task={task}"])
+
+def posed_dig(task="fee_excavation", policy="posed", outcome="desired_full", overrides=()):
+    cfg = load_config([f"task={task}", *overrides])
     machine, grid = cfg.machine, cfg.task.map
     steps = np.arange(25)
     distance, height, rake = (np.interp(steps, WAYPOINTS[:, 0], WAYPOINTS[:, column]) for column in (1, 2, 3))

@@ -5,12 +5,12 @@ import pytest
 from PIL import Image
 
 from hardpan.errors import HardpanError
-from hardpan.viewing import overlays, palette
-from hardpan.viewing.charts import Chart
+from hardpan.viewing import palette
+from hardpan.viewing.charts import Chart, standard_charts
 from hardpan.viewing.frames import Film, draw_frame
 from hardpan.viewing.playback import Playback
 from hardpan.viewing.shapes import area
-from tests.builders.posed_dig import posed_dig
+from tests.builders.posed_dig import POKE, posed_dig
 
 TURN_TASK = "m445_excavation_shared_turn_w_cabin"
 
@@ -63,21 +63,33 @@ def test_overlays_appear_only_with_debug_and_point_the_right_way(dig):
 def test_the_wedge_rises_from_the_edge_at_the_failure_angle_and_the_rake(dig):
     playback = Playback(dig)
 
-    edge, ahead, behind = overlays.failure_wedge(playback, playback.at(6))
+    edge, ahead, behind = playback.failure_wedge(playback.at(6))
 
     assert edge == pytest.approx(5.4 - 0.25j)
     assert (ahead, behind) == pytest.approx((5.4 - 0.25 / np.tan(0.5), 5.4 + 0.25 / np.tan(0.6)))
-    assert len(overlays.failure_wedge(playback, playback.at(0))) == 0
+    assert len(playback.failure_wedge(playback.at(0))) == 0
 
 
 def test_gates_light_up_when_they_are_passed(dig):
     playback = Playback(dig)
 
-    passed = [
-        [gate.name for gate in overlays.gates(playback, playback.at(step)) if gate.passed] for step in (10, 21, 24)
-    ]
+    passed = [[gate.name for gate in playback.gates(playback.at(step)) if gate.passed] for step in (10, 21, 24)]
 
     assert passed == [[], ["close"], ["high", "curl", "close"]]
+
+
+def test_a_task_that_is_no_scoop_shows_its_own_outcome_and_no_gates():
+    poke = posed_dig(outcome="poked", overrides=POKE)
+    playback, charts = Playback(poke), standard_charts(poke)
+
+    assert playback.verdict(playback.at(24)) == ("poked", palette.GOOD)
+    assert playback.caption().startswith("task poke")
+    assert playback.gates(playback.at(24)) == []
+    assert [(chart.title, chart.marks) for chart in charts[:2]] == [
+        ("Edge above target [cm]", ()),
+        ("Edge in the soil [cm]", ()),
+    ]
+    assert count(Film(poke, debug=True).at_step(24), palette.GOOD) > 1000
 
 
 def test_between_steps_the_arm_moves_evenly(dig):

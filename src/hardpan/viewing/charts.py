@@ -34,16 +34,23 @@ class Chart:
 
 
 def standard_charts(trajectory: Trajectory) -> list[Chart]:
-    """Depth error, fill, and applied torque for each driven joint."""
-    rules = trajectory.setting.rules
+    """Depth error, a scoop's fill or else the edge's depth, and applied torque for each driven joint."""
+    setting, rules = trajectory.setting, trajectory.setting.rules
     error = 100 * trajectory["target_error"]
     # The scale suits the cut, and lets the approach and the lift run off its top.
     cutting = error[(trajectory["in_soil"] > 0) & np.isfinite(error)]
     highest = max(25, 1.15 * cutting.max()) if len(cutting) else 50
     lowest = -max(130 * rules.max_overshoot, 0.15 * highest)
-    names = {joint: joint.rpartition("_")[2].lower() for joint in trajectory.setting.joints}
+    names = {joint: joint.rpartition("_")[2].lower() for joint in setting.joints}
     torques = {name: trajectory["tau_applied"][:, JOINTS.index(joint)] for joint, name in names.items()}
     torque_limit = max(1.25, min(np.abs(np.nan_to_num(trajectory["tau_applied"])).max() + 0.1, 3))
+    if setting.is_scoop:
+        fill, gates = {"fill": trajectory["fill_ratio"]}, (rules.close_fill, rules.full_fill)
+        progress = Chart("Bucket fill", fill, (-0.04, 1.1), "{:.0%}", {"fill": palette.LOAD}, marks=gates)
+    else:
+        depth = 100 * trajectory["depth"]
+        deepest = max(10, 1.15 * depth[np.isfinite(depth)].max(initial=0))
+        progress = Chart("Edge in the soil [cm]", {"depth": depth}, (-0.04 * deepest, deepest), "{:.1f}")
     return [
         Chart(
             "Edge above target [cm]",
@@ -51,16 +58,9 @@ def standard_charts(trajectory: Trajectory) -> list[Chart]:
             (lowest, highest),
             "{:+.1f}",
             band=(-_TRACKING_BAND_CM, _TRACKING_BAND_CM),
-            marks=(-100 * rules.max_overshoot,),
+            marks=(-100 * rules.max_overshoot,) if "depth_overshoot" in setting.outcomes else (),
         ),
-        Chart(
-            "Bucket fill",
-            {"fill": trajectory["fill_ratio"]},
-            (-0.04, 1.1),
-            "{:.0%}",
-            {"fill": palette.LOAD},
-            marks=(rules.close_fill, rules.full_fill),
-        ),
+        progress,
         Chart(
             "Applied torque / limit",
             torques,
@@ -97,14 +97,8 @@ class ChartView:
             view.dot(now, self.chart.colour(name))
             if len(self._curves) == 1 and np.isfinite(now):
                 at = complex(view.box.right, self._title.imag)
-                self.canvas.text(
-                    at,
-                    self.chart.reading.format(now.imag).replace("-", "−"),
-                    14,
-                    self.chart.colour(name),
-                    "right",
-                    bold=True,
-                )
+                reading = self.chart.reading.format(now.imag).replace("-", "−")
+                self.canvas.text(at, reading, 14, self.chart.colour(name), "right", bold=True)
 
     def _axes(self) -> None:
         view, window = self.view, self.view.window

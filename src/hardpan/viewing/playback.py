@@ -1,13 +1,20 @@
-"""A trajectory at any moment, between its recorded frames too."""
+"""A trajectory at any moment, between its recorded frames too, with the overlays that `debug_vis` draws."""
 
+import cmath
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from hardpan.config.names import PLANAR_TASK, TURN_TASK
 from hardpan.viewing import palette
 from hardpan.viewing.excavator import Excavator, Pose
+from hardpan.viewing.shapes import Points, points
 from hardpan.viewing.trajectory import Array, Trajectory
+
+FORCE_PER_METRE = 50_000.0  # [N] that an arrow one metre long stands for
+SPEED_PER_METRE = 0.5  # [m/s] likewise
+_LONGEST_ARROW = 3.0  # [m]
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,29 @@ class Moment:
     fill_ratio: float
     heights: Array
     section: Section
+
+
+@dataclass(frozen=True)
+class Arrow:
+    name: str
+    start: complex
+    end: complex
+    leftward: float  # [m] by which the end lies off the arm's plane
+    colour: str
+    reading: str
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    line: Points
+    label_at: complex
+    passed: bool
+    reading: str
+
+    @property
+    def colour(self) -> str:
+        return palette.GOOD if self.passed else palette.MUTED
 
 
 class Playback:
@@ -70,13 +100,14 @@ class Playback:
         outcome = self.trajectory.outcome
         if outcome is None or moment.step < self.trajectory.steps:
             return None
-        return outcome, {"success": palette.GOOD, "negative": palette.BAD}.get(
-            str(self.trajectory.outcome_kind), palette.MUTED
-        )
+        colours = {"success": palette.GOOD, "negative": palette.BAD}
+        return outcome, colours.get(str(self.trajectory.outcome_kind), palette.MUTED)
 
     def caption(self) -> str:
         label, trajectory = self.trajectory.label, self.trajectory
+        task = trajectory.setting.task
         parts = [
+            "" if task.startswith((PLANAR_TASK, TURN_TASK)) else f"task {task}",
             label.case,
             "out of distribution" if label.out_of_distribution else "",
             f"env {label.env}, episode {label.index}" if label.policy else "",
@@ -84,6 +115,50 @@ class Playback:
             f"cohesion {trajectory['soil.cohesion'][0] / 1000:.0f} kPa",
         ]
         return "  ·  ".join(filter(None, parts))
+
+    def failure_wedge(self, moment: Moment) -> Points:
+        """The triangle of soil between the bottom plate and the plane along which it fails. Empty out of the soil."""
+        edge = moment.pose.edge
+        depth, failure_angle = (float(self.signal(name, moment)) for name in ("depth", "failure_angle"))
+        if depth <= 0 or failure_angle <= 0:
+            return points()
+        rake = max(float(self.signal("rake", moment)), 0.35)
+        return edge + depth * points(0, 1j - 1 / math.tan(max(failure_angle, 0.1)), 1j + 1 / math.tan(rake))
+
+    def arrows(self, moment: Moment) -> list[Arrow]:
+        edge = moment.pose.edge
+
+        def arrow(name: str, channel: str, per_metre: float, colour: str, reading: str, unit: float) -> Arrow:
+            vector = self.signal(channel, moment)
+            size = float(np.linalg.norm(vector.astype(float)))
+            outward, leftward, up = vector / max(per_metre, size / _LONGEST_ARROW)
+            return Arrow(name, edge, edge + complex(outward, up), float(leftward), colour, reading.format(size / unit))
+
+        return [
+            arrow("soil force", "soil_force", FORCE_PER_METRE, palette.FORCE, "{:.0f} kN", 1000),
+            arrow("edge speed", "edge_velocity", SPEED_PER_METRE, palette.VELOCITY, "{:.2f} m/s", 1),
+        ]
+
+    def gates(self, moment: Moment) -> list[Gate]:
+        """In a scoop, the lines that the edge must pass to be high and close, and the bottom plate to be curled."""
+        if not self.trajectory.setting.is_scoop:
+            return []
+        limits, section, edge = self.trajectory.setting.rules, moment.section, moment.pose.edge
+        on_map = np.isfinite(section.target)
+        footing = section.ground_at(limits.close)
+        height, rake = (float(self.signal(name, moment)) for name in ("height", "rake"))
+        high = section.distance[on_map] + 1j * (section.ground[on_map] + limits.high)
+        curl = points(edge, edge + cmath.rect(1.1, -limits.curl))
+        close = limits.close + 1j * (footing + points(-0.45, 1.6))
+        shown = {
+            "high": (high, high[-1] - 0.3 + 0.14j, f"{height:z.2f} / {limits.high:.2f} m"),
+            "curl": (curl, curl[-1] + 0.22, f"{-rake:z.2f} / {limits.curl:.2f} rad"),
+            "close": (close, close[-1] + 0.14j, f"{edge.real:.2f} / {limits.close:.2f} m"),
+        }
+        return [
+            Gate(name, line, label_at, bool(self.signal(name, moment)), reading.replace("-", "−"))
+            for name, (line, label_at, reading) in shown.items()
+        ]
 
     def _heights(self, before: int, after: int, edge: float, turn: float) -> Array:
         terrain = self.trajectory.terrain

@@ -11,12 +11,14 @@ import numpy as np
 from matplotlib.path import Path
 from scipy.spatial import Delaunay
 
-from hardpan.viewing import overlays, palette
+from hardpan.viewing import palette
 from hardpan.viewing.playback import Moment, Playback
 from hardpan.viewing.shapes import Points, area, points
 from hardpan.viewing.trajectory import Array, Terrain
 
 _APRON = 2.8  # [m] of undisturbed ground shown beside the map and behind the turn axis
+_LIFT = np.array([0, 0, 0.004])  # [m] keeps what lies on the ground from flickering through it
+_ARROW_CLEARANCE = 0.3  # [m]
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,6 @@ def wires(grid: Array) -> Array:
     return np.concatenate([segments(line) for line in lines]).astype(np.float32)
 
 
-_LIFT = np.array([0, 0, 0.004])  # [m] keeps what lies on the ground from flickering through it
-_ARROW_CLEARANCE = 0.3  # [m]
-
-
 class Scene:
     """The machine's parts are sent once. After that only poses, the ground, the load and the overlays change."""
 
@@ -104,10 +102,7 @@ class Scene:
         for part in playback.excavator.parts:
             grouped[part.mount, part.colour].append(extruded(part.outline, part.spans))
         self.parts = [
-            (
-                mount,
-                self._mesh(f"{'' if mount == 'chassis' else 'turning/'}{mount} {colour}", joined(group), colour),
-            )
+            (mount, self._mesh(f"{'' if mount == 'chassis' else 'turning/'}{mount} {colour}", joined(group), colour))
             for (mount, colour), group in grouped.items()
         ]
         to_dig = np.repeat(terrain.ground - terrain.target > 1e-3, 2, axis=0)
@@ -150,14 +145,14 @@ class Scene:
 
     def _overlays(self, moment: Moment) -> None:
         half = self.playback.excavator.bucket_width / 2
-        self._slab("turning/debug/wedge", overlays.failure_wedge(self.playback, moment), half + 0.02, palette.WEDGE)
-        for gate in overlays.gates(self.playback, moment):
+        self._slab("turning/debug/wedge", self.playback.failure_wedge(moment), half + 0.02, palette.WEDGE)
+        for gate in self.playback.gates(moment):
             loop = np.concatenate([in_space(gate.line, half), in_space(gate.line[::-1], -half)])
             self._lines(f"turning/debug/{gate.name}", segments(np.vstack([loop, loop[:1]])), gate.colour, 2.5)
         # Arrows start beside the near corner of the edge and above the ground, where neither hides them.
         edge = moment.pose.edge
         raised = 1j * max(moment.section.ground_at(edge.real) + _ARROW_CLEARANCE - edge.imag, 0)
-        for arrow in overlays.arrows(self.playback, moment):
+        for arrow in self.playback.arrows(moment):
             leftward = np.array([0, arrow.leftward]) - half - 0.1
             ends = in_space(points(arrow.start, arrow.end) + raised, leftward)[None]
             name = f"turning/debug/{arrow.name}"

@@ -4,13 +4,14 @@ import cmath
 
 import numpy as np
 
-from hardpan.viewing import overlays, palette
+from hardpan.viewing import palette
 from hardpan.viewing.canvas import Box, Canvas, View
 from hardpan.viewing.excavator import BODY, Mount, Part
 from hardpan.viewing.playback import Moment, Playback, Section
 from hardpan.viewing.shapes import between, points, rectangle
 
 _CLOSE_UP_ZOOM = 2.0
+_DEEPEST_SHADE = 0.5  # [m] of digging at which a cell is darkest
 
 
 class SideView:
@@ -52,12 +53,12 @@ class SideView:
         self._parts(view, self._arm, moment)
         view.line(moment.section.distance + 1j * moment.section.target, palette.TARGET, 1.8, dash=7)
         if self.debug:
-            view.fill(overlays.failure_wedge(self.playback, moment), palette.WEDGE, palette.FORCE, 1.2, alpha=0.6)
-            for gate in overlays.gates(self.playback, moment):
+            view.fill(self.playback.failure_wedge(moment), palette.WEDGE, palette.FORCE, 1.2, alpha=0.6)
+            for gate in self.playback.gates(moment):
                 view.line(gate.line, gate.colour, 2.2 if gate.passed else 1.2, dash=0 if gate.passed else 3)
                 if view is self.view:
                     self.canvas.text(view.on_page(gate.label_at), gate.name, 13, gate.colour, "centre")
-            for arrow in overlays.arrows(self.playback, moment):
+            for arrow in self.playback.arrows(moment):
                 view.arrow(arrow.start, arrow.end, arrow.colour)
 
     def _close_up(self, moment: Moment) -> None:
@@ -82,8 +83,8 @@ class SideView:
         if self.debug:
             angle = float(self.playback.signal("failure_angle", moment))
             rows.append(("failure wedge", f"{np.degrees(angle):.0f}°" if angle > 0 else "", palette.WEDGE, 0))
-            rows += [(arrow.name, arrow.reading, arrow.colour, 0) for arrow in overlays.arrows(self.playback, moment)]
-            for gate in overlays.gates(self.playback, moment):
+            rows += [(arrow.name, arrow.reading, arrow.colour, 0) for arrow in self.playback.arrows(moment)]
+            for gate in self.playback.gates(moment):
                 rows.append((f"{gate.name} gate", gate.reading, gate.colour, 0 if gate.passed else 3))
         for row, (name, reading, colour, dash) in enumerate(rows):
             at = complex(self.view.box.left + 14, self.view.box.top - 20 - 20 * row)
@@ -109,9 +110,6 @@ def _window(playback: Playback, box: Box) -> Box:
     bottom = min(float(terrain.target.min()), 0) - 0.9
     metres_per_unit = max((right - left) / box.width, (pins.imag.max() + 0.3 - bottom) / box.height)
     return Box(left, bottom, left + metres_per_unit * box.width, bottom + metres_per_unit * box.height)
-
-
-_DEEPEST_SHADE = 0.5  # [m] of digging at which a cell is darkest
 
 
 class TopView:
