@@ -1,12 +1,14 @@
 """Run folders and ledgers that are filled without training."""
 
 from functools import cache
+from types import SimpleNamespace
 
 from hardpan.config import load_config
 from hardpan.runs.folder import create_run
 from hardpan.runs.info import Job
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.tracking import track
+from tests.builders.configs import write_config
 
 PAGES = ("README.md", "running.md", "done.md", "latest.md")
 
@@ -60,3 +62,24 @@ def contents(folder):
     """Every file below a folder, but for locks."""
     files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock" and path.name != ".lock")
     return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def poking_run(folder):
+    """A run of a task whose own outcomes are `poked`, a success, and `grazed`, a partial one."""
+    from hardpan.learning.trainer import episode_scalars  # torch is slow to import
+
+    ends = [
+        "invalid_state",
+        "{name: poked, func: 'hardpan.task.terminations:desired_full', kind: success}",
+        "{name: grazed, func: 'hardpan.task.terminations:desired_partial', kind: partial}",
+        "time_out",
+    ]
+    write_config(folder, "task/poke.yaml", f"defaults: [fee_excavation]\nname: poke\nterminations: [{', '.join(ends)}]")
+    places = [f"output_root={folder / 'outputs'}", f"ledger_dir={folder / 'ledger'}"]
+    run = create_run(load_config(["task=poke", "logger=none", *places], [folder]), command="", checkout=folder)
+    with tracked(run) as tracker:
+        for iteration, (poked, grazed) in enumerate([(0, 300), (750, 50)], start=1):
+            counts = {"invalid_state": 100, "poked": poked, "grazed": grazed, "time_out": 900 - poked - grazed}
+            finished = SimpleNamespace(counts=counts, total=1000, returns={}, steps=0)
+            tracker.log(iteration, episode_scalars(finished, run.config().task, 0.15))
+    return run

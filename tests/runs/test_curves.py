@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from hardpan.runs.curves import pooled_share
-from tests.builders.runs import finished_run, new_run, shares
+from tests.builders.runs import finished_run, new_run, poking_run, shares
 
 
 def test_curves_give_each_first_crossing_and_so_the_order_of_discovery(cli, tmp_path):
@@ -25,6 +25,17 @@ def test_curves_give_each_first_crossing_and_so_the_order_of_discovery(cli, tmp_
     assert (first["too_early"], second["too_early"], second["discovery_order"]) == (False, True, [])
     assert second["training_shares"]["close"] == {"first_crossing": None, "latest": None, "maximum": None}
     assert Image.open(document["plot"]).width > 1000
+
+
+def test_a_task_of_ones_own_has_curves_of_its_own_outcomes_also_beside_a_scoop(cli, tmp_path):
+    poking_run(tmp_path)
+    shown = cli("mode=curves").out
+    assert "grazed, then poked" in shown and "Negative invalid state" in shown and "Full" not in shown
+    finished_run(tmp_path, rows=[shares(full=0.5)])
+    own, scoop = (run["training_shares"] for run in cli.json("mode=curves")["runs"])
+    assert own["success"] == own["poked"] == {"first_crossing": 2, "latest": 0.75, "maximum": 0.75}
+    assert own["full"] == {"first_crossing": None, "latest": None, "maximum": None}
+    assert scoop["full"]["latest"] == 0.5 and "poked" not in scoop
 
 
 def test_without_a_choice_the_recent_real_runs_are_shown_and_labelled_as_training(cli, tmp_path):

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from hardpan.runs.info import now
-from tests.builders.runs import contents, finished_run, new_run, pages, queued_run, shares, tracked
+from tests.builders.runs import contents, finished_run, new_run, pages, poking_run, queued_run, shares, tracked
 
 TRACEBACKS = """\
 warning: nearly out of memory
@@ -53,6 +53,16 @@ def test_status_shows_state_progress_and_the_latest_training_shares(cli, tmp_pat
     assert entry["training_shares"] == {"full": 0.625, "close": None, "partial": None, "total_negative": 0.02}
     shown = cli("mode=status").out
     assert all(text in shown for text in ("2/9", "62.5%", "training figures"))
+
+
+def test_a_task_of_ones_own_is_shown_with_its_own_outcomes(cli, tmp_path):
+    poking_run(tmp_path)
+    (entry,) = cli.json("mode=status")["runs"]
+    own = {"success": 0.75, "poked": 0.75, "grazed": 0.05, "total_negative": 0.1}
+    assert entry["training_shares"] == own | {"full": None, "close": None, "partial": None}
+    header, row, *_ = map(str.split, cli("mode=status").out.splitlines())
+    assert (header[5:], row[5:]) == (["Success", "Poked", "Grazed", "Negative"], ["75.0%", "75.0%", "5.0%", "10.0%"])
+    assert "`poked` (success), `grazed` (partial)" in pages(cli.ledger_dir)["done.md"]
 
 
 def test_slurm_overrules_what_a_run_last_said_of_itself(cli, tmp_path, sacct):

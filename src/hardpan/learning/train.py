@@ -32,6 +32,8 @@ def train(cfg: Config) -> dict[str, Any]:
 
     It writes a run folder and a ledger entry as the command line does, and returns what `json=true` prints.
     """
+    if not isinstance(cfg, Config):
+        raise HardpanError(f"train takes a config from hardpan.load_config([...]), not a {type(cfg).__name__}.")
     if not isinstance(cfg.options, TrainOptions):
         raise HardpanError(f"train needs a config of mode=train, and this is one of mode={cfg.mode}.")
     if cfg.cluster.scheduler != "none":

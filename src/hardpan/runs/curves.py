@@ -12,12 +12,23 @@ from hardpan.runs.folder import Run
 from hardpan.runs.info import WandbRun
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.references import select_with_ledger
-from hardpan.runs.scalars import EPISODES_AT_TOP_LEVEL, EPISODES_ENDED, ITERATION, LEVEL, SHARE_PREFIX, Row, read_rows
+from hardpan.runs.scalars import (
+    EPISODES_AT_TOP_LEVEL,
+    EPISODES_ENDED,
+    ITERATION,
+    LEVEL,
+    SCOOP_FINISHES,
+    SHARE_PREFIX,
+    SUCCESS,
+    Row,
+    read_rows,
+    shown_outcomes,
+)
 from hardpan.runs.wandb_access import read_wandb_rows
 
 Values = NDArray[np.float64]
 
-FINISHES = ("full", "close", "partial")
+WANDB = "wandb:"
 # The name shown, and the name among the scalars.
 NEGATIVES = {
     "negatives": "total_negative",
@@ -58,17 +69,22 @@ class RunCurves:
     @property
     def discovery_order(self) -> list[str]:
         reached = {name: iteration for name, iteration in self.first_crossings.items() if iteration is not None}
-        return sorted(reached, key=reached.__getitem__)
+        # Success is a sum of outcomes, and nothing more to discover.
+        return sorted([name for name in reached if name != SUCCESS] or reached, key=reached.__getitem__)
 
 
 def curves_of(rows: Sequence[Row], *, threshold: float, min_episodes: int, episodes_to_judge: int) -> RunCurves:
-    scalars = {name: name for name in FINISHES} | NEGATIVES
+    outcomes = shown_outcomes(next((row for row in reversed(rows) if row.get(EPISODES_ENDED)), {}))
+    scalars = {name: name for name in outcomes} | NEGATIVES
+    if outcomes != SCOOP_FINISHES:  # such a task may have negatives of its own too
+        met = {name.removeprefix(SHARE_PREFIX) for row in rows for name, share in row.items() if share}
+        scalars |= {name: name for name in sorted(met - set(NEGATIVES.values())) if name.startswith("negative_")}
     shares = {name: pooled_share(rows, SHARE_PREFIX + scalar, min_episodes) for name, scalar in scalars.items()}
     at_top_level = episodes_at_top_level(rows)
     return RunCurves(
         shares=shares,
         level=Curve(*_columns(rows, ITERATION, LEVEL)),
-        first_crossings={name: shares[name].first_crossing(threshold) for name in FINISHES},
+        first_crossings={name: shares[name].first_crossing(threshold) for name in outcomes},
         iteration=int(rows[-1][ITERATION]) if rows else 0,
         episodes=int(sum(row.get(EPISODES_ENDED, 0) for row in rows)),
         episodes_at_top_level=at_top_level,
@@ -93,9 +109,6 @@ def _columns(rows: Sequence[Row], *names: str) -> list[Values]:
     """The named scalars, from the rows that have all of them."""
     complete = [row for row in rows if all(name in row for name in names)]
     return [np.array([row[name] for row in complete], dtype=float) for name in names]
-
-
-WANDB = "wandb:"
 
 
 @dataclass(frozen=True)

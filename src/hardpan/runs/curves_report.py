@@ -1,5 +1,6 @@
 """`mode=curves`: training curves as a terminal table and as a plot. Both say that they are training figures."""
 
+import itertools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,16 @@ from rich.text import Text
 from hardpan.config import Config, fingerprint
 from hardpan.errors import HardpanError
 from hardpan.output import say
-from hardpan.runs.curves import FINISHES, NEGATIVES, RunCurves, choose_sources, curves_of
+from hardpan.runs.curves import RunCurves, choose_sources, curves_of
 from hardpan.runs.info import now
 from hardpan.runs.ledger.conditions import episodes_to_judge
 from hardpan.runs.options import CurvesOptions
+from hardpan.runs.scalars import SCOOP_FINISHES
 from hardpan.storage.atomic import replacing
 
 CAPTION = "Training figures, not benchmarks: they move with the curriculum's level and with exploration noise."
 
+_LEVEL = "Curriculum level"
 _DASHES = ("-", "--", ":", "-.")  # one for each round of matplotlib's ten colours
 
 
@@ -33,7 +36,9 @@ def curves_tables(runs: Mapping[str, RunCurves], threshold: float, episodes_to_j
             table.add_column(column, justify="right")
         for outcome, curve in run.shares.items():
             crossing = run.first_crossings.get(outcome)
-            first = "" if outcome not in FINISHES else "never" if crossing is None else f"iteration {crossing}"
+            first = (
+                "" if outcome not in run.first_crossings else "never" if crossing is None else f"iteration {crossing}"
+            )
             shares = ("-" if share is None else f"{share:.1%}" for share in (curve.latest, curve.maximum))
             table.add_row(_title(outcome), first, *shares)
         progress = f": {run.iteration} iterations, {run.episodes_at_top_level:,} episodes at level 100"
@@ -46,30 +51,34 @@ def curves_tables(runs: Mapping[str, RunCurves], threshold: float, episodes_to_j
 
 def plot_curves(runs: Mapping[str, RunCurves], threshold: float, path: Path) -> None:
     figure = Figure(figsize=(13, 6.6 + 0.2 * ((len(runs) - 1) // 2)), layout="constrained")
-    panels = figure.subplot_mosaic([[*FINISHES, "level"], [*NEGATIVES, "level"]], sharex=True)
+    finishes = dict.fromkeys(outcome for run in runs.values() for outcome in run.first_crossings)
+    others = dict.fromkeys(outcome for run in runs.values() for outcome in run.shares if outcome not in finishes)
+    columns = [*itertools.zip_longest(finishes, others, fillvalue="."), (_LEVEL, _LEVEL)]
+    figure.set_figwidth(3.25 * len(columns))
+    panels = figure.subplot_mosaic([list(row) for row in zip(*columns, strict=True)], sharex=True)
     for number, run in enumerate(runs.values()):
         colour, dashes = f"C{number % 10}", _DASHES[number // 10 % len(_DASHES)]
-        for outcome, curve in (run.shares | {"level": run.level}).items():
+        for outcome, curve in (run.shares | {_LEVEL: run.level}).items():
             panels[outcome].plot(curve.iterations, curve.values, color=colour, linestyle=dashes, linewidth=1.3)
             if (crossing := run.first_crossings.get(outcome)) is not None:
                 panels[outcome].plot([crossing], curve.values[curve.iterations == crossing], "o", color=colour)
     for outcome, panel in panels.items():
-        panel.set_title("Curriculum level" if outcome == "level" else f"{_title(outcome)} (training)", loc="left")
+        panel.set_title(_LEVEL if outcome == _LEVEL else f"{_title(outcome)} (training)", loc="left")
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         panel.spines[["top", "right"]].set_visible(False)
         panel.grid(alpha=0.25)
-        if outcome in FINISHES:
+        if outcome in finishes:
             panel.axhline(threshold, color="grey", linewidth=0.8, linestyle="--")
         else:
             panel.set_xlabel("Iteration")
-        if outcome != "level":
+        if outcome != _LEVEL:
             panel.yaxis.set_major_formatter(PercentFormatter(1))
         panel.set_ylim(0, max(panel.get_ylim()[1], 0.02))
     # A dollar sign would start matplotlib's mathematics.
     names = [
         name.replace("$", r"\$") + (" (too early to judge)" if run.too_early else "") for name, run in runs.items()
     ]
-    figure.legend(panels["level"].lines, names, loc="outside lower center", ncols=2, frameon=False)
+    figure.legend(panels[_LEVEL].lines, names, loc="outside lower center", ncols=2, frameon=False)
     figure.suptitle(f"{CAPTION} Dots mark the first crossing of {threshold:g}.", fontsize=11)
     with replacing(path) as temporary:
         figure.savefig(temporary, format="png", dpi=110)
@@ -137,10 +146,11 @@ def _figures(curves: RunCurves) -> dict[str, Any]:
     shares = {name: {"latest": curve.latest, "maximum": curve.maximum} for name, curve in curves.shares.items()}
     for name, iteration in curves.first_crossings.items():
         shares[name]["first_crossing"] = iteration
+    unmeasured = dict.fromkeys(("latest", "maximum", "first_crossing"))
     return {
         "iteration": curves.iteration,
         "episodes_at_top_level": curves.episodes_at_top_level,
         "too_early": curves.too_early,
         "discovery_order": curves.discovery_order,
-        "training_shares": shares,
+        "training_shares": dict.fromkeys(SCOOP_FINISHES, unmeasured) | shares,
     }

@@ -90,6 +90,7 @@ class RunInfo(Stored):
     command: str
     parent: str | None  # the checkpoint whose weights it started from
     task: str
+    outcomes: dict[str, str] = Field(default_factory=dict)  # with their kinds; empty for a shipped task
     seed: int
     departures: dict[str, Any]  # what differs from the defaults
     soil_mixture: dict[str, float]

@@ -18,10 +18,11 @@ from hardpan.runs.ledger.records import History
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.options import StatusOptions
 from hardpan.runs.references import select_with_ledger
-from hardpan.runs.scalars import ITERATION, LEVEL, SAMPLES, SHARE_PREFIX, read_latest
+from hardpan.runs.scalars import ITERATION, LEVEL, SAMPLES, SCOOP_FINISHES, SHARE_PREFIX, read_latest, shown_outcomes
 from hardpan.runs.status import Reconciled, reconcile
 
-SHARES = ("full", "close", "partial", "total_negative")
+_NEGATIVE = "total_negative"
+_STYLES = {"COMPLETED": "green", "RUNNING": "cyan", "CANCELLED": "dim"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,10 @@ class Entry:
     max_iterations: int | None = None
     samples: float | None = None
     level: float | None = None
-    training_shares: dict[str, float | None] = field(default_factory=lambda: dict.fromkeys(SHARES))
+    training_shares: dict[str, float | None] = field(
+        default_factory=lambda: dict.fromkeys([*SCOOP_FINISHES, _NEGATIVE])
+    )
+    outcomes: tuple[str, ...] = ()  # the shares that its task has, negatives aside
 
 
 def overview(runs: Sequence[Run], only_in_ledger: Sequence[History], found: Reconciled) -> list[Entry]:
@@ -56,6 +60,7 @@ def _from_folder(run: Run, info: RunInfo, found: Reconciled) -> Entry:
     except HardpanError as error:
         latest = {}
         found.problems.append(str(error))
+    outcomes = shown_outcomes(latest) if latest else ()
     return Entry(
         run_id=run.id,
         job_id=info.job.job_id if info.job else None,
@@ -71,7 +76,8 @@ def _from_folder(run: Run, info: RunInfo, found: Reconciled) -> Entry:
         max_iterations=info.max_iterations,
         samples=latest.get(SAMPLES),
         level=latest.get(LEVEL),
-        training_shares={name: latest.get(SHARE_PREFIX + name) for name in SHARES},
+        training_shares={name: latest.get(SHARE_PREFIX + name) for name in (*SCOOP_FINISHES, *outcomes, _NEGATIVE)},
+        outcomes=outcomes,
     )
 
 
@@ -91,29 +97,22 @@ def _from_ledger(history: History, found: Reconciled) -> Entry:
     )
 
 
-_HEADER = ("Run", "Job", "State", "Iteration", "Level", "Full", "Close", "Partial", "Negative")
-_TEXT_COLUMNS = 3
-_STYLES = {"COMPLETED": "green", "RUNNING": "cyan", "CANCELLED": "dim"}
-
-
 def status_table(entries: Sequence[Entry]) -> Text:
-    rows = [_cells(entry) for entry in entries]
-    widths = [max(map(len, column)) for column in zip(_HEADER, *rows, strict=True)]
+    outcomes = list(dict.fromkeys(name for entry in entries for name in entry.outcomes)) or SCOOP_FINISHES
+    header = ["Run", "Job", "State", "Iteration", "Level", *map(str.capitalize, outcomes), "Negative"]
+    rows = [_cells(entry, [*outcomes, _NEGATIVE]) for entry in entries]
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
 
     def padded(cells: Sequence[str]) -> list[str]:
-        return [
-            cell.ljust(width) if column < _TEXT_COLUMNS else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(cells, widths, strict=True))
-        ]
+        return [*map(str.ljust, cells[:3], widths), *map(str.rjust, cells[3:], widths[3:])]
 
     table = Text()
-    table.append("  ".join(padded(_HEADER)) + "\n", "bold")
+    table.append("  ".join(padded(header)) + "\n", "bold")
     for entry, cells in zip(entries, rows, strict=True):
         run, job, state, *figures = padded(cells)
-        style = _STYLES.get(entry.state, "yellow" if entry.state in LIVE_STATES else "red")
-        table.append(f"{run}  {job}  ").append(state, style).append("  " + "  ".join(figures) + "\n")
+        table.append(f"{run}  {job}  ").append(state, _style(entry.state)).append("  " + "  ".join(figures) + "\n")
         if entry.cause:
-            table.append(f"    {entry.cause}\n", style)
+            table.append(f"    {entry.cause}\n", _style(entry.state))
     counts = ", ".join(f"{count} {state}" for state, count in Counter(entry.state for entry in entries).items())
     table.append(f"\n{counts}. Shares are training figures from the latest iteration, not benchmarks.", "dim")
     if not all(entry.confirmed for entry in entries):
@@ -121,7 +120,11 @@ def status_table(entries: Sequence[Entry]) -> Text:
     return table
 
 
-def _cells(entry: Entry) -> list[str]:
+def _style(state: str) -> str:
+    return _STYLES.get(state, "yellow" if state in LIVE_STATES else "red")
+
+
+def _cells(entry: Entry, outcomes: Sequence[str]) -> list[str]:
     budget = f"/{entry.max_iterations}" if entry.max_iterations else ""
     return [
         entry.run_id,
@@ -129,7 +132,7 @@ def _cells(entry: Entry) -> list[str]:
         entry.state + ("" if entry.confirmed else "?"),
         "-" if entry.iteration is None else f"{entry.iteration}{budget}",
         "-" if entry.level is None else f"{entry.level:.0f}",
-        *("-" if share is None else f"{share:.1%}" for share in entry.training_shares.values()),
+        *("-" if share is None else f"{share:.1%}" for share in map(entry.training_shares.get, outcomes)),
     ]
 
 

@@ -1,6 +1,5 @@
 """From what a user types to runs and checkpoints."""
 
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +7,12 @@ from pathlib import Path
 
 from hardpan.config.files import with_home
 from hardpan.errors import HardpanError, nearest_choice
+from hardpan.output import warn
 from hardpan.runs.folder import CHECKPOINT_NAME, Run, list_runs, open_run
 from hardpan.runs.ledger.conditions import read_conditions, require_condition
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.slurm.remote import fetch_checkpoint
 from hardpan.storage.documents import FormatError, file_sha256
-
-log = logging.getLogger(__name__)
 
 PROMOTED = "promoted:"
 
@@ -45,7 +43,7 @@ def locate_checkpoint(reference: str, output_root: Path, ledger_dir: Path) -> Ch
     except HardpanError as error:
         if pinned is not None or not run.checkpoints():
             raise
-        log.warning(f"Using checkpoint {max(run.checkpoints())} of {run.id}, which may not be its last. {error}")
+        warn(f"Using checkpoint {max(run.checkpoints())} of {run.id}, which may not be its last. {error}")
     saved, info = run.checkpoints(), run.info()
     iteration = max(saved, default=None) if pinned is None else pinned
     if iteration is None or iteration not in saved:
@@ -102,13 +100,13 @@ def _sweep_of(run: Run) -> str | None:
 
 def _promoted(condition: str, ledger_dir: Path) -> Checkpoint:
     ledger = Ledger(ledger_dir)
-    holder = ledger.holder(condition)
-    if holder is None:
+    best = ledger.holder(condition)
+    if best is None:
         require_condition(condition, read_conditions(ledger_dir))
         raise HardpanError(f"No checkpoint is promoted for '{condition}' in {ledger_dir}. mode=promote names one.")
-    path = (ledger.promoted_folder(holder) / holder.weights).absolute()
+    path = (ledger.promoted_folder(best) / best.weights).absolute()
     if not path.is_file():
         raise HardpanError(f"{path} is missing. Whoever promoted it must commit it together with its record.")
-    if file_sha256(path) != holder.checksums.get(path.name):
+    if file_sha256(path) != best.checksums.get(path.name):
         raise HardpanError(f"{path} does not match the checksum recorded at its promotion. Restore it from git.")
-    return Checkpoint(path, holder.run_id, holder.iteration)
+    return Checkpoint(path, best.run_id, best.iteration)

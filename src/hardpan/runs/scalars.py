@@ -17,16 +17,30 @@ ITERATION = "iteration"
 SAMPLES = "Progress/samples"
 SECONDS = "Progress/seconds"
 EPISODES_AT_TOP_LEVEL = "Progress/episodes_at_top_level"
-EPISODES_ENDED = "Episode Count/total"
+COUNT_PREFIX = "Episode Count/"
+EPISODES_ENDED = COUNT_PREFIX + "total"
 LEVEL = "Curriculum/level"
 SHARE_PREFIX = "Episode Termination/last_"
 
+SCOOP_FINISHES = ("full", "close", "partial")
+SUCCESS = "success"
+
+_OTHER_COUNTS = ("total", "tot_negative", "invalid_state")
 _TAIL_BYTES = 16_384
 
 
 def measured(scalars: Mapping[str, object]) -> Row:
     """The entries that are finite numbers."""
     return {name: value for name, value in scalars.items() if isinstance(value, int | float) and math.isfinite(value)}
+
+
+def shown_outcomes(row: Row) -> tuple[str, ...]:
+    """Full, close and partial, or for a task with finishes of its own, success and those. Training counts each."""
+    counted = (name.removeprefix(COUNT_PREFIX) for name in row if name.startswith(COUNT_PREFIX))
+    finishes = [name for name in counted if name not in _OTHER_COUNTS]
+    if set(finishes) <= set(SCOOP_FINISHES) and (finishes or SHARE_PREFIX + SUCCESS not in row):
+        return SCOOP_FINISHES
+    return tuple(dict.fromkeys([SUCCESS, *finishes]))
 
 
 def append_row(path: Path, row: Row) -> None:

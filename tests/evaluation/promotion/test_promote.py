@@ -65,7 +65,7 @@ def test_promotion_copies_weights_config_and_results_without_home_paths(cli, tmp
     folder = Path(cli.json("mode=promote", f"policy={run.id}")["folder"])
     assert {path.name for path in folder.iterdir()} == {"model_2.pt", "config.yaml", "benchmark_results_default.json"}
     assert read_checkpoint(holder(cli).path).actor["weight"].tolist() == [2, 2]
-    assert f"**Holder:** [`{run.id}@2`]" in pages(cli.ledger_dir)["latest.md"]
+    assert f"**Best:** [`{run.id}@2`]" in pages(cli.ledger_dir)["latest.md"]
     assert not any(str(tmp_path).encode() in content for content in contents(cli.ledger_dir).values())
 
 

@@ -1,4 +1,5 @@
 import multiprocessing
+import re
 import shutil
 import tempfile
 from datetime import timedelta
@@ -214,6 +215,22 @@ def test_a_damaged_record_is_named_and_the_text_about_its_run_is_kept(tmp_path, 
     assert launch.name in caplog.text
     launch.write_bytes(whole)
     assert rewrite(tmp_path) == before
+
+
+@pytest.mark.parametrize("typed", ["", "Mine.\n"], ids=["untouched", "typed inside each block"])
+def test_pages_that_release_1_wrote_are_reworded_and_keep_only_typed_text(tmp_path, typed):
+    old, fresh = tmp_path / "old", tmp_path / "fresh"
+    for folder in (old, fresh):
+        shutil.copytree(SAMPLES / "ledger", folder / "records")
+    for name, page in pages(SAMPLES / "ledger_pages_v1").items():
+        (old / name).write_text(page.replace("<!-- hardpan:end", f"{typed}<!-- hardpan:end"))
+    assert "**Holder:**" in pages(old)["latest.md"]
+    expected = {
+        name: re.sub(r"<!-- hardpan:end .*\n", rf"\g<0>\n{typed}", page) if typed else page
+        for name, page in rewrite(fresh).items()
+    }
+    assert rewrite(old) == expected
+    assert not re.search("holder|exam", expected["latest.md"] + expected["README.md"], re.IGNORECASE)
 
 
 def write_three_notes(folder, writer, start):

@@ -26,7 +26,16 @@ Blocks = dict[str, list[str]]  # lines, by the run or condition that they are ab
 
 HEAD = "(page)"
 # Records are only ever added, so every generated line stays for good, except those that start like this.
-CHANGING_LINES = tuple(f"- **{name}:**" for name in ("State", "Job", "W&B", "Exam", "Holder", "Caution"))
+CHANGING_LINES = (
+    *(f"- **{name}:**" for name in ("State", "Job", "W&B", "Caution")),
+    *("- **Benchmark:** `task=", "- **Benchmark:** no longer defined", "- **Best:** [`", "- **Best:** none"),
+    *("- **Exam:**", "- **Holder:**"),  # as release 1 wrote those
+)
+# Lines that an earlier release generated. Whoever rewords one adds it here, or it would stay on pages as typed text.
+FORMER_LINES = (
+    "The holder of each condition.",
+    "- `python -m app mode=promote policy=RUN` changes a holder, and `policy=promoted:CONDITION` uses one.",
+)
 
 _INDEX = """\
 # Experiment ledger
@@ -48,7 +57,7 @@ _INDEX = """\
 - `python -m app mode=note runs=[RUN] text="..."` adds a finding.
 - Type freely outside the `hardpan:begin` and `hardpan:end` marks. Text below a run's block moves with that run.
 - Only benchmarks count as evidence. Training figures depend on the curriculum's level and on exploration noise.
-- `python -m app mode=promote policy=RUN` changes a holder, and `policy=promoted:CONDITION` uses one.
+- `python -m app mode=promote policy=RUN` names a best checkpoint, and `policy=promoted:CONDITION` uses it.
 - Smoke runs are not recorded. Times are UTC."""
 
 
@@ -63,7 +72,7 @@ def generate_pages(records: Sequence[Record], conditions: dict[str, Condition]) 
         | {run.launch.run_id: _run_block(run) for run in runs if run.live},
         "done.md": {HEAD: ["# Done", "", "Runs that have ended, the newest first."]}
         | {run.launch.run_id: _run_block(run) for run in runs if not run.live},
-        "latest.md": {HEAD: ["# Best checkpoints", "", "The holder of each condition."]}
+        "latest.md": {HEAD: ["# Best checkpoints", "", "The best checkpoint for each condition."]}
         | {f"condition:{name}": _condition_block(name, conditions.get(name), decisions) for name in names},
     }
 
@@ -96,6 +105,7 @@ def _launch_note(launch: Launch) -> list[str]:
         "Commit": commit + (", with uncommitted changes" if launch.uncommitted_changes else ""),
         "Sweep": launch.sweep and code(launch.sweep),
         "Started from": launch.parent and code(launch.parent),
+        "Outcomes": ", ".join(f"{code(name)} ({plain(kind)})" for name, kind in launch.outcomes.items()),
         "Differs from the defaults": ", ".join(changes) or "nothing",
         "Soil mixture": mixture + (" (includes out-of-distribution soil)" if launch.out_of_distribution else ""),
     }
@@ -117,11 +127,11 @@ def _findings(records: Iterable[Record]) -> Iterator[tuple[Record, str, list[str
                 quoted = [f"> {plain(line)}".rstrip() for line in record.text.splitlines()]
                 yield record, f"note by {plain(record.author)}", quoted
             case Benchmark():
-                exam = (
+                setting = (
                     f"Suite {code(record.suite)}, contract {code(record.contract)} ({code(record.contract_hash)}), "
                     f"physics version {record.physics_version}, batch {code(record.batch)}."
                 )
-                yield record, f"benchmark of {code(record.checkpoint)}", [exam, "", *_score_table(record.scores)]
+                yield record, f"benchmark of {code(record.checkpoint)}", [setting, "", *_score_table(record.scores)]
             case Promotion():
                 reasons = [f"- {plain(reason)}" for reason in record.reasons]
                 yield record, "promotion", [_decision(record), "", *reasons, "", *_score_table(record.scores)]
@@ -130,24 +140,22 @@ def _findings(records: Iterable[Record]) -> Iterator[tuple[Record, str, list[str
 
 
 def _condition_block(name: str, condition: Condition | None, decisions: Sequence[Promotion | Retraction]) -> list[str]:
-    exam = code(" ".join(condition.arguments)) if condition else "no longer defined"
-    lines = [f"## {name}", "", f"- **Exam:** {exam}"]
+    arguments = code(" ".join(condition.arguments)) if condition else "no longer defined"
+    lines = [f"## {name}", "", f"- **Benchmark:** {arguments}"]
     if promotions := standing(decisions, name):
-        holder = promotions[-1]
-        link = f"[{code(holder.checkpoint)}](promoted/{name}/{holder.folder})"
-        lines.append(f"- **Holder:** {link}. Use it as `policy=promoted:{name}`")
-        if holder.physics_version < PHYSICS_VERSION:
+        best = promotions[-1]
+        link = f"[{code(best.checkpoint)}](promoted/{name}/{best.folder})"
+        lines.append(f"- **Best:** {link}. Use it as `policy=promoted:{name}`")
+        if best.physics_version < PHYSICS_VERSION:
             lines.append(
-                f"- **Caution:** measured under an older physics version ({holder.physics_version}, "
+                f"- **Caution:** measured under an older physics version ({best.physics_version}, "
                 f"now {PHYSICS_VERSION}). Benchmark it again before you compare."
             )
-        if len(promotions) > 1 and promotions[-2].checkpoint not in (holder.replaces, holder.checkpoint):
-            lines.append(
-                f"- **Caution:** never judged against {code(promotions[-2].checkpoint)}, the holder before it."
-            )
-        lines += ["", *_score_table(holder.scores)]
+        if len(promotions) > 1 and promotions[-2].checkpoint not in (best.replaces, best.checkpoint):
+            lines.append(f"- **Caution:** never judged against {code(promotions[-2].checkpoint)}, the best before it.")
+        lines += ["", *_score_table(best.scores)]
     else:
-        lines.append("- **Holder:** none")
+        lines.append("- **Best:** none")
     if own := [decision for decision in decisions if decision.condition == name]:
         lines += ["", "### History", "", *(f"- {_time(decision.at)}: {_decision(decision)}" for decision in own)]
     return lines

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from hardpan.errors import HardpanError
-from hardpan.runs.ledger.page_blocks import CHANGING_LINES, HEAD, Blocks
+from hardpan.runs.ledger.page_blocks import CHANGING_LINES, FORMER_LINES, HEAD, Blocks
 from hardpan.storage.atomic import write_bytes
 
 Lines = list[str]
@@ -28,7 +28,8 @@ _ORPHAN = "There are no records of this here. The text below it is kept."
 def rewrite_pages(folder: Path, pages: dict[str, Blocks]) -> None:
     @cache
     def generated() -> set[str]:
-        return {_gist(line) for blocks in pages.values() for block in blocks.values() for line in [*block, _ORPHAN]}
+        lines = [line for blocks in pages.values() for block in blocks.values() for line in block]
+        return set(map(_gist, [*lines, *FORMER_LINES, _ORPHAN]))
 
     def is_generated(line: str) -> bool:
         return line.startswith(CHANGING_LINES) or _gist(line) in generated()

@@ -40,6 +40,7 @@ class Launch(_Record):
     uncommitted_changes: bool
     parent: str | None
     task: str
+    outcomes: dict[str, str] = Field(default_factory=dict)
     departures: dict[str, Any]
     soil_mixture: dict[str, float]
     out_of_distribution: bool
@@ -104,7 +105,7 @@ class Promotion(_AboutCheckpoint):
     contract_hash: str
     physics_version: int
     scores: tuple[CaseScore, ...]
-    replaces: str | None  # the holder that it was judged against
+    replaces: str | None  # the best checkpoint that it was judged against
     reasons: tuple[str, ...]
     overruled: str | None  # a person's reason for promoting against the rule
 
@@ -157,7 +158,7 @@ def histories(records: Iterable[Record]) -> dict[str, History]:
 
 
 def standing(records: Iterable[Record], condition: str) -> list[Promotion]:
-    """The condition's promotions that were not retracted. The last is the holder."""
+    """The condition's promotions that were not retracted. The last is the best checkpoint."""
     promotions: list[Promotion] = []
     for record in records:
         if type(record) is Promotion and record.condition == condition:

@@ -1,6 +1,5 @@
 """Reading and appending the ledger's records."""
 
-import logging
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +8,7 @@ from datetime import UTC, timedelta
 from pathlib import Path
 
 from hardpan.errors import HardpanError
+from hardpan.output import warn
 from hardpan.runs.info import RunInfo
 from hardpan.runs.ledger.conditions import read_conditions
 from hardpan.runs.ledger.page_blocks import generate_pages
@@ -27,8 +27,6 @@ from hardpan.runs.ledger.records import (
 from hardpan.storage.atomic import locked, remove_unfinished, write_text
 from hardpan.storage.documents import FormatError, read_model, write_json
 from hardpan.storage.redaction import on_every_text, shareable
-
-log = logging.getLogger(__name__)
 
 _GIT_FILES = {
     ".gitignore": ".lock\n.*.unfinished\n",
@@ -50,7 +48,7 @@ class Ledger:
                     self._seen[path] = _read_record(Path(path))
                 except FormatError as error:
                     self._seen[path] = None
-                    log.warning(f"Skipping a ledger record: {error}")
+                    warn(f"Skipping a ledger record: {error}")
         return _in_order({path: record for path, record in self._seen.items() if record})
 
     def histories(self) -> dict[str, History]:
@@ -76,7 +74,7 @@ class Ledger:
             if not info.smoke:
                 self.publish([info])
         except HardpanError as error:
-            log.warning(f"The ledger was not updated; mode=status will catch up. {error}")
+            warn(f"The ledger was not updated; mode=status will catch up. {error}")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -92,14 +90,14 @@ class Ledger:
     def append(self, record: Record) -> None:
         """Store a record, without secrets or home paths. Call it inside `writing`."""
         if isinstance(record, Promotion | Retraction) and (earlier := self.decisions()):
-            # Their order decides who holds a condition, and a teammate's clock may run ahead of ours.
+            # Their order decides which checkpoint is best, and a teammate's clock may run ahead of ours.
             record = record.model_copy(update={"at": max(record.at, earlier[-1].at + timedelta(microseconds=1))})
         name = f"{record.at.astimezone(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}-{record.event}.json"
         document = on_every_text(record.model_dump(mode="json"), shareable) | {"run_id": record.run_id}
         write_json(self.folder / "records" / record.run_id / name, RECORD, document)
 
     def decisions(self) -> list[Record]:
-        """Promotions and retractions. A damaged one is an error, since skipping it could name another holder."""
+        """Promotions and retractions. A damaged one is an error, since skipping it could name another checkpoint."""
         paths = [path for path in self._record_files() if path.endswith(("-promotion.json", "-retraction.json"))]
         return _in_order({path: _read_record(Path(path)) for path in paths})
 
