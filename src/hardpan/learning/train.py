@@ -11,9 +11,10 @@ from hardpan.config.keys import get_key
 from hardpan.errors import HardpanError, ModeFailed, Stopped
 from hardpan.evaluation.benchmark import batch_for, benchmark, plan
 from hardpan.learning.options import TrainOptions
-from hardpan.learning.stopping import StopRequest, check_resumable
+from hardpan.learning.stopping import StopRequest
 from hardpan.output import as_plain_data, say, warn
 from hardpan.runs.folder import Run, create_run, open_run
+from hardpan.runs.resuming import check_resumable
 from hardpan.runs.tracking import Tracker, track
 
 if TYPE_CHECKING:

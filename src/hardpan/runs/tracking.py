@@ -1,6 +1,5 @@
 """What a training loop needs around it: the folder's lock, its state, its scalars and its ledger entry."""
 
-import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from hardpan.config import Config
 from hardpan.errors import HardpanError, import_extra
+from hardpan.output import warn
 from hardpan.runs.folder import Run, state_change
 from hardpan.runs.info import Attempt, RunInfo
 from hardpan.runs.ledger.store import Ledger
@@ -20,7 +20,6 @@ from hardpan.storage.atomic import remove_unfinished
 if TYPE_CHECKING:
     from hardpan.runs.tensorboard_log import TensorboardLog
 
-log = logging.getLogger(__name__)
 
 # [s] Some shared file systems lock on one node only. A run that logged this recently elsewhere counts as alive.
 _HEARTBEAT = 60
@@ -51,7 +50,7 @@ class Tracker:
                 self._tensorboard.write(row)
         except (OSError, HardpanError) as error:
             if not self._warned:
-                log.warning(f"Training goes on, but scalars are being lost: {error}")
+                warn(f"Training goes on, but scalars are being lost: {error}")
             self._warned = True
 
     def end_as(self, state: str, cause: str | None = None) -> None:
@@ -78,7 +77,7 @@ class Tracker:
             progress = {} if self._iteration is None else {"iteration": self._iteration}
             Ledger(self._cfg.ledger_dir).publish_or_warn(self._run.set_state(state, cause, **progress))
         except HardpanError as failure:
-            log.warning(f"The run ended as {state}, which could not be recorded: {failure}")
+            warn(f"The run ended as {state}, which could not be recorded: {failure}")
         finally:
             if self._tensorboard:
                 self._tensorboard.close()
@@ -139,7 +138,7 @@ def _warn_if_wandb_is_missing(cfg: Config) -> None:
         try:
             import_extra("wandb", "wandb")
         except HardpanError as error:
-            log.warning(f"Training goes on without W&B. {error}")
+            warn(f"Training goes on without W&B. {error}")
 
 
 def _as_number(value: float | None) -> float | None:

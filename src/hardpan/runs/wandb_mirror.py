@@ -4,7 +4,6 @@ The process follows the file until its standard input closes, which also happens
 """
 
 import json
-import logging
 import math
 import os
 import select
@@ -19,14 +18,13 @@ from pathlib import Path
 from typing import Any
 
 from hardpan.config import Config
+from hardpan.output import warn
 from hardpan.runs.folder import Run
 from hardpan.runs.info import WandbRun
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.scalars import ITERATION, parse_row
 from hardpan.runs.wandb_access import WandbMode, within
 from hardpan.storage.redaction import on_every_text, shareable, without_secrets
-
-log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1.0
 # What a sweep agent or an enclosing W&B run exports would make this run join theirs.
@@ -62,10 +60,10 @@ class WandbMirror:
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
         if self._process.returncode:
-            log.warning(f"W&B may lack part of this run; metrics.jsonl has it all. See {self._folder}/mirror.log")
+            warn(f"W&B may lack part of this run; metrics.jsonl has it all. See {self._folder}/mirror.log")
         elif any(self._folder.glob("offline-run-*")):
             folder = shlex.quote(str(self._folder))
-            log.warning(f"W&B recorded this run offline. Upload it with: wandb sync {folder}/offline-run-*")
+            warn(f"W&B recorded this run offline. Upload it with: wandb sync {folder}/offline-run-*")
 
 
 def _command(run: Run, mode: str) -> list[str]:

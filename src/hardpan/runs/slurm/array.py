@@ -1,6 +1,5 @@
 """One Slurm array: its run folders, its code snapshot and its `sbatch`. A failure leaves nothing behind."""
 
-import logging
 import re
 import secrets
 import shutil
@@ -11,6 +10,7 @@ from pathlib import Path, PurePath, PurePosixPath
 
 from hardpan.config import Config
 from hardpan.errors import HardpanError
+from hardpan.output import warn
 from hardpan.runs.folder import Run, create_run
 from hardpan.runs.info import now
 from hardpan.runs.ledger.store import Ledger
@@ -28,8 +28,6 @@ from hardpan.runs.slurm.submissions import Point, Submission, SubmittedPoint, re
 from hardpan.runs.wandb_access import wandb_mode
 from hardpan.storage.atomic import write_text
 from hardpan.storage.redaction import on_every_text, without_secrets
-
-log = logging.getLogger(__name__)
 
 _NO_WANDB = (
     "These runs will go without W&B{where}: their curves stay in metrics.jsonl. "
@@ -97,7 +95,7 @@ class Array:
             if real := [info for info in infos if not info.smoke]:
                 Ledger(self._cfg.ledger_dir).publish(real)
         except (HardpanError, OSError) as error:
-            log.warning(f"The jobs are submitted, but not in the ledger until the next mode=status: {error}")
+            warn(f"The jobs are submitted, but not in the ledger until the next mode=status: {error}")
         return points
 
     def warn_without_wandb(self, pushed: bool) -> None:
@@ -108,13 +106,13 @@ class Array:
             probe = remote.run_on(self.site, ["bash", "-l"], probe_script(self.site, self._there(self._folder)))
             if probe.returncode:
                 cause = without_secrets(remote.last_line(probe.stderr))
-                log.warning(f"The site file's python and setup fail on {self.site.host}, so jobs may too: {cause}")
+                warn(f"The site file's python and setup fail on {self.site.host}, so jobs may too: {cause}")
                 return
             uses_wandb = remote.last_line(probe.stdout) == "wandb"
         else:
             return
         if self._cfg.mode == "train" and not self._cfg.smoke and not uses_wandb:
-            log.warning(_NO_WANDB.format(where=f" on {self.site.host}" if self.site.host else ""))
+            warn(_NO_WANDB.format(where=f" on {self.site.host}" if self.site.host else ""))
 
     def _pending_run(self, request: Request, undo: ExitStack) -> Run | None:
         if request.run:

@@ -1,4 +1,4 @@
-"""`mode=cancel` and `mode=sync`: stopping jobs, and fetching their work from a remote cluster."""
+"""Jobs after their submission: cancelling them, choosing those to start again, and fetching their work."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -10,12 +10,15 @@ from hardpan.output import say
 from hardpan.runs.folder import Run
 from hardpan.runs.info import LIVE_STATES, Job
 from hardpan.runs.ledger.store import Ledger
-from hardpan.runs.options import CancelOptions, SyncOptions
+from hardpan.runs.options import CancelOptions, ResubmitOptions, SyncOptions
 from hardpan.runs.references import split_pin
 from hardpan.runs.slurm import remote
+from hardpan.runs.slurm.array import Request
 from hardpan.runs.slurm.site import Site, site_for_host
 from hardpan.runs.slurm.submissions import SubmittedPoint, point_of, select_jobs
 from hardpan.runs.status import reconcile
+
+_RUN_FILES = ("config.yaml", "metrics.jsonl", "tensorboard/***")
 
 
 def run_cancel(cfg: Config, options: CancelOptions) -> dict[str, Any]:
@@ -60,7 +63,34 @@ def _scancel(jobs: list[Job]) -> None:
             raise HardpanError(f"scancel failed: {remote.last_line(done.stderr)}")
 
 
-_RUN_FILES = ("config.yaml", "metrics.jsonl", "tensorboard/***")
+def to_resubmit(cfg: Config, options: ResubmitOptions) -> list[Request]:
+    chosen = select_jobs(cfg.output_root, options.runs, options.sweep)
+    found = reconcile(chosen.runs, cfg)
+    if found.unreachable or len(found.infos) < len(chosen.runs):
+        raise HardpanError([*found.unreachable, *found.problems][0])
+    # Whoever cancelled a point meant it, so it starts again only when it is named.
+    left_alone = {*LIVE_STATES, "COMPLETED", *(() if options.runs else ("CANCELLED",))}
+    return [_run_again(cfg, run) for run in chosen.runs if found.infos[run.id].state not in left_alone] + [
+        Request(_placed(one.config(), cfg), one.point.command, one.point.overrides, point_id=one.point.point_id)
+        for one, state in chosen.other_states()
+        if state not in left_alone
+    ]
+
+
+def _run_again(given: Config, run: Run) -> Request:
+    info = run.info()
+    # The point that was submitted last holds the budget of a resumed run, and the resources that it asked for.
+    point = info.job and point_of(info.job, given.output_root)
+    cfg = _placed(point.config() if point else run.config(), given)
+    if cfg.cluster.scheduler == "none" and not cfg.dry_run:
+        remote.fetch_checkpoint(run, cfg.output_root, None)
+    return Request(cfg.updated({"resume": None}), info.command, [], run)
+
+
+def _placed(stored: Config, given: Config) -> Config:
+    """The stored config, with this command's folders and whatever it says about the cluster."""
+    places = {key: given.to_dict()[key] for key in ("output_root", "ledger_dir", "dry_run")}
+    return stored.with_pins_of(given, ["cluster"]).updated(places)
 
 
 def run_sync(cfg: Config, options: SyncOptions) -> dict[str, Any]:

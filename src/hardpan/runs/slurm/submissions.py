@@ -16,6 +16,7 @@ from hardpan.runs.slurm import remote
 from hardpan.runs.slurm.sacct import ask_sacct
 from hardpan.storage.documents import Format, read_json, read_model, write_json
 
+SWEEPS = "sweeps"
 SUBMISSION = Format("submission", version=1, max_megabytes=256)
 JOB_DOCUMENT = Format("job_document", version=1, max_megabytes=16)
 
@@ -39,9 +40,6 @@ class Submission(Stored):
     config_dirs: tuple[str, ...]  # copies, relative to the submission's folder
     array_id: str | None = None
     points: tuple[Point, ...]  # by array index
-
-
-SWEEPS = "sweeps"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,113 @@
+"""Submitting points: what is checked and said first, and which of them share an array."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hardpan.config import Config, fingerprint
+from hardpan.config.schema.cluster import minutes_of
+from hardpan.errors import HardpanError, Stopped
+from hardpan.output import say, warn
+from hardpan.runs.folder import open_run, runs_folder
+from hardpan.runs.resuming import check_resumable
+from hardpan.runs.slurm.array import Array, Request
+from hardpan.runs.slurm.snapshot import input_files
+from hardpan.runs.status import reconcile
+
+
+def with_its_run(request: Request) -> Request:
+    """A request as its job will run it. For `resume=RUN`, that is the run's own config under what was pinned."""
+    cfg, reference = request.cfg, getattr(request.cfg.options, "resume", None)
+    if not (run := request.run or (open_run(reference, cfg.output_root) if reference else None)):
+        return request
+    if run.path.parent.resolve() != runs_folder(cfg.output_root).resolve():
+        raise HardpanError(f"{run.id} lies outside output_root. Give output_root={run.path.parents[1]}")
+    if request.run is None:
+        info = run.info() if cfg.dry_run else reconcile([run], cfg).infos.get(run.id) or run.info()
+        if info.live:
+            cancel = cfg.next_command("mode=cancel", f"runs=[{run.id}]")
+            raise HardpanError(f"{run.id} is still {info.state}. To stop it first: {cancel}")
+        cfg = cfg.laid_over(run.config()).updated({"resume": None})
+        check_resumable(run, run.config(), cfg)
+    return replace(request, cfg=cfg, run=run)
+
+
+def submit(
+    requests: Sequence[Request], sweep: str, run_here: Callable[[Request], None]
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """A document for each request and, in a dry run, the batch scripts. Equal resources share one array."""
+    alike: dict[str, list[int]] = {}
+    for index, cfg in enumerate(request.cfg for request in requests):
+        alike.setdefault(fingerprint(cfg.cluster, cfg.choices["cluster"], cfg.smoke), []).append(index)
+    arrays = [Array([requests[index] for index in indices], sweep) for indices in alike.values()]
+    for warning in dict.fromkeys(warning for request in requests for warning in _warnings(request.cfg)):
+        warn(warning)
+    documents = [_document(request) for request in requests]
+    if requests[0].cfg.dry_run:
+        say("\n  ".join([f"Sweep {sweep} would submit:", *(request.command for request in requests)]))
+        for array in arrays:
+            array.warn_without_wandb(pushed=False)
+            say(f"\n{array.script}")
+        return documents, [array.script for array in arrays]
+    for array in arrays:
+        array.check_with_slurm()
+    _smoke_gate(requests, run_here)
+    for array, indices in zip(arrays, alike.values(), strict=True):
+        points = array.submit()
+        say(f"Submitted sweep {sweep} to {array.site.host or 'Slurm'}. Its logs go to {points[0].folder / 'logs'}")
+        for index, point in zip(indices, points, strict=True):
+            run_id = point.point.run_id
+            run_dir = run_id and runs_folder(requests[index].cfg.output_root) / run_id
+            documents[index] |= {"run_id": run_id, "job_id": point.job.job_id, "run_dir": run_dir}
+            say(f"  job {point.job.job_id}  {run_id or point.point.command}")
+    return documents, []
+
+
+def _document(request: Request) -> dict[str, Any]:
+    run = request.run
+    return {"run_id": run and run.id, "job_id": None, "run_dir": run and run.path, "command": request.command}
+
+
+def _warnings(cfg: Config) -> list[str]:
+    cluster, warnings = cfg.cluster, []
+    if cfg.mode == "train" and not cfg.smoke and minutes_of(cluster.time) <= minutes_of(cluster.short_time):
+        warnings.append(
+            f"cluster.time={cluster.time} is short for real training. "
+            f"At the limit a run saves and queues again, at most {cluster.max_requeues} times."
+        )
+    if cluster.gpus > 1:
+        warnings.append(f"cluster.gpus={cluster.gpus}, but a job uses one GPU. The others will stand idle.")
+    return warnings
+
+
+def _smoke_gate(requests: Sequence[Request], run_here: Callable[[Request], None]) -> None:
+    """Run a few seconds of each kind of point here. Points that differ only in numbers count as one kind."""
+    gated = [request for request in requests if request.cfg.cluster.smoke_gate and not request.cfg.smoke]
+    kinds = {fingerprint(request.cfg.choices, request.cfg.sim.soil_backend): request for request in reversed(gated)}
+    for request in reversed(kinds.values()):
+        say(f"Smoke test of: {request.command}")
+        try:
+            with tempfile.TemporaryDirectory() as scratch:
+                run_here(replace(request, cfg=_smoke_config(request.cfg, Path(scratch)), run=None))
+        except Stopped:
+            raise KeyboardInterrupt from None
+        except Exception as error:
+            cause = str(error) if isinstance(error, HardpanError) else f"{type(error).__name__}: {error}"
+            raise HardpanError(
+                f"The smoke test failed, so nothing was submitted: {cause}\n"
+                "Repeat it with smoke=true cluster=local, or skip it with cluster.smoke_gate=false."
+            ) from error
+
+
+def _smoke_config(real: Config, scratch: Path) -> Config:
+    """It reads what the job will read, and writes only under `scratch`."""
+    cfg = real.shrunk_for_smoke()
+    if cfg.mode != "train":
+        (scratch / "runs").symlink_to(runs_folder(cfg.output_root))
+    changes = {key: str(path) for key, path in input_files(cfg).items()}
+    changes |= {"batch": str(scratch / "batch")} if getattr(cfg.options, "batch", None) else {}
+    # This machine may lack the GPU and the cores that the job asks for.
+    changes |= {"output_root": str(scratch), "ledger_dir": str(scratch), "device": "auto", "threads": "auto"}
+    return cfg.updated(changes | {"cluster.scheduler": "none"})
