@@ -74,7 +74,7 @@ def test_a_key_of_a_later_release_asks_for_an_update():
 def test_the_configs_in_the_samples_open():
     submitted = SubmittedPoint(SAMPLES / "submission", read_submission(SAMPLES / "submission"), 0)
     assert submitted.config().options.policy == "scripted:dig"
-    assert stored_config(Workspace(SAMPLES / "workspace").leg.config, "the sample").mode == "workspace"
+    assert stored_config(Workspace(SAMPLES / "workspace").segment.config, "the sample").mode == "workspace"
 
 
 def test_an_older_run_resumes_with_the_earlier_value(add_key, cli, tmp_path):

@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 import signal
 import subprocess
@@ -15,10 +16,11 @@ from hardpan.policies.base import Actor
 from hardpan.policies.scripted import ScriptedPolicy
 from hardpan.runs.folder import open_run
 from hardpan.studies.workspace.digging import dig_workspace
-from hardpan.studies.workspace.folder import Workspace, holding
-from hardpan.studies.workspace.records import read_map
+from hardpan.studies.workspace.folder import Workspace, holding, read_map
 from hardpan.studies.workspace.site import lay_out_site
+from tests.builders.checkpoints import untrained_run
 from tests.builders.cli import Cli
+from tests.builders.configs import write_config
 from tests.builders.envs import SHARED_TURN
 from tests.builders.page_examples import run_examples
 
@@ -123,11 +125,11 @@ def test_it_stops_and_says_why_when_scoops_make_no_progress(cli):
 def test_ground_that_is_too_deep_is_told_from_soil_out_of_reach(far_height, expected):
     site = lay_out_site(cfg := load_config(["mode=workspace"]), cfg.options.workspace)
     settings = cfg.updated({"workspace.planner.reach": 3.6}).options.workspace
-    workspace = Mock(site=site, scoops=[], **{"journal.legs": []})
+    workspace = Mock(site=site, scoops=[], **{"journal.segments": []})
     workspace.surface.return_value = np.where(
         site.x < 5, site.target - 0.08, np.maximum(far_height, site.target - 0.08)
     )
-    assert dig_workspace(workspace, cfg, settings, ScriptedPolicy("dig"), print).startswith(expected)
+    assert dig_workspace(workspace, cfg, settings, ScriptedPolicy("dig")).startswith(expected)
 
 
 def test_soil_that_is_spilled_is_not_counted_as_dug(cli):
@@ -174,7 +176,7 @@ def test_going_back_keeps_every_attempt_and_the_users_notes(cli, left_alone, cop
     page = (copy / "scoop_ledger.md").read_text()
     assert r"HYPERLINK(1) \| too &lt;deep&gt;" in page
     assert "`workspace.max_scoops=2`" in page
-    assert Workspace(copy).leg.config["soil"]["name"] == "soft"
+    assert Workspace(copy).segment.config["soil"]["name"] == "soft"
 
 
 def test_going_back_with_nothing_changed_repeats_the_same_scoops(cli, left_alone, copy):
@@ -228,6 +230,51 @@ def test_the_sample_workspace_opens():
     workspace = Workspace(SAMPLE)
     assert [(attempt.scoop, attempt.outcome) for attempt in workspace.scoops] == [(1, "desired_full")]
     assert workspace.surface().min() < -0.1
+
+
+def test_the_sample_workspace_goes_on_with_its_machine_and_task_under_the_stored_names(cli, tmp_path):
+    folder = shutil.copytree(SAMPLE, tmp_path / "sample")
+    done = cli.json("mode=workspace", f"resume={folder}", "workspace.max_scoops=2")
+    assert [(row["scoop"], row["leg"]) for row in rows_of(done)] == [("1", "1"), ("2", "2")]
+    assert json.loads((folder / "workspace.json").read_text())["legs"][1]["changed"] == ["workspace.max_scoops=2"]
+    assert "## Segment 2" in (folder / "scoop_ledger.md").read_text()
+
+
+def test_a_policy_brings_its_own_machine_and_geometry_and_the_workspace_keeps_them(cli, tmp_path):
+    own = "machine.name=narrow", "machine.bucket.width=1.0", "task.rules.max_reach=7"
+    policy = f"policy={untrained_run(tmp_path, [1], *own).checkpoint_path(1)}"
+    assert "works from 2 to 7 m" in cli.refusal("mode=workspace", policy, "workspace.design.far=7.2")
+    begun = cli.json("mode=workspace", policy, "workspace.max_scoops=1")
+    assert begun["design_m3"] == pytest.approx(1.0 * 0.6 * (3.4 - 0.6 / np.tan(np.pi / 6)), rel=1e-3)
+
+    resume = "mode=workspace", f"resume={begun['workspace']}"
+    assert cli.json(*resume) == begun
+    other = cli(*resume, "policy=bundled:fee_excavation")
+    assert other.code == 0
+    assert "trained on another machine" in other.err
+    workspace = Workspace(Path(begun["workspace"]))
+    assert [len(segment.changed) for segment in workspace.journal.segments] == [0, 1]
+    assert (workspace.config().machine.name, workspace.config().task.rules.max_reach) == ("narrow", 7)
+
+
+def own_task(folder, *outcomes):
+    ends = ", ".join(["invalid_state", *outcomes, "time_out"])
+    write_config(folder, "task/own.yaml", f"defaults: [fee_excavation, _self_]\nname: own\nterminations: [{ends}]\n")
+    return "--config-dir", folder, "task=own"
+
+
+def test_a_task_without_scoops_is_refused(cli, tmp_path):
+    task = own_task(tmp_path, "{name: touched, func: depth_overshoot, kind: success}")
+    assert "dug in scoops, and the task own has none" in cli.refusal(*DIG, *task)
+    assert not cli.output_root.exists()
+
+
+@pytest.mark.parametrize(("kind", "negatives"), [("success", 0), ("truncation", 0), ("negative", 1)])
+def test_the_task_decides_which_outcomes_are_negative(cli, tmp_path, kind, negatives):
+    task = own_task(tmp_path, f"{{name: lifted, func: desired_full, kind: {kind}}}", "desired_full")
+    outcome = cli(*DIG, *task, "workspace.max_scoops=1", "json=true")
+    assert (rows_of(outcome.json)[0]["outcome"], outcome.json["negatives"]) == ("lifted", negatives)
+    assert f"To go back: python -m app --config-dir {tmp_path} mode=workspace" in outcome.err
 
 
 def test_the_manuals_examples_run(tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 """Digging scoop by scoop, each an ordinary episode, until the design is met or nothing more comes of it."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
@@ -13,18 +13,19 @@ from hardpan.config.names import TARGET_KINDS, TRENCH_PARTS
 from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.evaluation.rollout import sealed, seed_global_generators, side_effects_undone
 from hardpan.evaluation.setting import policy_settings
+from hardpan.output import say
 from hardpan.policies.base import Policy
 from hardpan.sim.terrain.maps import Grid, Terrains
-from hardpan.studies.workspace.folder import Workspace
+from hardpan.studies.workspace.folder import Attempt, Workspace, map_file
 from hardpan.studies.workspace.options import Planner, WorkspaceConfig
-from hardpan.studies.workspace.records import Attempt, Map, Site, map_file
-from hardpan.studies.workspace.report import Earthwork, measure_earthwork
+from hardpan.studies.workspace.site import Earthwork, Map, Site, measure_earthwork
 from hardpan.task.env import ExcavationEnv
 from hardpan.task.starts import StartStates, place_machine
 
 _AS_GOOD = 0.9  # of the best start's worth; among such starts the farthest goes first, as a stroke only runs inward
 _DOUBT = 0.5  # a start's worth is multiplied by this for each fruitless scoop from about there
 _NEARBY = 1.5  # spacings
+_POSES = 16  # drawn for an aim before it counts as out of reach
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,6 @@ def _under_bucket(
     leftward = grid.lane_width * (np.arange(grid.lanes_per_bucket) - (grid.lanes_per_bucket - 1) / 2)
     tines = (reach[..., None] + 1j * leftward) * np.exp(1j * bearing)[:, None, None]
     return values[grid.lane_of(tines.imag), grid.cell_of(tines.real)]
-
-
-_POSES = 16  # drawn for an aim before it counts as out of reach
 
 
 @dataclass(frozen=True)
@@ -158,17 +156,15 @@ def with_spill_returned(before: Map, after: Map, spill: float) -> Map:
     return refilled
 
 
-def dig_workspace(
-    workspace: Workspace, cfg: Config, settings: WorkspaceConfig, policy: Policy, on_attempt: Callable[[Attempt], None]
-) -> str:
+def dig_workspace(workspace: Workspace, cfg: Config, settings: WorkspaceConfig, policy: Policy) -> str:
     """Go on from the workspace's present map, and return why the digging stopped."""
     site, surface, digger = workspace.site, workspace.surface(), Digger(cfg, policy, workspace.site)
     before = measure_earthwork(site, surface, settings.tolerance)
-    recipes = [leg.recipe for leg in workspace.journal.legs]
+    recipes = [segment.recipe for segment in workspace.journal.segments]
     while True:
         scoops = workspace.scoops
         # What another policy or config failed at is worth another try.
-        tried = list(takewhile(lambda attempt: recipes[attempt.leg - 1] == recipes[-1], reversed(scoops)))
+        tried = list(takewhile(lambda attempt: recipes[attempt.segment - 1] == recipes[-1], reversed(scoops)))
         if reason := _reason_to_stop(before, settings, len(scoops), tried):
             return reason
         if not (aims := rank_aims(cfg, settings, site, surface, tried)):
@@ -181,8 +177,8 @@ def dig_workspace(
             attempt=number,
             scoop=len(scoops) + 1,
             from_attempt=workspace.attempt_of(len(scoops)),
-            leg=len(workspace.journal.legs),
-            policy=workspace.leg.policy,
+            segment=len(workspace.journal.segments),
+            policy=workspace.segment.policy,
             aim_reach_m=scoop.aim.reach,
             aim_bearing_rad=scoop.aim.bearing,
             outcome=scoop.outcome,
@@ -200,7 +196,10 @@ def dig_workspace(
             map_file=map_file(number),
         )
         workspace.add(attempt, scoop.surface)
-        on_attempt(attempt)
+        say(
+            f"scoop {attempt.scoop:3}  from {scoop.aim.reach:.1f} m at {scoop.aim.bearing:+.2f} rad  "
+            f"{scoop.outcome:22}  removed {attempt.removed_m3:.3f} m³, {after.remaining_m3:.3f} left"
+        )
         surface, before = scoop.surface, after
 
 

@@ -1,94 +1,118 @@
-"""A workspace on disk. The journal and the maps are its records; the ledger and the report are made from them."""
+"""A workspace on disk: a journal, a map for each attempt, and the ledger that is made from them.
+
+An attempt's row and its map share one file, so neither is saved without the other.
+"""
 
 import contextlib
 import csv
 import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from hardpan.config import Config, stored_config
 from hardpan.config.files import with_home
 from hardpan.errors import HardpanError, nearest_choice
+from hardpan.storage.archives import read_archive, write_archive
 from hardpan.storage.atomic import locked, remove_unfinished, write_text
-from hardpan.storage.documents import read_model, write_json
-from hardpan.studies.workspace.records import (
-    WORKSPACE,
-    WORKSPACE_MAP,
-    Attempt,
-    Journal,
-    Leg,
-    Map,
-    Site,
-    map_file,
-    read_map,
-    write_map,
-)
+from hardpan.storage.documents import Format, read_model, write_json
+from hardpan.studies.workspace.site import Map, Site
 from hardpan.viewing.markdown import code, plain, table
 
-_NOTES = {"problem": "What went wrong", "change": "What was changed", "reason": "Why"}
+WORKSPACE = Format(kind="workspace", version=1)
+WORKSPACE_MAP = Format(kind="workspace_map", version=1)
+WORKSPACES_FOLDER = "workspaces"
+_JOURNAL = "workspace.json"
+NOTES = {"problem": "What went wrong", "change": "What was changed", "reason": "Why"}
 _HEADER = (
     *("attempt", "scoop", "reach [m]", "bearing [rad]", "outcome", "expected [m³]", "bucket [m³]", "removed [m³]"),
     *("left before [m³]", "left after [m³]", "design met", "RMSE [m]", "map"),
 )
 
 
-def write_scoop_ledger(folder: Path, legs: Sequence[Leg], attempts: Sequence[Attempt], kept: Sequence[Attempt]) -> Path:
-    """`kept` are the attempts that led to the present map. Returns the CSV file."""
-    numbers = {attempt.attempt for attempt in kept}
-    write_text(folder / "scoop_ledger.csv", _as_csv(legs, attempts, numbers))
-    write_text(folder / "scoop_ledger.md", _as_markdown(folder.name, legs, attempts, numbers))
-    return folder / "scoop_ledger.csv"
+def _stored_name(field: str) -> str:
+    """The files call a segment a leg."""
+    return field.replace("segment", "leg")
 
 
-def _as_csv(legs: Sequence[Leg], attempts: Sequence[Attempt], kept: set[int]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow([*Attempt.model_fields, "kept", *_NOTES])
-    previous_leg = 0
-    for attempt in attempts:
-        notes = [getattr(legs[attempt.leg - 1], name) if attempt.leg != previous_leg else None for name in _NOTES]
-        writer.writerow(map(_cell, [*attempt.model_dump().values(), int(attempt.attempt in kept), *notes]))
-        previous_leg = attempt.leg
-    return text.getvalue()
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config |= ConfigDict(alias_generator=_stored_name, validate_by_name=True, serialize_by_alias=True)
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, float):
-        return f"{round(value, 9) + 0.0:.9g}"
-    # A spreadsheet would run such text as a formula.
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+class Segment(_Record):
+    """A stretch of work by one policy under one config. Going back, or changing either, begins the next."""
+
+    began: str
+    from_attempt: int  # whose map it began on; 0 is the undug site
+    policy: str
+    reference: str  # loads the policy again
+    config: dict[str, Any]
+    recipe: str  # a hash of all that decides what a scoop does
+    changed: list[str]  # since the segment before
+    problem: str | None
+    change: str | None
+    reason: str | None
 
 
-def _as_markdown(name: str, legs: Sequence[Leg], attempts: Sequence[Attempt], kept: set[int]) -> str:
-    lines = [f"# Scoop ledger of {plain(name)}", ""]
-    for number, leg in enumerate(legs, start=1):
-        start = "the undug site"
-        if leg.from_attempt:
-            start = f"the map after scoop {attempts[leg.from_attempt - 1].scoop} (attempt {leg.from_attempt})"
-        lines += [f"## Leg {number}: {plain(leg.policy)}", "", f"- Began {plain(leg.began)}, on {start}."]
-        lines += [f"- {title}: {plain(note)}" for key, title in _NOTES.items() if (note := getattr(leg, key))]
-        lines += [f"- Differs from the leg before: {', '.join(map(code, leg.changed))}"] if leg.changed else []
-        rows = [_row(attempt, attempt.attempt in kept) for attempt in attempts if attempt.leg == number]
-        lines += ["", *(table(_HEADER, rows) if rows else ["No attempts."]), ""]
-    return "\n".join(lines)
+class Journal(_Record):
+    segments: list[Segment] = Field(min_length=1)
+    stopped: str | None  # why; None while at work, and after a kill
 
 
-def _row(attempt: Attempt, kept: bool) -> list[str]:
-    volumes = attempt.expected_useful_m3, attempt.bucket_m3, attempt.removed_m3
-    return [
-        str(attempt.attempt),
-        str(attempt.scoop) if kept else f"{attempt.scoop} (undone)",
-        f"{attempt.aim_reach_m:.2f}",
-        f"{attempt.aim_bearing_rad:.3f}",
-        plain(attempt.outcome),
-        *(f"{volume:.3f}" for volume in (*volumes, attempt.remaining_before_m3, attempt.remaining_after_m3)),
-        f"{attempt.met_share:.0%}",
-        f"{attempt.rmse_m:.3f}",
-        code(attempt.map_file),
-    ]
+class Attempt(_Record):
+    """One row of the scoop ledger."""
+
+    attempt: int  # counts all, also those that were gone back on
+    scoop: int  # counts those that led to this map
+    from_attempt: int
+    segment: int
+    policy: str
+    aim_reach_m: float
+    aim_bearing_rad: float
+    outcome: str
+    seconds: float
+    expected_useful_m3: float
+    bucket_m3: float
+    spilled_m3: float  # cut, and put back
+    removed_m3: float  # gone from the map
+    overdug_m3: float  # the part of that from below the design
+    remaining_before_m3: float
+    remaining_after_m3: float
+    met_share: float
+    rmse_m: float
+    max_error_m: float
+    map_file: str
+
+    @property
+    def useful_m3(self) -> float:
+        return self.remaining_before_m3 - self.remaining_after_m3
 
 
-WORKSPACES_FOLDER = "workspaces"
-_JOURNAL = "workspace.json"
+def map_file(attempt: int) -> str:
+    return f"maps/attempt_{attempt:04}.npz"
+
+
+def write_map(path: Path, site: Site, surface: Map, attempt: Attempt | None) -> None:
+    header = {"cell_area": site.cell_area, "attempt": attempt and attempt.model_dump()}
+    maps = {"ground": site.ground, "target": site.target, "surface": surface}
+    write_archive(path, WORKSPACE_MAP, header, {"x": site.x, "y": site.y, **maps})
+
+
+def read_map(path: Path) -> tuple[Site, Map, Attempt | None]:
+    header, arrays = read_archive(path, WORKSPACE_MAP)
+    try:
+        surface = arrays.pop("surface")
+        site = Site(cell_area=float(header["cell_area"]), **arrays)
+        for heights in (surface, site.ground, site.target):
+            if heights.shape != (len(site.y), len(site.x)) or heights.dtype != np.float32:
+                raise ValueError("a map does not fit the grid")
+        return site, surface, None if header["attempt"] is None else Attempt.model_validate(header["attempt"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise WORKSPACE_MAP.damaged(path, str(error).splitlines()[0]) from error
 
 
 def locate_workspace(reference: str, output_root: Path) -> Path:
@@ -104,15 +128,15 @@ def locate_workspace(reference: str, output_root: Path) -> Path:
     )
 
 
-def interrupted_workspaces(output_root: Path, like: Leg) -> Iterator[Path]:
-    """Those that were begun with this leg's recipe and label, never changed, and never came to an end. Newest first."""
+def interrupted_workspaces(output_root: Path, like: Segment) -> Iterator[Path]:
+    """Those with only this segment's recipe and label that never came to an end. Newest first."""
     for path in sorted((output_root / WORKSPACES_FOLDER).glob(f"*/{_JOURNAL}"), reverse=True):
         try:
             journal = read_model(path, WORKSPACE, Journal)
         except HardpanError:
             continue
-        alike = (leg.recipe == like.recipe and leg.config.get("label") == like.config["label"] for leg in journal.legs)
-        if journal.stopped is None and all(alike):
+        begun_as = {(segment.recipe, segment.config.get("label")) for segment in journal.segments}
+        if journal.stopped is None and begun_as == {(like.recipe, like.config["label"])}:
             yield path.parent.absolute()
 
 
@@ -132,24 +156,33 @@ class Workspace:
             remove_unfinished(place, "")
 
     @classmethod
-    def create(cls, folder: Path, site: Site, leg: Leg) -> "Workspace":
+    def create(cls, folder: Path, site: Site, segment: Segment) -> "Workspace":
         write_map(folder / map_file(0), site, site.ground, None)
-        write_json(folder / _JOURNAL, WORKSPACE, Journal(legs=[leg], stopped=None).model_dump())
+        write_json(folder / _JOURNAL, WORKSPACE, Journal(segments=[segment], stopped=None).model_dump())
         return cls(folder)
 
     @property
-    def leg(self) -> Leg:
-        return self.journal.legs[-1]
+    def segment(self) -> Segment:
+        return self.journal.segments[-1]
 
     @property
     def scoops(self) -> list[Attempt]:
         """The attempts that led to the present map, in order."""
-        at_work = self.attempts and self.attempts[-1].leg == len(self.journal.legs)
-        line, number = [], len(self.attempts) if at_work else self.leg.from_attempt
+        at_work = self.attempts and self.attempts[-1].segment == len(self.journal.segments)
+        line, number = [], len(self.attempts) if at_work else self.segment.from_attempt
         while number:
             line.append(self.attempts[number - 1])
             number = line[-1].from_attempt
         return line[::-1]
+
+    def config(self, segment: Segment | None = None) -> Config:
+        """By default the present segment's."""
+        return stored_config((segment or self.segment).config, self.folder)
+
+    def negatives(self) -> list[Attempt]:
+        """Those of `scoops` whose outcome is a negative in the task that they were dug under."""
+        kinds = [self.config(segment).task.outcome_kinds for segment in self.journal.segments]
+        return [scoop for scoop in self.scoops if kinds[scoop.segment - 1].get(scoop.outcome) == "negative"]
 
     def attempt_of(self, scoop: int) -> int:
         scoops = self.scoops
@@ -160,8 +193,8 @@ class Workspace:
     def surface(self) -> Map:
         return read_map(self.folder / map_file(self.attempt_of(len(self.scoops))))[1]
 
-    def begin_leg(self, leg: Leg) -> None:
-        self._save(Journal(legs=[*self.journal.legs, leg], stopped=None))
+    def begin_segment(self, segment: Segment) -> None:
+        self._save(Journal(segments=[*self.journal.segments, segment], stopped=None))
 
     def add(self, attempt: Attempt, surface: Map) -> None:
         write_map(self.folder / attempt.map_file, self.site, surface, attempt)
@@ -169,10 +202,14 @@ class Workspace:
         self.write_ledger()
 
     def write_ledger(self) -> Path:
-        return write_scoop_ledger(self.folder, self.journal.legs, self.attempts, self.scoops)
+        """Returns the CSV file."""
+        rows = self.journal.segments, self.attempts, {scoop.attempt for scoop in self.scoops}
+        write_text(self.folder / "scoop_ledger.csv", _as_csv(*rows))
+        write_text(self.folder / "scoop_ledger.md", _as_markdown(self.folder.name, *rows))
+        return self.folder / "scoop_ledger.csv"
 
     def mark_stopped(self, reason: str) -> None:
-        self._save(Journal(legs=self.journal.legs, stopped=reason))
+        self._save(Journal(segments=self.journal.segments, stopped=reason))
 
     def _save(self, journal: Journal) -> None:
         write_json(self.folder / _JOURNAL, WORKSPACE, journal.model_dump())
@@ -182,13 +219,62 @@ class Workspace:
         """Going by the highest number makes a missing map an error, where counting would write over later ones."""
         numbers = (path.stem.removeprefix("attempt_") for path in self.folder.glob("maps/attempt_*.npz"))
         saved = [int(number) for number in numbers if number.isdecimal()]
-        return max([*saved, *(leg.from_attempt for leg in self.journal.legs)])
+        return max([*saved, *(segment.from_attempt for segment in self.journal.segments)])
 
     def _read_attempt(self, number: int) -> Attempt:
         path = self.folder / map_file(number)
         attempt = read_map(path)[2]
         if attempt is None or not 0 <= attempt.from_attempt < attempt.attempt == number:
             raise WORKSPACE_MAP.damaged(path, f"it is not attempt {number}")
-        if not 1 <= attempt.leg <= len(self.journal.legs):
-            raise WORKSPACE_MAP.damaged(path, f"{_JOURNAL} has no leg {attempt.leg}")
+        if not 1 <= attempt.segment <= len(self.journal.segments):
+            raise WORKSPACE_MAP.damaged(path, f"{_JOURNAL} has no segment {attempt.segment}")
         return attempt
+
+
+def _as_csv(segments: Sequence[Segment], attempts: Sequence[Attempt], kept: set[int]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow([*map(_stored_name, Attempt.model_fields), "kept", *NOTES])
+    previous = 0
+    for attempt in attempts:
+        notes = [getattr(segments[attempt.segment - 1], key) if attempt.segment != previous else None for key in NOTES]
+        writer.writerow(map(_cell, [*attempt.model_dump().values(), int(attempt.attempt in kept), *notes]))
+        previous = attempt.segment
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return f"{round(value, 9) + 0.0:.9g}"
+    # A spreadsheet would run such text as a formula.
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def _as_markdown(name: str, segments: Sequence[Segment], attempts: Sequence[Attempt], kept: set[int]) -> str:
+    lines = [f"# Scoop ledger of {plain(name)}", ""]
+    for number, segment in enumerate(segments, start=1):
+        start = "the undug site"
+        if segment.from_attempt:
+            start = f"the map after scoop {attempts[segment.from_attempt - 1].scoop} (attempt {segment.from_attempt})"
+        lines += [f"## Segment {number}: {plain(segment.policy)}", "", f"- Began {plain(segment.began)}, on {start}."]
+        lines += [f"- {title}: {plain(note)}" for key, title in NOTES.items() if (note := getattr(segment, key))]
+        if segment.changed:
+            lines.append(f"- Differs from the segment before: {', '.join(map(code, segment.changed))}")
+        rows = [_row(attempt, attempt.attempt in kept) for attempt in attempts if attempt.segment == number]
+        lines += ["", *(table(_HEADER, rows) if rows else ["No attempts."]), ""]
+    return "\n".join(lines)
+
+
+def _row(attempt: Attempt, kept: bool) -> list[str]:
+    volumes = attempt.expected_useful_m3, attempt.bucket_m3, attempt.removed_m3
+    return [
+        str(attempt.attempt),
+        str(attempt.scoop) if kept else f"{attempt.scoop} (undone)",
+        f"{attempt.aim_reach_m:.2f}",
+        f"{attempt.aim_bearing_rad:.3f}",
+        plain(attempt.outcome),
+        *(f"{volume:.3f}" for volume in (*volumes, attempt.remaining_before_m3, attempt.remaining_after_m3)),
+        f"{attempt.met_share:.0%}",
+        f"{attempt.rmse_m:.3f}",
+        code(attempt.map_file),
+    ]

@@ -1,145 +1,162 @@
 """`mode=workspace`: begin or reopen a workspace, dig it and report."""
 
 import contextlib
-import shlex
+import hashlib
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
-from hardpan.config import Config, stored_config
+from hardpan.config import Config, differences, fingerprint
 from hardpan.config.keys import leaves
+from hardpan.config.root import without_added_keys
 from hardpan.errors import HardpanError
 from hardpan.evaluation.batch import Batch
 from hardpan.evaluation.setting import for_policy, policy_settings
 from hardpan.output import say
+from hardpan.policies.base import Policy
+from hardpan.policies.loading import load_policy
+from hardpan.sim.runtime import resolve_device
 from hardpan.sim.terrain.maps import Grid
 from hardpan.storage.atomic import LockedError
+from hardpan.storage.redaction import on_every_text, without_secrets
+from hardpan.studies.workspace.digging import dig_workspace
 from hardpan.studies.workspace.folder import (
+    NOTES,
     WORKSPACES_FOLDER,
+    Segment,
     Workspace,
     holding,
     interrupted_workspaces,
     locate_workspace,
 )
 from hardpan.studies.workspace.options import WorkspaceOptions
-from hardpan.studies.workspace.records import Attempt
-from hardpan.studies.workspace.site import lay_out_site, with_map_for
-
-if TYPE_CHECKING:
-    from hardpan.policies.base import Policy
-
+from hardpan.studies.workspace.report import summarise_workspace, summary_table, write_workspace_report
+from hardpan.studies.workspace.site import Site, lay_out_site, with_map_for
 
 _SITE_KEYS = ("workspace.target", "workspace.survey", "workspace.design")
+_SHAPING = ("seed", "machine", "task", "soil_model", "soil", "sim", "workspace")  # what decides how a scoop goes
 
 
 def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
     with contextlib.ExitStack() as held:
         workspace, cfg, policy = (_reopened if options.resume else _begun)(cfg, options, held)
-        return _dig_and_report(workspace, cfg, policy)
-
-
-def _begun(cfg: Config, options: WorkspaceOptions, held: contextlib.ExitStack) -> tuple[Workspace, Config, "Policy"]:
-    """A new workspace, or the one that this same command was killed in."""
-    from hardpan.studies.workspace.legs import first_leg
-
-    cfg, policy = _with_policy(cfg, str(options.policy))
-    cfg = with_map_for(cfg, options.workspace.design)
-    site = lay_out_site(cfg, options.workspace)
-    leg = first_leg(cfg, options, policy, site)
-    for folder in interrupted_workspaces(cfg.output_root, leg):
-        with contextlib.suppress(LockedError):
-            held.enter_context(holding(folder))
-            return _carried_on(Workspace(folder), cfg, policy)
-    name = Batch.new(cfg.output_root, cfg.label or policy.name).folder.name
-    folder = cfg.output_root.absolute() / WORKSPACES_FOLDER / name
-    held.enter_context(holding(folder))
-    return Workspace.create(folder, site, leg), cfg, policy
-
-
-def _reopened(
-    given: Config, options: WorkspaceOptions, held: contextlib.ExitStack
-) -> tuple[Workspace, Config, "Policy"]:
-    folder = locate_workspace(str(options.resume), given.output_root)
-    held.enter_context(holding(folder))
-    workspace = Workspace(folder)
-    stored = stored_config(workspace.leg.config, folder)
-    before = dict(leaves({"workspace": stored.to_dict()["workspace"]}))
-    kept = {key: value for key, value in before.items() if not given.pins(key)}
-    cfg = given.laid_over(stored).with_defaults(kept)
-    cfg, policy = _with_policy(cfg, options.policy or workspace.leg.reference, begun=True)
-    cfg = cfg if given.pins("task.map") else cfg.with_defaults({"task.map": stored.task.map})
-    same_site = Grid.of(cfg.task.map, cfg.machine) == Grid.of(stored.task.map, stored.machine)
-    if same_site and any(key.startswith(_SITE_KEYS) for key in before.keys() - kept.keys()):
-        site, old = lay_out_site(cfg, cast(WorkspaceOptions, cfg.options).workspace), workspace.site
-        same_site = np.array_equal(site.ground, old.ground) and np.array_equal(site.target, old.target)
-    if not same_site:
-        raise HardpanError(
-            f"{folder.name} keeps its design, survey and map. For others begin a new workspace, which may take this "
-            f"one's ground: {shlex.quote(f'workspace.survey={folder}/final_surface.csv')}"
-        )
-    return _carried_on(workspace, cfg, policy)
-
-
-def _carried_on(workspace: Workspace, cfg: Config, policy: "Policy") -> tuple[Workspace, Config, "Policy"]:
-    from hardpan.studies.workspace.legs import next_leg
-
-    if leg := next_leg(workspace, cfg, cast(WorkspaceOptions, cfg.options), policy):
-        workspace.begin_leg(leg)
-    say(f"Resuming after scoop {len(workspace.scoops)}.")
-    return workspace, cfg, policy
-
-
-def _with_policy(cfg: Config, reference: str, *, begun: bool = False) -> tuple[Config, "Policy"]:
-    """The policy, and the config with what it was made for, unless the work has `begun` on a task that it fits.
-
-    All misfits are refused here.
-    """
-    from hardpan.policies.loading import load_policy
-    from hardpan.sim.runtime import resolve_device
-
-    if not cfg.sim.update_heights:
-        raise HardpanError("sim.update_heights=false leaves the ground as it was, so no trench would come of it.")
-    resolve_device(cfg)
-    policy = load_policy(reference, cfg.output_root, cfg.ledger_dir)
-    if not begun:
-        cfg = for_policy(cfg, policy)
-    elif policy.config and policy.config.task.turn != cfg.task.turn:
-        cfg = for_policy(cfg.updated({"machine": cfg.machine}), policy)
-    if not cfg.task.is_scoop:
-        raise HardpanError(f"A workspace is dug in scoops, and the task {cfg.task.name} ends in none.")
-    policy_settings(cfg, policy)
-    # No table of start states is made, so its size must not limit the map's.
-    cfg = cfg.with_defaults({"task.starts.count": 1})
-    return cfg, policy
-
-
-def _dig_and_report(workspace: Workspace, cfg: Config, policy: "Policy") -> dict[str, Any]:
-    from hardpan.studies.workspace.digging import dig_workspace
-    from hardpan.studies.workspace.report import summarise_workspace, summary_table, write_workspace_report
-
-    settings, folder = cast(WorkspaceOptions, cfg.options).workspace, workspace.folder
-    say(f"{policy.name} digs in {folder}")
-    ledger = workspace.write_ledger()
-    stopped = dig_workspace(workspace, cfg, settings, policy, lambda attempt: say(_progress(attempt)))
-
-    site, surface, scoops = workspace.site, workspace.surface(), workspace.scoops
-    summary = summarise_workspace(site, surface, scoops, settings)
-    table = summary_table(summary, settings)
-    files: dict[str, Path] = write_workspace_report(folder, site, surface, scoops, table, stopped)
-    workspace.mark_stopped(stopped)
+        settings, folder = _options(cfg).workspace, workspace.folder
+        say(f"{policy.name} digs in {folder}")
+        ledger = workspace.write_ledger()
+        stopped = dig_workspace(workspace, cfg, settings, policy)
+        summary = summarise_workspace(workspace, settings)
+        table = summary_table(summary, settings)
+        files = write_workspace_report(workspace, table, stopped)
+        workspace.mark_stopped(stopped)
     say(f"Stopped. {stopped}", "bold")
     say(table)
     say(f"\nReport: {files['report']}\nLedger: {ledger}")
     if not summary["accepted"]:
-        again = cfg.next_command("mode=workspace", f"resume={folder}")
-        say(f"To go back: {again} from_scoop=N policy=P problem=... change=... reason=...")
+        blanks = "from_scoop=N", "policy=P", *(f"{note}=..." for note in NOTES)
+        say(f"To go back: {cfg.next_command('mode=workspace', f'resume={folder}', *blanks)}")
     places = {"workspace": folder, "scoop_ledger": ledger, **files}
     return summary | {"attempts": len(workspace.attempts), "stopped": stopped} | places
 
 
-def _progress(attempt: Attempt) -> str:
-    return (
-        f"scoop {attempt.scoop:3}  from {attempt.aim_reach_m:.1f} m at {attempt.aim_bearing_rad:+.2f} rad  "
-        f"{attempt.outcome:22}  removed {attempt.removed_m3:.3f} m³, {attempt.remaining_after_m3:.3f} left"
+def _begun(cfg: Config, options: WorkspaceOptions, held: contextlib.ExitStack) -> tuple[Workspace, Config, Policy]:
+    """A new workspace, or the one that this same command was killed in."""
+    policy = load_policy(str(options.policy), cfg.output_root, cfg.ledger_dir)
+    cfg = with_map_for(_fit_to_dig(for_policy(cfg, policy), policy), options.workspace.design)
+    site = lay_out_site(cfg, options.workspace)
+    segment = _segment(cfg, policy, site)
+    for folder in interrupted_workspaces(cfg.output_root, segment):
+        with contextlib.suppress(LockedError):
+            held.enter_context(holding(folder))
+            return _carried_on(Workspace(folder), cfg, policy), cfg, policy
+    name = Batch.new(cfg.output_root, cfg.label or policy.name).folder.name
+    folder = cfg.output_root.absolute() / WORKSPACES_FOLDER / name
+    held.enter_context(holding(folder))
+    return Workspace.create(folder, site, segment), cfg, policy
+
+
+def _reopened(given: Config, options: WorkspaceOptions, held: contextlib.ExitStack) -> tuple[Workspace, Config, Policy]:
+    """The workspace keeps its machine and its task, but a policy that drives other joints brings its own task."""
+    folder = locate_workspace(str(options.resume), given.output_root)
+    held.enter_context(holding(folder))
+    workspace = Workspace(folder)
+    stored, reference = workspace.config(), options.policy or workspace.segment.reference
+    before = dict(leaves({"workspace": stored.to_dict()["workspace"]}))
+    kept = {key: value for key, value in before.items() if not given.pins(key)}
+    cfg = given.laid_over(stored).with_defaults(kept)
+
+    policy = load_policy(reference, cfg.output_root, cfg.ledger_dir)
+    task = {} if policy.config and policy.config.task.turn != cfg.task.turn else {"task": cfg.task}
+    settled = for_policy(cfg.updated({"machine": cfg.machine, "soil_model": cfg.soil_model, **task}), policy)
+    layout = {} if given.pins("task.map") else {"task.map": stored.task.map}
+    cfg = _fit_to_dig(cfg.with_defaults({"task": settled.task, **task, **layout}), policy)
+
+    same_site = Grid.of(cfg.task.map, cfg.machine) == Grid.of(stored.task.map, stored.machine)
+    if same_site and any(key.startswith(_SITE_KEYS) for key in before.keys() - kept.keys()):
+        site, old = lay_out_site(cfg, _options(cfg).workspace), workspace.site
+        same_site = np.array_equal(site.ground, old.ground) and np.array_equal(site.target, old.target)
+    if not same_site:
+        anew = cfg.next_command("mode=workspace", f"policy={reference}", f"workspace.survey={folder}/final_surface.csv")
+        raise HardpanError(f"{folder.name} keeps its design, survey and map. Begin another on its ground: {anew}")
+    return _carried_on(workspace, cfg, policy), cfg, policy
+
+
+def _fit_to_dig(cfg: Config, policy: Policy) -> Config:
+    """All misfits are refused here, before anything is written."""
+    if not cfg.sim.update_heights:
+        raise HardpanError("sim.update_heights=false leaves the ground as it was, so no trench would come of it.")
+    if not cfg.task.is_scoop:
+        raise HardpanError(
+            f"A workspace is dug in scoops, and the task {cfg.task.name} has none: its outcomes are "
+            f"{', '.join(cfg.task.outcomes)}. Choose a policy or a task that ends with a filled bucket."
+        )
+    resolve_device(cfg)
+    policy_settings(cfg, policy)
+    # No table of start states is made, so its size must not limit the map's.
+    return cfg.with_defaults({"task.starts.count": 1})
+
+
+def _carried_on(workspace: Workspace, cfg: Config, policy: Policy) -> Workspace:
+    """A new segment begins, unless the command only goes on with the present one."""
+    present, segment = workspace.segment, _segment(cfg, policy, workspace.site)
+    changes = differences(_shaping(workspace.config().to_dict()), _shaping(segment.config))
+    changed = [f"policy={segment.policy}"] if segment.policy != present.policy else []
+    changed += [f"{key}={new}" for key, (_, new) in changes.items()]
+    head, from_scoop = workspace.attempt_of(len(workspace.scoops)), _options(cfg).from_scoop
+    start = head if from_scoop is None else workspace.attempt_of(from_scoop)
+
+    new_notes = any(getattr(segment, name) not in (None, getattr(present, name)) for name in NOTES)
+    # A command that went back and was then killed is simply typed again.
+    repeated = workspace.journal.stopped is None and start == present.from_attempt
+    if segment.recipe != present.recipe or changed or new_notes or (start != head and not repeated):
+        workspace.begin_segment(segment.model_copy(update={"from_attempt": start, "changed": changed}))
+    say(f"Resuming after scoop {len(workspace.scoops)}.")
+    return workspace
+
+
+def _segment(cfg: Config, policy: Policy, site: Site) -> Segment:
+    """As if it were the first."""
+    described = policy.describe()
+    reference = described["reference"]
+    # The site enters by its maps, and a greater limit on scoops only carries the same work further.
+    shaping = _shaping(without_added_keys(cfg))
+    shaping["workspace"] = {name: shaping["workspace"][name] for name in ("tolerance", "planner")}
+    maps = hashlib.sha256(site.ground.tobytes() + site.target.tobytes()).hexdigest()
+    texts = {"policy": policy.name, "config": cfg.to_dict(), **cfg.options.model_dump(include=set(NOTES))}
+    return Segment(
+        began=datetime.now(UTC).isoformat(timespec="seconds"),
+        from_attempt=0,
+        reference=str(Path(reference).absolute()) if Path(reference).is_file() else reference,
+        recipe=fingerprint(described["sha256"] or reference, maps, shaping),
+        changed=[],
+        **on_every_text(texts, without_secrets),
     )
+
+
+def _shaping(config: dict[str, Any]) -> dict[str, Any]:
+    return {name: config[name] for name in _SHAPING if name in config}
+
+
+def _options(cfg: Config) -> WorkspaceOptions:
+    return cast(WorkspaceOptions, cfg.options)

@@ -91,12 +91,7 @@ def _text(path: Path) -> str:
     raw = read_limited(path, "profile", _MAX_MEGABYTES)
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise HardpanError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
-    try:
-        text = decoded(raw)
-    except UnicodeDecodeError:
-        # Whichever code page this is, a letter that it gets wrong can turn no number into another.
-        text = raw.decode("cp1252", errors="replace")
-    return unicodedata.normalize("NFKC", text.translate(_DASHES)).lower()
+    return unicodedata.normalize("NFKC", decoded(raw).translate(_DASHES)).lower()
 
 
 def _rows(text: str, delimiter: str, path: Path) -> Iterator[Row]:

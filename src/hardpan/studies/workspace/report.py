@@ -1,7 +1,6 @@
 """What a workspace ends with: its figures, its final surface and a picture of it."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,58 +9,20 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hardpan.storage.atomic import write_text
+from hardpan.studies.workspace.folder import Workspace, write_map
 from hardpan.studies.workspace.options import WorkspaceConfig
-from hardpan.studies.workspace.records import Attempt, Map, Site, write_map
+from hardpan.studies.workspace.site import Map, measure_earthwork
 from hardpan.viewing.ground import FAULT, SOIL_LINE, draw_plan, draw_section, save_figure
 from hardpan.viewing.markdown import plain
 from hardpan.viewing.tables import Table
 
 
-@dataclass(frozen=True)
-class Earthwork:
-    design_m3: float
-    removed_m3: float
-    remaining_m3: float
-    overdig_m3: float
-    # These four cover the design's area, and whatever was dug deeper than the tolerance outside it.
-    met_share: float
-    rmse_m: float
-    max_error_m: float
-    max_overdig_m: float
-
-    @property
-    def dug_share(self) -> float:
-        return 1 - self.remaining_m3 / self.design_m3
-
-    def is_accepted(self, tolerance: float, accepted_share: float) -> bool:
-        return self.met_share >= accepted_share and self.rmse_m <= tolerance
-
-
-def measure_earthwork(site: Site, surface: Map, tolerance: float) -> Earthwork:
-    ground, target, present = (heights.astype(float) for heights in (site.ground, site.target, surface))
-    error = present - target
-    judged = error[(target < ground) | (error < -tolerance)]
-    return Earthwork(
-        design_m3=site.cell_area * float((ground - target).sum()),
-        removed_m3=site.cell_area * float((ground - present).sum()),
-        remaining_m3=site.cell_area * float(np.maximum(error, 0).sum()),
-        overdig_m3=site.cell_area * float(np.maximum(-error, 0).sum()),
-        met_share=float(np.mean(np.abs(judged) <= tolerance)),
-        rmse_m=float(np.sqrt(np.mean(judged**2))),
-        max_error_m=float(np.abs(judged).max()),
-        max_overdig_m=max(0.0, -float(error.min())),
-    )
-
-
-Summary = dict[str, Any]
-
-
-def summarise_workspace(site: Site, surface: Map, scoops: Sequence[Attempt], settings: WorkspaceConfig) -> Summary:
-    work = measure_earthwork(site, surface, settings.tolerance)
+def summarise_workspace(workspace: Workspace, settings: WorkspaceConfig) -> dict[str, Any]:
+    work, scoops = measure_earthwork(workspace.site, workspace.surface(), settings.tolerance), workspace.scoops
     seconds = sum(scoop.seconds + settings.dump_seconds for scoop in scoops)
     return {
         "scoops": len(scoops),
-        "negatives": sum(scoop.is_negative for scoop in scoops),
+        "negatives": len(workspace.negatives()),
         **asdict(work),
         "dug_share": work.dug_share,
         "working_seconds": seconds,
@@ -71,7 +32,7 @@ def summarise_workspace(site: Site, surface: Map, scoops: Sequence[Attempt], set
     }
 
 
-def summary_table(summary: Summary, settings: WorkspaceConfig) -> Table:
+def summary_table(summary: dict[str, Any], settings: WorkspaceConfig) -> Table:
     rate = summary["m3_per_hour"]
     rows = [
         ["Scoops", "{scoops}, of which {negatives} negative"],
@@ -87,14 +48,13 @@ def summary_table(summary: Summary, settings: WorkspaceConfig) -> Table:
     return Table("Result", ["what", "value"], [[what, value.format(**summary)] for what, value in rows], rule)
 
 
-def write_workspace_report(
-    folder: Path, site: Site, surface: Map, scoops: Sequence[Attempt], result: Table, stopped: str
-) -> dict[str, Path]:
+def write_workspace_report(workspace: Workspace, result: Table, stopped: str) -> dict[str, Path]:
+    folder, site, surface, scoops = workspace.folder, workspace.site, workspace.surface(), workspace.scoops
     files = {"final_surface": "final_surface.npz", "picture": "final_surface.png", "report": "report.md"}
     write_map(folder / files["final_surface"], site, surface, scoops[-1] if scoops else None)
     profile = (f"{x:.4f},{height:.4f}\n" for x, height in zip(site.x, surface[len(surface) // 2], strict=True))
     write_text(folder / "final_surface.csv", "".join(["distance,height\n", *profile]))
-    save_figure(_picture(site, surface, scoops), folder / files["picture"])
+    save_figure(_picture(workspace, surface), folder / files["picture"])
     lines = [
         *(f"# Workspace {plain(folder.name)}", "", plain(stopped), ""),
         *result.as_markdown(2),
@@ -105,8 +65,8 @@ def write_workspace_report(
     return {key: folder / name for key, name in files.items()}
 
 
-def _picture(site: Site, surface: Map, scoops: Sequence[Attempt]) -> Figure:
-    has_plan = len(site.y) > 1
+def _picture(workspace: Workspace, surface: Map) -> Figure:
+    site, scoops, has_plan = workspace.site, workspace.scoops, len(surface) > 1
     figure = Figure(figsize=(10, 9 if has_plan else 6), layout="constrained")
     section, *plan, progress = figure.subplots(2 + has_plan, 1)
     draw_section(section, site.x, site.ground, surface, site.target)
@@ -119,7 +79,7 @@ def _picture(site: Site, surface: Map, scoops: Sequence[Attempt]) -> Figure:
 
     remaining = [site.cell_area * float((site.ground - site.target).sum()), *(s.remaining_after_m3 for s in scoops)]
     progress.plot(remaining, color=SOIL_LINE, marker="o", markersize=4)
-    if negatives := [scoop.scoop for scoop in scoops if scoop.is_negative]:
+    if negatives := [scoop.scoop for scoop in workspace.negatives()]:
         progress.plot(negatives, [remaining[n] for n in negatives], "x", color=FAULT, markersize=9, label="negative")
         progress.legend(frameon=False)
     progress.set(xlabel="scoop", ylabel="left to dig [m³]", ylim=(0, None))

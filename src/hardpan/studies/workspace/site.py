@@ -1,7 +1,7 @@
-"""Laying out the ground and the design surface, from config or from the user's files."""
+"""The ground and the design surface, laid out from config or from the user's files, and the earthwork between them."""
 
-import logging
 import math
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +9,62 @@ from numpy.typing import NDArray
 
 from hardpan.config import Config
 from hardpan.errors import HardpanError
+from hardpan.output import warn
 from hardpan.sim.terrain.maps import Grid
 from hardpan.studies.workspace.options import Design, WorkspaceConfig
 from hardpan.studies.workspace.profile_csv import Profile, read_profile
-from hardpan.studies.workspace.records import Site
 
+Map = NDArray[np.float32]  # [m], shape (lanes, cells)
 Line = NDArray[np.float64]  # [m], one height for each cell
 
 _PIT_LANES_PER_BUCKET = 4
 _NEGLIGIBLE = 0.001  # [m]
 _UNITS = "If the file is not in metres, name the unit in its heading, as in 'height (cm)'."
 
-_log = logging.getLogger(__name__)
+
+@dataclass(frozen=True)
+class Site:
+    x: NDArray[np.float64]  # [m] the cells' centres
+    y: NDArray[np.float64]  # [m] the lanes' centres
+    cell_area: float  # [m²]
+    ground: Map  # before the first scoop
+    target: Map  # never above the ground
+
+
+@dataclass(frozen=True)
+class Earthwork:
+    design_m3: float
+    removed_m3: float
+    remaining_m3: float
+    overdig_m3: float
+    # These four cover the design's area, and whatever was dug deeper than the tolerance outside it.
+    met_share: float
+    rmse_m: float
+    max_error_m: float
+    max_overdig_m: float
+
+    @property
+    def dug_share(self) -> float:
+        return 1 - self.remaining_m3 / self.design_m3
+
+    def is_accepted(self, tolerance: float, accepted_share: float) -> bool:
+        return self.met_share >= accepted_share and self.rmse_m <= tolerance
+
+
+def measure_earthwork(site: Site, surface: Map, tolerance: float) -> Earthwork:
+    ground, target, present = (heights.astype(float) for heights in (site.ground, site.target, surface))
+    error = present - target
+    judged = error[(target < ground) | (error < -tolerance)]
+    return Earthwork(
+        design_m3=site.cell_area * float((ground - target).sum()),
+        removed_m3=site.cell_area * float((ground - present).sum()),
+        remaining_m3=site.cell_area * float(np.maximum(error, 0).sum()),
+        overdig_m3=site.cell_area * float(np.maximum(-error, 0).sum()),
+        met_share=float(np.mean(np.abs(judged) <= tolerance)),
+        rmse_m=float(np.sqrt(np.mean(judged**2))),
+        max_error_m=float(np.abs(judged).max()),
+        max_overdig_m=max(0.0, -float(error.min())),
+    )
 
 
 def with_map_for(cfg: Config, design: Design) -> Config:
@@ -70,9 +114,7 @@ def _drawn(cfg: Config, path: Path, grid: Grid, ground: Line) -> Line:
     line = np.interp(grid.x, profile.distance, profile.height, left=np.inf, right=np.inf)
     fill = np.where(np.isfinite(line), line - ground, 0).max()
     if fill > _NEGLIGIBLE and (line < ground - _NEGLIGIBLE).any():
-        _log.warning(
-            "%s lies up to %.2f m above the ground. Nothing is filled in: the ground stays there.", source, fill
-        )
+        warn(f"{source} lies up to {fill:.2f} m above the ground. Nothing is filled in: the ground stays there.")
     return line
 
 
@@ -80,9 +122,7 @@ def _surveyed(cfg: Config, path: Path, grid: Grid) -> Line:
     profile = _plausible(cfg, "workspace.survey", path, grid)
     first, last = profile.distance[[0, -1]]
     if first > cfg.task.rules.min_reach or last < cfg.task.rules.max_reach:
-        _log.warning(
-            "workspace.survey: %s covers %g to %g m. Beyond that the ground is taken as level.", path, first, last
-        )
+        warn(f"workspace.survey: {path} covers {first:g} to {last:g} m. Beyond that the ground is taken as level.")
     return np.interp(grid.x, profile.distance, profile.height)
 
 
@@ -123,5 +163,5 @@ def _lanes_of(design: Design, grid: Grid, bucket_width: float) -> NDArray[np.boo
         raise HardpanError(f"workspace.design.width={width:g} is wider than the map. Raise task.map.lanes.")
     lanes = np.abs(grid.y) < width / 2 + _NEGLIGIBLE
     if abs(lanes.sum() * grid.lane_width - width) > _NEGLIGIBLE:
-        _log.warning("workspace.design.width becomes %g m, a whole number of lanes.", lanes.sum() * grid.lane_width)
+        warn(f"workspace.design.width becomes {lanes.sum() * grid.lane_width:g} m, a whole number of lanes.")
     return lanes
