@@ -11,7 +11,7 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.utils import get_args_parser
 
 from hardpan.cli.console import as_json
-from hardpan.cli.help import print_mode, print_overview
+from hardpan.cli.help import print_help
 from hardpan.config.composing import Composer
 from hardpan.config.files import dump_yaml
 from hardpan.config.keys import ABSENT, get_key
@@ -66,11 +66,7 @@ def answer_flags(arguments: Arguments, composer: Composer) -> bool:
     """Print what the flags ask for. False if they ask for a run."""
     flags = arguments.flags
     if flags.help:
-        modes = [override.text for override in arguments.overrides if override.key == "mode"]
-        if modes:
-            print_mode(composer, modes[-1])
-        else:
-            print_overview(composer)
+        print_help(composer, arguments.overrides)
     elif flags.hydra_help or flags.info or flags.shell_completion or flags.cfg == "hydra":
         _ask_hydra(arguments, composer)
     elif flags.cfg:
@@ -88,7 +84,7 @@ def answer_flags(arguments: Arguments, composer: Composer) -> bool:
 
 def _print_config(arguments: Arguments, composer: Composer) -> None:
     """What would really run: validated, resolved, and shrunk under `smoke=true`."""
-    cfg = composer.load(arguments.overrides)
+    cfg = composer.checked(arguments.overrides)
     data = {name: value for name, value in cfg.to_dict().items() if name not in PROVENANCE}
     package = arguments.flags.package
     shown = data if package in (None, "_global_") else get_key(data, package)

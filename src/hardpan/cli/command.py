@@ -51,7 +51,7 @@ class Command:
 
 def checked_command(composer: Composer, overrides: Sequence[Override]) -> Command:
     """Compose one point, refusing keys that its mode would ignore and options that it cannot do without."""
-    cfg = composer.load(overrides)
+    cfg = composer.checked(overrides)
     options, typed = cfg.options, cfg.typed_keys
     for key in typed:
         if not options.accepts(key) and not (composer.files.is_group(key) and key not in cfg.choices):

@@ -1,6 +1,6 @@
 """`--help`: the modes and groups, or with `mode=NAME` the keys of that mode. All of it is read off the schema."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,8 +12,11 @@ from rich.text import Text
 from hardpan.config import Config
 from hardpan.config.composing import Composer
 from hardpan.config.hydra import shipped_groups
+from hardpan.config.keys import Schema
 from hardpan.config.modes import ALWAYS_USED, mode_names, options_class
 from hardpan.config.overrides import Override
+from hardpan.config.plausibility import quantities
+from hardpan.config.schema.units import written
 
 _EXAMPLES = {
     "+experiment=hard_soil": "train, then benchmark",
@@ -21,6 +24,7 @@ _EXAMPLES = {
     "-m +experiment=hard_soil cluster=slurm seed=0,1,2": "a sweep on Slurm",
     "soil=soft soil.cohesion=[0,2e4] --cfg job": "show a config",
     "mode=benchmark --help": "the keys of one mode",
+    "machine=generic_14t --help": "the units and plausible ranges of one group",
 }
 _FLAGS = {
     "-m": "sweep over values separated by commas, or range(a,b)",
@@ -35,7 +39,17 @@ _NESTED_KEYS = {
 }
 
 
-def print_overview(composer: Composer) -> None:
+def print_help(composer: Composer, overrides: Sequence[Override]) -> None:
+    """Of the mode that is named, or else of the groups that are named, or else of everything."""
+    groups = [override for override in overrides if composer.chooses_group(override) and not override.sweeps(Schema())]
+    chosen = composer.choices(groups)
+    if "mode" in chosen:
+        _print_mode(composer, str(chosen["mode"]))
+    elif not chosen or not _print_units(composer.load(groups), list(chosen)):
+        _print_overview(composer)
+
+
+def _print_overview(composer: Composer) -> None:
     defaults = composer.load([])
     print("Hardpan trains, benchmarks and tracks policies that dig with an excavator.\n")
     print("Usage: python -m app [mode=NAME] [GROUP=OPTION ...] [KEY=VALUE ...]    (or: hardpan ...)")
@@ -47,7 +61,7 @@ def print_overview(composer: Composer) -> None:
     _section("Flags", _FLAGS.items())
 
 
-def print_mode(composer: Composer, mode: str) -> None:
+def _print_mode(composer: Composer, mode: str) -> None:
     options, defaults = options_class(mode), composer.load([Override("", "mode", mode)])
     print(f"{_summary(mode)}\n\nExample: python -m app mode={mode} {options.example}".rstrip())
     values = defaults.to_dict() | dict.fromkeys(options.required, "REQUIRED")
@@ -56,6 +70,17 @@ def print_mode(composer: Composer, mode: str) -> None:
     nested = [(key, _NESTED_KEYS[key]) for key in options.uses if "." in key or key == "sim"]
     _section("Keys", [*_keys(options, values), *shared, *nested])
     _section("Groups (* is the default)", _groups(composer, defaults, [g for g in shipped_groups() if g in used]))
+    _print_units(defaults, list(options.model_fields))
+
+
+def _print_units(cfg: Config, groups: Sequence[str]) -> bool:
+    rows = [
+        (f"{key}={written(values)}", f"{quantity.unit.name}, {quantity}")
+        for key, (quantity, values) in quantities(cfg).items()
+        if key.partition(".")[0] in groups
+    ]
+    _section("Units and plausible ranges", rows)
+    return bool(rows)
 
 
 def _summary(mode: str) -> str:

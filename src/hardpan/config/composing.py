@@ -18,8 +18,10 @@ from hardpan.config.keys import ABSENT, Schema, get_key, leaves, merged, set_key
 from hardpan.config.modes import mode_names, options_class
 from hardpan.config.overrides import Override
 from hardpan.config.own_modules import allow_modules_of
+from hardpan.config.plausibility import implausible_values
 from hardpan.config.root import PROVENANCE, Config, config_from_dict, option_names, schema_of
 from hardpan.errors import HardpanError
+from hardpan.output import warn
 
 Choices = dict[str, str | list[str] | None]
 
@@ -31,7 +33,7 @@ def load_config(overrides: Iterable[str] = (), config_dirs: Iterable[str | Path]
     """
     if isinstance(overrides, str):
         raise HardpanError(f"Give the overrides as a list, such as {overrides.split()}.")
-    cfg = Composer(config_dirs).load([Override.parse(argument) for argument in overrides])
+    cfg = Composer(config_dirs).checked([Override.parse(argument) for argument in overrides])
     allow_modules_of(cfg)
     return cfg
 
@@ -43,6 +45,19 @@ class Composer:
         self.config_dirs = [with_home(folder).absolute() for folder in config_dirs]
         self.files = ConfigFiles(self.config_dirs, config_name)
         self._merged: dict[str, Layers] = {}
+        self._warned: set[str] = set()
+
+    def checked(self, overrides: Sequence[Override]) -> Config:
+        """Like `load`, for what a user asks for now: it also judges whether values are plausible."""
+        cfg = self.load(overrides)
+        for key, warning in implausible_values(cfg, self._layers(overrides).files_without(cfg.typed_keys)).items():
+            self.warn_once(key, warning)
+        return cfg
+
+    def warn_once(self, key: str, warning: str) -> None:
+        if key not in self._warned:
+            self._warned.add(key)
+            warn(warning)
 
     def load(self, overrides: Sequence[Override]) -> Config:
         layers = copy.deepcopy(self._layers(overrides))
@@ -51,8 +66,7 @@ class Composer:
         typed = list(dict.fromkeys(override.key for override in overrides if not override.is_hydras))
         origin = {"config_dirs": [str(folder) for folder in self.config_dirs], "config_name": self.files.config_name}
         data = _resolved(data) | origin | {"choices": layers.choices, "typed_keys": typed}
-        files = {key: file for key, file in layers.files.items() if key not in typed}
-        cfg = config_from_dict(data | {"pinned": list(dict.fromkeys(pinned))}, files)
+        cfg = config_from_dict(data | {"pinned": list(dict.fromkeys(pinned))}, layers.files_without(typed))
         for key in typed if cfg.terrain.bank_share == 1 else ():
             if key.startswith("terrain.") and key not in ("terrain.bank", "terrain.bank_share", "terrain.name"):
                 raise HardpanError(

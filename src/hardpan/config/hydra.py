@@ -131,6 +131,12 @@ class Layers:
     files: dict[str, Path] = field(default_factory=dict)
     """The user's file or the experiment that set each dotted key."""
 
+    def files_without(self, keys: Sequence[str]) -> dict[str, Path]:
+        """`files`, less the values and lists in which these keys lie."""
+        return {
+            name: file for name, file in self.files.items() if not any(f"{k}.".startswith(f"{name}.") for k in keys)
+        }
+
 
 class ConfigFiles:
     """The shipped configs and the user's. It never touches Hydra's global state, so it works inside other apps."""

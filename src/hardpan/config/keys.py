@@ -3,15 +3,19 @@
 import re
 import types
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from hardpan.config.schema.units import ByName, Quantity
 from hardpan.errors import HardpanError, nearest_choice
 
 ABSENT: Any = object()
+MAX_PROBLEMS = 3
+_OUT_OF_BOUNDS = ("between", "greater_than", "greater_than_equal", "less_than", "less_than_equal")
 
 
 def get_key(data: Any, key: str) -> Any:
@@ -92,6 +96,18 @@ class Schema:
     def is_text_list(self, key: str) -> bool:
         return any(get_origin(kind) in (list, tuple) for kind in self.types(key)) and str in self.types(f"{key}.0")
 
+    def quantity(self, key: str, data: Any) -> Quantity | None:
+        """The unit and plausible range that are declared for a key of `data`, or for the list that it is in."""
+        parent, _, name = key.rpartition(".")
+        marks = [mark for kind in self.types(parent) for child in _children(kind, name) for mark in _marks(child)]
+        if not marks:
+            return self.quantity(parent, data) if name.isdecimal() else None
+        if not isinstance(marks[-1], ByName):
+            return marks[-1]
+        if name == "threshold":
+            name = get_key(data, parent).get("func") or parent.rpartition(".")[2]
+        return marks[-1].quantities.get(str(name))
+
     def sections(self, data: dict[str, Any]) -> Iterator[tuple[type[BaseModel], dict[str, Any]]]:
         """Each mapping in `data`, at any depth, with the model that describes it. The caller may change it."""
         return _sections(list(self._models), data)
@@ -117,11 +133,14 @@ def _inside(kinds: list[Any], part: str) -> list[Any]:
 
 
 def _fields(kind: Any) -> dict[str, Any]:
-    if get_origin(kind) or not (isinstance(kind, type) and issubclass(kind, BaseModel)):
-        return {}
-    if not kind.__pydantic_fields_complete__:
-        kind.model_rebuild()
-    return {field.alias or name: field.annotation for name, field in kind.model_fields.items()}
+    return _annotations(kind) if isinstance(kind, type) and issubclass(kind, BaseModel) else {}
+
+
+@cache
+def _annotations(model: type[BaseModel]) -> dict[str, Any]:
+    if not model.__pydantic_fields_complete__:
+        model.model_rebuild()
+    return {field.alias or name: field.rebuild_annotation() for name, field in model.model_fields.items()}
 
 
 def _children(kind: Any, part: str) -> list[Any]:
@@ -143,7 +162,17 @@ def _alternatives(kind: Any) -> list[Any]:
     return [kind]
 
 
-MAX_PROBLEMS = 3
+def _marks(kind: Any) -> list[Quantity | ByName]:
+    if get_origin(kind) in (Annotated, Union, types.UnionType):
+        return [mark for part in get_args(kind) for mark in _marks(part)]
+    return [kind] if isinstance(kind, Quantity | ByName) else []
+
+
+def numbers_in(value: Any) -> list[float]:
+    """A number, or those of a list. A range with equal ends is one number."""
+    items = value if isinstance(value, list | tuple) else [value]
+    numbers = [item for item in items if isinstance(item, int | float)]
+    return numbers[:1] if len(numbers) == 2 and numbers[0] == numbers[1] else numbers
 
 
 def refusal(error: ValidationError, data: Any, schema: Schema, files: Mapping[str, Path]) -> HardpanError:
@@ -195,7 +224,12 @@ def _describe(problem: ErrorDetails, key: str, data: Any, schema: Schema) -> str
         return f"'{key}' is missing."
     cause = re.sub(r"^(Value error|Assertion failed), ", "", problem["msg"])
     cause = re.sub(r"^(Input|String) should", "must", cause).rstrip(".") + "."
-    if kind in ("model_type", "dict_type"):
+    quantity = schema.quantity(key, data)
+    if quantity and kind in _OUT_OF_BOUNDS:
+        cause += f" {quantity.advice(*numbers_in(value))}"
+    elif quantity and kind in ("float_parsing", "float_type") and isinstance(problem["input"], str):
+        cause = f"must be a bare number. {quantity.advice()}"
+    elif kind in ("model_type", "dict_type"):
         cause = "must hold further keys, not one value."
     elif kind == "literal_error":
         choices = re.findall(r"'([^']*)'", problem["ctx"]["expected"])

@@ -30,6 +30,7 @@ from hardpan.config.schema.machine import MachineConfig
 from hardpan.config.schema.sim import SimConfig, SoilConfig, SoilModelConfig, TerrainConfig
 from hardpan.config.schema.task import TaskConfig
 from hardpan.config.schema.training import AgentConfig, CurriculumConfig, LoggerConfig
+from hardpan.config.schema.units import MINUTE
 from hardpan.errors import HardpanError
 
 MAX_ENVS = 262_144
@@ -54,7 +55,7 @@ class Config(Section):
     threads: Annotated[int, Field(ge=1, le=MAX_THREADS)] | Literal["auto"] = Field(description="CPU threads, or auto")
     num_envs: int = Field(ge=1, le=MAX_ENVS, description="excavators simulated at once")
     max_iterations: Iterations = Field(description="the training budget in PPO iterations")
-    max_minutes: Positive | None = Field(description="the training budget in minutes")
+    max_minutes: Annotated[Positive, MINUTE(0, 20_000)] | None = Field(description="the training budget in minutes")
     save_interval: Iterations = Field(description="iterations between checkpoints")
     label: Annotated[str, Field(max_length=200)] | None = Field(description="names a run, or a benchmark's policy")
     output_root: UserPath = Field(description="where runs, benchmarks and caches go")

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from hardpan.config.modes import RunSelection
+from hardpan.config.schema.base import Share
 
 
 class StatusOptions(RunSelection):
@@ -21,7 +22,7 @@ class CurvesOptions(RunSelection):
 
     recent: int = Field(ge=1, description="how many of the latest runs to show when none is chosen")
     source: Literal["auto", "local", "wandb"] = Field(description="auto reads metrics.jsonl, or W&B if there is none")
-    threshold: float = Field(gt=0, le=1, description="the share at which an outcome counts as discovered")
+    threshold: Share = Field(gt=0, description="the share at which an outcome counts as discovered")
     min_episodes: int = Field(ge=1, description="iterations are pooled until a share rests on this many episodes")
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from hardpan.config.schema.base import Positive, Section
+from hardpan.config.schema.units import GIGABYTE
 from hardpan.errors import nearest_choice
 
 _WITH_UNITS = re.compile(
@@ -49,7 +50,7 @@ class ClusterConfig(Section):
     gpus: Annotated[int, Field(ge=0, le=16)]
     gpu_type: SlurmName | None
     cpus: Annotated[int, Field(ge=1, le=1024)] | None
-    memory_per_cpu_gb: Annotated[Positive, Field(le=1024)] | None
+    memory_per_cpu_gb: Annotated[Positive, Field(le=1024), GIGABYTE(0.05, 200)] | None
     constraint: Annotated[str, Field(pattern=r"^[\w.&|,+*\[\]-]+$")] | None
     qos: SlurmName | None
     max_parallel: Annotated[int, Field(ge=1)]

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
-from hardpan.config.schema.base import RADIANS, NonNegative, Range, Section, Share, UserPath, number_or_range
+from hardpan.config.schema.base import NonNegative, Range, Section, Share, UserPath, number_or_range
+from hardpan.config.schema.units import FRACTION, METRE, PASCAL, RADIAN, SECOND, UNIT_WEIGHT
 from hardpan.errors import nearest_choice
 
 # Each class follows `hardpan.sim.backend.SoilModel`, and is imported on first use. Its keys are in conf/soil_model/.
@@ -23,7 +24,7 @@ class SoilModelConfig(Section):
 
 
 class SimConfig(Section):
-    substep: Annotated[float, Field(ge=0.001, le=0.05)]  # [s]
+    substep: Annotated[float, Field(ge=0.001, le=0.05), SECOND(0.001, 0.05)]
     decimation: Annotated[int, Field(ge=1, le=100)]  # substeps for each action
     soil_backend: Literal["warp", "torch"]
     update_heights: bool  # false leaves the map uncut, for debugging; the bucket still fills
@@ -37,8 +38,8 @@ class SimConfig(Section):
 HARD_CAP_COHESION = 105e3
 _SMALLEST_PLAUSIBLE_STRENGTH = 1000.0
 
-Strength = Annotated[Range, *number_or_range(0, 5e6, "Pa")]
-Friction = Annotated[Range, *number_or_range(0, 1.1, RADIANS)]
+Strength = Annotated[Range, *number_or_range(0, 5e6), PASCAL(200, 5e6)]
+Friction = Annotated[Range, *number_or_range(0, 1.1), RADIAN(0, 1.1)]
 
 
 class SoilRanges(Section):
@@ -47,8 +48,8 @@ class SoilRanges(Section):
     adhesion: Strength  # never drawn above the episode's cohesion
     friction_angle: Friction
     tool_friction_angle: Friction
-    unit_weight: Annotated[Range, *number_or_range(5e3, 40e3, "N/m³")]
-    cavity_factor: Annotated[Range, *number_or_range(0, 2000, "")]
+    unit_weight: Annotated[Range, *number_or_range(5e3, 40e3), UNIT_WEIGHT(9e3, 30e3)]
+    cavity_factor: Annotated[Range, *number_or_range(0, 2000)]
 
     @field_validator("cohesion", "adhesion")
     @classmethod
@@ -95,16 +96,16 @@ class SoilConfig(SoilRanges):
         return any(component.ranges.beyond_hard_cap for component in self.components())
 
 
-RampAngle = Annotated[Range, *number_or_range(0.05, 1.5, RADIANS)]
+RampAngle = Annotated[Range, *number_or_range(0.05, 1.5), RADIAN(0.05, 1.5)]
 
 
 class Ground(Section):
     """A sum of Gaussian radial basis functions."""
 
     bumps: Annotated[int, Field(ge=1, le=64)]
-    bump_width: Annotated[Range, *number_or_range(0.1, 10, "m")]  # a standard deviation
-    relief: Annotated[Range, *number_or_range(0, 1, "m")]  # the greatest departure from the mean level
-    level: Annotated[Range, *number_or_range(-2, 2, "m")]  # the mean level, above the machine's footing
+    bump_width: Annotated[Range, *number_or_range(0.1, 10), METRE(0.1, 5)]  # a standard deviation
+    relief: Annotated[Range, *number_or_range(0, 1), METRE(0, 0.8)]  # the greatest departure from the mean level
+    level: Annotated[Range, *number_or_range(-2, 2), METRE(-2, 2)]  # the mean level, above the machine's footing
 
 
 class Parts(Section):
@@ -124,18 +125,18 @@ class Parts(Section):
 class TerrainConfig(Section):
     name: str
     profile_share: Share  # of episodes whose target is a profile; the others get an RBF surface
-    target_depth: Annotated[Range, *number_or_range(0.01, 3, "m")]
-    depth_variation: Annotated[float, Field(ge=0, lt=1)]  # within one episode, as a share of its depth
+    target_depth: Annotated[Range, *number_or_range(0.01, 3), METRE(0.01, 2.5)]
+    depth_variation: Annotated[float, Field(ge=0, lt=1), FRACTION(0, 0.99)]  # of the depth, within one episode
     ground: Ground
     parts: Parts
     entry_angle: RampAngle
     exit_angle: RampAngle
-    entry_rim: Annotated[Range, *number_or_range(-3, 3, "m")]  # where the far ramp begins, outward of the start
-    exit_foot: Annotated[Range, *number_or_range(0, 5, "m")]  # where the near ramp begins, inward of the start
+    entry_rim: Annotated[Range, *number_or_range(-3, 3), METRE(-3, 3)]  # the far ramp's top, outward of the start
+    exit_foot: Annotated[Range, *number_or_range(0, 5), METRE(0, 5)]  # the near ramp's foot, inward of the start
 
     # Only the bank presets have these two keys.
     bank: UserPath | None = None
-    bank_share: Annotated[float, Field(gt=0, le=1)] | None = None  # of start states; the others are on fresh ground
+    bank_share: Annotated[Share, Field(gt=0)] | None = None  # of start states; the others are on fresh ground
 
     @model_validator(mode="after")
     def _bank_is_used(self) -> Self:

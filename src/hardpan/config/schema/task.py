@@ -1,5 +1,6 @@
 """The task: its rules, map, start states and terms."""
 
+import math
 from itertools import dropwhile
 from typing import Annotated, Any, Literal, Self
 
@@ -7,21 +8,31 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
 
 from hardpan.config.files import shipped_options
 from hardpan.config.names import FINISHING_KINDS, JOINTS, SCOOP_OUTCOMES, TIME_OUT, OutcomeKind, usual_kind
-from hardpan.config.schema.base import RADIANS, NonNegative, Positive, Range, Section, Share, number, number_or_range
+from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, number_or_range
 from hardpan.config.schema.training import TOP_LEVEL
+from hardpan.config.schema.units import FRACTION, METRE, METRE_PER_SECOND, NEWTON, RADIAN, SECOND, ByName, Quantity
 from hardpan.errors import nearest_choice
 
+_CURL = RADIAN(-1.6, 1.6, possible=(-math.pi, math.pi))
+_FILL = FRACTION(0, 1, possible=(-1, 2))
+
 # A gate of a staged reward may use these and nothing else. `hardpan.task.predicates` defines them.
-PREDICATES = (
-    "depth_above",
-    "fill_above",
-    "height_above",
-    "height_below",
-    "curl_above",
-    "reach_below",
-    "target_error_below",
-    "time_above",
-)
+PREDICATES = {
+    "depth_above": METRE(-0.9, 0.9),
+    "fill_above": _FILL,
+    "height_above": METRE(-3, 3),
+    "height_below": METRE(-3, 3),
+    "curl_above": _CURL,
+    "reach_below": METRE(0.5, 15),
+    "target_error_below": METRE(0, 0.9),
+    "time_above": SECOND(0, 90),
+}
+# Of the built-in rewards. The unit of any other threshold is known only to the function that takes it.
+_THRESHOLDS = {
+    **dict.fromkeys(["tracking", "off_target", "too_deep"], METRE(0, 0.9)),
+    **dict.fromkeys(["overload", "overspeed"], FRACTION(0, 3)),
+    "crowding": METRE(0, 3),
+}
 
 Number = Annotated[float, Field(strict=True)]
 ImportPath = Annotated[str, Field(pattern=r"^[A-Za-z_][\w.]*:[A-Za-z_]\w*$")]
@@ -35,7 +46,7 @@ def _without_switched_off(terms: Any) -> Any:
 class RewardTerm(Section):
     kind: Literal["dense", "potential", "terminal"]
     weight: Number
-    threshold: Number | None = None  # for a term whose function takes one
+    threshold: Annotated[Number, ByName(_THRESHOLDS)] | None = None  # for a term whose function takes one
     func: str | None = None  # `package.module:function`, or a built-in's name; by default the term's own name
 
 
@@ -92,7 +103,7 @@ class Observations(Section):
     privileged: Annotated[ObservationTerms, Field(min_length=1)]  # for the critic alone
 
 
-Predicates = Annotated[dict[str, Number], Field(min_length=1)]
+Predicates = Annotated[dict[str, Annotated[Number, ByName(PREDICATES)]], Field(min_length=1)]
 
 
 class RewardStage(Section):
@@ -140,30 +151,33 @@ MAX_START_CELLS = 200_000_000  # cells in all the start states' maps together
 class Rules(Section):
     """The gates and limits that decide how an episode ends."""
 
-    high: NonNegative  # [m] of the edge above the undisturbed ground
-    curl: Annotated[float, *number(-1.6, 1.6, RADIANS)]  # by which the bottom plate is tipped up
-    close: Positive  # [m] of the edge from the turn axis
-    full_fill: Share
-    close_fill: Share
-    partial_fill: Share
-    max_soil_speed: Positive  # [m/s]
-    max_plate_speed: Positive  # [m/s] of the bottom plate into the soil
-    contact_margin: NonNegative  # [m] of depth that the plate and strip rules forgive
-    max_torque_ratio: Positive
-    max_overshoot: Positive  # [m] below the target
-    max_pressure_centre: Positive  # [m] from the turn axis
-    max_slip_ratio: Positive
-    max_side_force: Positive  # [N]
-    grace_time: NonNegative  # [s] for which torque, stability and side force may pass their limits
-    min_reach: NonNegative  # [m]
-    max_reach: Positive  # [m]
-    max_height: Positive  # [m]
-    strip_half_width: Positive  # [m] within which the bucket may cut
+    high: Annotated[NonNegative, METRE(-1, 3)]  # of the edge above the undisturbed ground
+    curl: Annotated[float, Field(ge=-1.6, le=1.6), _CURL]  # by which the bottom plate is tipped up
+    close: Annotated[Positive, METRE(0.5, 15)]  # of the edge from the turn axis
+    full_fill: Annotated[Share, _FILL]
+    close_fill: Annotated[Share, _FILL]
+    partial_fill: Annotated[Share, _FILL]
+    max_soil_speed: Annotated[Positive, METRE_PER_SECOND(0.05, 5)]
+    max_plate_speed: Annotated[Positive, METRE_PER_SECOND(0.005, 3)]  # of the bottom plate into the soil
+    contact_margin: Annotated[NonNegative, METRE(0, 0.3)]  # of depth that the plate and strip rules forgive
+    max_torque_ratio: Annotated[Positive, FRACTION(0.1, 10)]
+    max_overshoot: Annotated[Positive, METRE(0.005, 0.9)]  # below the target
+    max_pressure_centre: Annotated[Positive, METRE(0.2, 10)]  # from the turn axis
+    max_slip_ratio: Annotated[Positive, FRACTION(0.1, 10)]
+    max_side_force: Annotated[Positive, NEWTON(200, 5e5)]
+    grace_time: Annotated[NonNegative, SECOND(0, 10)]  # for which torque, stability and side force may pass limits
+    min_reach: Annotated[NonNegative, METRE(0, 8)]
+    max_reach: Annotated[Positive, METRE(1.5, 20)]
+    max_height: Annotated[Positive, METRE(0.3, 15)]
+    strip_half_width: Annotated[Positive, METRE(0.05, 5)]  # within which the bucket may cut
+
+
+_RULES = {name: q for name, rule in Rules.model_fields.items() for q in rule.metadata if isinstance(q, Quantity)}
 
 
 class Map(Section):
-    near: NonNegative  # [m] from the turn axis to the first cell
-    cell: Annotated[float, Field(ge=0.01, le=0.25)]  # [m]
+    near: Annotated[NonNegative, METRE(0, 8)]  # from the turn axis to the first cell
+    cell: Annotated[float, Field(ge=0.01, le=0.25), METRE(0.01, 0.25)]
     cells: Annotated[int, Field(ge=8, le=2048)]
     lanes: Annotated[int, Field(ge=1, le=128)]
     lanes_per_bucket: Annotated[int, Field(ge=1, le=4)]  # a lane is this fraction of the bucket's width
@@ -177,28 +191,28 @@ class Map(Section):
 
 class Starts(Section):
     count: Annotated[int, Field(ge=1, le=1_000_000)]  # candidates generated
-    min_valid_share: Annotated[float, Field(gt=0, le=1)]
+    min_valid_share: Annotated[Share, Field(gt=0)]
     cache: bool
-    reach: Annotated[Range, *number_or_range(1, 30, "m")]
-    clearance: Annotated[Range, *number_or_range(0.01, 3, "m")]  # of the edge above the surface
-    rake: Annotated[Range, *number_or_range(-1.6, 1.6, RADIANS)]
-    bearing_offset: Annotated[Range, *number_or_range(0, 3.14, RADIANS)]  # to either side of the strip
+    reach: Annotated[Range, *number_or_range(1, 30), METRE(1, 15)]
+    clearance: Annotated[Range, *number_or_range(0.01, 3), METRE(0.01, 2)]  # of the edge above the surface
+    rake: Annotated[Range, *number_or_range(-1.6, 1.6), RADIAN(-1.6, 1.6)]
+    bearing_offset: Annotated[Range, *number_or_range(0, 3.14), RADIAN(0, 3.14)]  # to either side of the strip
     partial_share: Share  # of episodes that start mid-cut
-    partial_fill: Annotated[Range, *number_or_range(0, 1, "")]
-    partial_depth: Annotated[Range, *number_or_range(0.005, 2, "m")]  # never below the target
-    partial_travel: Annotated[Range, *number_or_range(0.1, 5, "m")]  # already cut
+    partial_fill: Annotated[Range, *number_or_range(0, 1), _FILL]
+    partial_depth: Annotated[Range, *number_or_range(0.005, 2), METRE(0.005, 0.9)]  # never below the target
+    partial_travel: Annotated[Range, *number_or_range(0.1, 5), METRE(0.1, 4)]  # already cut
 
 
 class TaskConfig(Section):
     name: str
     turn: bool
-    episode_seconds: Annotated[float, Field(ge=0.1, le=3600)]
-    reference_policy_dt: Positive  # [s] the step at which dense rewards and the discount are stated
-    lookout: tuple[float, float, float, float, float]  # [m] inward of the edge, where surfaces are observed
+    episode_seconds: Annotated[float, Field(ge=0.1, le=3600), SECOND(0.1, 600)]
+    reference_policy_dt: Annotated[Positive, SECOND(0.005, 1)]  # the step for which rewards and discount are stated
+    lookout: Annotated[tuple[float, float, float, float, float], METRE(-4, 4)]  # where it observes, inward of the edge
     map: Map
     starts: Starts
     rules: Rules
-    easiest_rules: dict[str, float]  # those that differ at level 0
+    easiest_rules: dict[str, Annotated[float, ByName(_RULES)]]  # those that differ at level 0
     terminations: Annotated[tuple[TerminationEntry, ...], Field(max_length=31)]  # the first to fire is the outcome
     observations: Observations
     rewards: RewardTerms

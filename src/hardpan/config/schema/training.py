@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from hardpan.config.schema.base import NonNegative, Positive, Section, Share
+from hardpan.config.schema.units import SECOND
 
 Width = Annotated[int, Field(ge=1, le=8192)]
 Layers = Annotated[tuple[Width, ...], Field(min_length=1, max_length=16)]
@@ -68,7 +69,9 @@ class LoggerConfig(Section):
     entity: _WandbName | None
     project: _WandbName
     group: Annotated[str, Field(coerce_numbers_to_str=True)] | None
-    timeout: Positive = Field(description="Longest wait for W&B, when it starts and when it finishes [s]")
+    timeout: Annotated[Positive, SECOND(0.1, 900)] = Field(
+        description="Longest wait for W&B, when it starts and when it finishes [s]"
+    )
 
     @property
     def tensorboard(self) -> bool:

@@ -1,11 +1,12 @@
 """The options of `mode=bank`."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from hardpan.config.modes import ALWAYS_USED, ModeOptions
-from hardpan.config.schema.base import UserPath
+from hardpan.config.schema.base import Positive, Share, UserPath
+from hardpan.config.schema.units import CUBIC_METRE
 from hardpan.evaluation.options import BENCHMARK_KEYS
 
 
@@ -20,9 +21,9 @@ class BankOptions(ModeOptions):
     policy: str | None = Field(description="the policy that digs, for collect and study")
     bank: UserPath | None = Field(description="the bank's file; study collects it unless it exists")
     batch: UserPath | None = Field(description="a folder for the study's results; what it already holds is skipped")
-    scoring_share: float = Field(gt=0, lt=1, description="of the source episodes whose entries are kept for scoring")
-    min_moved_m3: float = Field(gt=0, description="that an episode must take from the map to be collected")
-    tolerated_loss: float = Field(ge=0, le=1, description="of success rate, below which the study advises nothing")
+    scoring_share: Share = Field(gt=0, lt=1, description="of the source episodes whose entries are kept for scoring")
+    min_moved_m3: Annotated[Positive, CUBIC_METRE(0, 3)] = Field(description="that an episode must dig to be collected")
+    tolerated_loss: Share = Field(description="of success rate, below which the study advises nothing")
 
     def why_unused(self, key: str) -> str | None:
         verifying = self.action == "verify" and key not in (*ALWAYS_USED, "action", "bank", "device", "threads")

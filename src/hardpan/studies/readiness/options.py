@@ -5,16 +5,19 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from hardpan.config.modes import ALWAYS_USED
-from hardpan.config.schema.base import Section, UserPath
+from hardpan.config.schema.base import Section, Share, UserPath
+from hardpan.config.schema.units import FRACTION, SECOND
 from hardpan.studies.audits import AUDIT_KEYS, AuditOptions
 
-Seconds = Annotated[float, Field(gt=0, le=60)]
+Seconds = Annotated[float, Field(gt=0, le=60), SECOND(0.05, 20)]
 
 
 class Oracles(Section):
     entry_seconds: Seconds  # for which an entry cuts
-    entry_fill: Annotated[float, Field(gt=0, le=1)]  # the share of a bucket that it must cut in that time
-    jitter: Annotated[float, Field(ge=0, le=0.5)]  # an attempt scales each joint's action by up to this much
+    entry_fill: Annotated[Share, Field(gt=0)]  # the share of a bucket that it must cut in that time
+    jitter: Annotated[
+        float, Field(ge=0, le=0.5), FRACTION(0, 0.5)
+    ]  # an attempt scales each joint's action by up to this much
     delay_seconds: Seconds  # for which dig_more and hold put off the lift
     offsets: Annotated[tuple[int, ...], Field(max_length=64)]  # [steps] from readiness to each intervention
 
@@ -22,11 +25,11 @@ class Oracles(Section):
 class Thresholds(Section):
     """Above which each signal counts as a yes. None takes, for each label, the one with the best F1."""
 
-    approach: float | None
-    fill: float | None
-    phase: float | None
+    approach: Annotated[float, FRACTION(0, 1.5)] | None
+    fill: Annotated[float, FRACTION(0, 1.5)] | None
+    phase: Annotated[float, FRACTION(0, 1.5)] | None
     value: float | None
-    time: float | None
+    time: Annotated[float, SECOND(0, 90)] | None
 
 
 class ReadinessOptions(AuditOptions):

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from hardpan.config.schema.base import Share
 from hardpan.evaluation.options import Names
 from hardpan.studies.audits import AUDIT_KEYS, AuditOptions
 
@@ -14,4 +15,4 @@ class RewardAuditOptions(AuditOptions):
 
     policy: str | None = Field(description="a trained policy to show beside the scripted ones")
     policies: Names | None = Field(description="several, as in policies=[P,Q]")
-    margin: float = Field(ge=0, le=1, description="the share of digging's return by which it must beat each shortcut")
+    margin: Share = Field(description="the share of digging's return by which it must beat each shortcut")

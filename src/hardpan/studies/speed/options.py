@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from hardpan.config.modes import ModeOptions
+from hardpan.config.schema.units import SECOND
 
 Part = Literal["steps", "training", "start_up", "memory"]
 
@@ -23,7 +24,9 @@ class SpeedOptions(ModeOptions):
         max_length=16, description="stepped besides threads"
     )
     repeats: int = Field(ge=1, le=100, description="rounds, each of which measures everything once")
-    seconds: float = Field(gt=0, le=60, description="of stepping in one measurement; training gets five times as long")
+    seconds: Annotated[float, SECOND(0, 60)] = Field(
+        gt=0, le=60, description="of stepping in one measurement; training gets five times as long"
+    )
     cold_start: bool = Field(description="also start once with no compiled kernels")
 
     @field_validator("parts", "env_counts", "thread_counts", mode="before")

@@ -5,31 +5,22 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from hardpan.config.modes import ModeOptions
-from hardpan.config.schema.base import (
-    RADIANS,
-    NonNegative,
-    Positive,
-    Range,
-    Section,
-    Share,
-    UserPath,
-    number,
-    number_or_range,
-)
+from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, UserPath, number_or_range
+from hardpan.config.schema.units import CUBIC_METRE, METRE, RADIAN, SECOND
 
-WallAngle = Annotated[float, *number(0.05, 1.571, RADIANS)]
+WallAngle = Annotated[float, Field(ge=0.05, le=1.571), RADIAN(0.05, 1.571)]
 Note = Annotated[str, Field(max_length=10_000)]
 
 
 class Design(Section):
     """A trench or pit with a level floor, straight ahead of the machine."""
 
-    depth: Annotated[float, Field(gt=0, le=10, description="m below ground level")]
-    near: Positive  # [m] from the turn axis to the rim
-    far: Positive
+    depth: Annotated[float, Field(gt=0, le=10), METRE(0.01, 8)]  # below ground level
+    near: Annotated[Positive, METRE(0.5, 15)]  # from the turn axis to the rim
+    far: Annotated[Positive, METRE(1, 20)]
     entry_angle: WallAngle
     exit_angle: WallAngle
-    width: Annotated[float, Field(gt=0, le=20, description="m")] | None
+    width: Annotated[float, Field(gt=0, le=20), METRE(0.1, 15)] | None
 
     @model_validator(mode="after")
     def _has_length(self) -> Self:
@@ -39,11 +30,11 @@ class Design(Section):
 
 
 class Planner(Section):
-    reach: Annotated[Range, *number_or_range(1, 30, "m")]  # within which scoops start
-    spacing: Annotated[float, Field(ge=0.02, le=5)]  # [m] between the starts that are weighed
-    stroke: Annotated[float, Field(ge=0.25, le=30)]  # [m] over which a scoop is expected to cut
-    lead_in: Positive  # [m] by which a start may lie beyond the soil that it is for
-    min_progress_m3: Positive  # a scoop that takes less of what is left to dig is fruitless
+    reach: Annotated[Range, *number_or_range(1, 30), METRE(1, 15)]  # within which scoops start
+    spacing: Annotated[float, Field(ge=0.02, le=5), METRE(0.02, 1.5)]  # between the starts that are weighed
+    stroke: Annotated[float, Field(ge=0.25, le=30), METRE(0.25, 10)]  # over which a scoop is expected to cut
+    lead_in: Annotated[Positive, METRE(0, 3)]  # by which a start may lie beyond the soil that it is for
+    min_progress_m3: Annotated[Positive, CUBIC_METRE(0, 0.5)]  # a scoop that takes less of what is left is fruitless
     patience: Annotated[int, Field(ge=1)]  # fruitless scoops in a row that end the job
 
 
@@ -51,9 +42,9 @@ class WorkspaceConfig(Section):
     target: UserPath | None
     survey: UserPath | None
     design: Design
-    tolerance: Annotated[float, Field(gt=0, le=0.5, description="m")]
+    tolerance: Annotated[float, Field(gt=0, le=0.5), METRE(0.002, 0.5)]
     accepted_share: Share  # of the design's area that must be within the tolerance
-    dump_seconds: NonNegative  # that each scoop adds to the working time
+    dump_seconds: Annotated[NonNegative, SECOND(1, 300)]  # that each scoop adds to the working time
     max_scoops: Annotated[int, Field(ge=1, le=5000)]
     planner: Planner
 
