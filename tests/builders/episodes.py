@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import numpy as np
 
 from hardpan.config import load_config
-from hardpan.config.names import usual_kind
 from hardpan.evaluation.metrics.episodes import episode_record
 from hardpan.evaluation.metrics.summary import summarise
 from hardpan.evaluation.rubrics import SCOOP
@@ -66,11 +65,7 @@ def _plain_record():
 
 def episode(outcome="desired_full", **fields):
     """A record with four steps in the soil, on target, but for the fields that are given."""
-    return (
-        copy.deepcopy(_plain_record())
-        | {"outcome": outcome, "outcome_kind": usual_kind(outcome), "masks": [outcome]}
-        | fields
-    )
+    return copy.deepcopy(_plain_record()) | {"outcome": outcome, "masks": [outcome]} | fields
 
 
 def result(episodes, name="policy", *overrides, case="default", trained=None, **described):

@@ -1,3 +1,4 @@
+import pkgutil
 import subprocess
 import sys
 
@@ -12,7 +13,7 @@ from hardpan.config.composing import Composer
 from hardpan.config.files import checkout_root, conf_dir, dump_yaml, read_yaml
 from hardpan.config.hydra import shipped_groups
 from hardpan.config.keys import all_values
-from hardpan.config.modes import mode_names
+from hardpan.config.modes import MODES, mode_names
 from hardpan.config.overrides import Override
 from hardpan.errors import HardpanError
 from tests.builders.configs import refusal, write_config
@@ -34,9 +35,9 @@ def test_every_shipped_option_is_valid_and_survives_storage(group, tmp_path):
         assert cfg.choices[group] == option
 
 
-def test_every_mode_has_its_three_files():
-    scripts = sorted(path.stem for path in (checkout_root() / "src/app/modes").glob("[!_]*.py"))
-    assert COMPOSER.files.options("mode") == mode_names() == scripts
+def test_every_mode_has_its_defaults_and_its_function():
+    assert COMPOSER.files.options("mode") == mode_names()
+    assert all(callable(pkgutil.resolve_name(f"hardpan.{mode.run}")) for mode in MODES.values())
 
 
 def test_a_checkout_uses_its_own_conf_from_any_folder(tmp_path, monkeypatch):
@@ -145,11 +146,12 @@ def test_a_group_on_the_command_line_replaces_the_experiments_whole_subtree(tmp_
     assert load("+experiment=mine", "agent=gpu_day", composer=composer).num_envs == load("agent=gpu_day").num_envs
 
 
-def test_a_config_knows_what_was_typed():
+def test_what_an_override_or_an_experiment_chose_is_pinned():
     cfg = load("+experiment=hard_soil", "task.starts.count=9000")
-    assert [key for key in ("task", "task.starts", "soil", "experiment", "task.start") if cfg.pins(key)] == [
+    assert [key for key in ("task", "task.starts", "soil", "experiment", "task.start", "seed") if cfg.pins(key)] == [
         "task",
         "task.starts",
+        "soil",
         "experiment",
     ]
 

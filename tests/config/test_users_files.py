@@ -2,7 +2,7 @@
 
 import pytest
 
-from hardpan.config import load_config
+from hardpan.config import differences, load_config
 from hardpan.config.files import conf_dir, decoded, dump_yaml, read_yaml
 from hardpan.errors import HardpanError
 from tests.builders.configs import refusal, write_config
@@ -57,12 +57,22 @@ def clean(tmp_path_factory):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_an_experiment_means_the_same_however_it_is_saved(form, clean, tmp_path):
-    assert load_config(["+experiment=mine"], [write_config(tmp_path, "experiment/mine.yaml", FORMS[form])]) == clean
+    assert (
+        differences(
+            clean, load_config(["+experiment=mine"], [write_config(tmp_path, "experiment/mine.yaml", FORMS[form])])
+        )
+        == {}
+    )
 
 
 @pytest.mark.parametrize("name", ["mine.yml", "mine.YAML"])
 def test_other_extensions_are_found(name, clean, tmp_path):
-    assert load_config(["+experiment=mine"], [write_config(tmp_path / "a b=é", f"experiment/{name}", BODY)]) == clean
+    assert (
+        differences(
+            clean, load_config(["+experiment=mine"], [write_config(tmp_path / "a b=é", f"experiment/{name}", BODY)])
+        )
+        == {}
+    )
 
 
 @pytest.mark.parametrize(

@@ -170,7 +170,9 @@ def test_compare_tells_a_real_difference_from_none_and_refuses_another_contract(
 def test_diagnose_reads_a_result_without_torch_or_warp(tmp_path):
     sample = Path(__file__).parents[1] / "samples" / "result_v1.json"
     arguments = ["mode=diagnose", f"results={sample}", "json=true"]
-    script = f"import sys, app.main; app.main.main({arguments}); assert not {{'torch', 'warp'}} & sys.modules.keys()"
+    script = (
+        f"import sys, hardpan.cli.main as m; m.main({arguments}); assert not {{'torch', 'warp'}} & sys.modules.keys()"
+    )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True, cwd=tmp_path)
     assert '"entry_instability": 0' in done.stdout
     assert "Verdict: No episode failed." in done.stderr

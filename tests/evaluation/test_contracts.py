@@ -10,6 +10,7 @@ from hardpan.errors import HardpanError
 from hardpan.evaluation import contracts
 from hardpan.evaluation.contracts import TURN_TASK, benchmark_hashes, chosen_cases, with_task_contract
 from hardpan.evaluation.scenario import build_scenario
+from hardpan.evaluation.setting import for_policy
 from hardpan.sim.terrain.maps import Grid, generate_terrains
 from tests.builders.episodes import config
 
@@ -87,7 +88,8 @@ def test_a_checkpoint_brings_its_rate_observations_and_compensation_but_not_its_
 
 
 def test_a_shared_turn_checkpoint_brings_its_task_which_sits_fresh():
-    exam = build_scenario(config("contract.seed=3"), "default", checkpoint(f"task={TURN_TASK}_no_aoa_actor"))
+    policy = checkpoint(f"task={TURN_TASK}_no_aoa_actor")
+    exam = build_scenario(for_policy(config("contract.seed=3"), policy), "default", policy)
     assert [exam.contract[key] for key in ("task", "name", "num_envs", "seed")] == [TURN_TASK, "fresh", 1024, 3]
     assert "angle_of_attack" not in exam.config.task.observations.policy
     assert with_task_contract(config(f"task={TURN_TASK}", "contract=fast")).contract.name == "fast"
@@ -99,12 +101,18 @@ def test_a_shared_turn_checkpoint_brings_its_task_which_sits_fresh():
         ([f"task={TURN_TASK}"], [], "drives 4 joints, and the task has 5. It was trained on task=fee_excavation"),
         (["task=fee_excavation"], [f"task={TURN_TASK}"], "drives 5 joints"),
         ([], ["sim.substep=0.01"], "Add sim.substep=0.01"),
-        (["sim.decimation=3"], [], "takes this from the checkpoint"),
     ],
 )
 def test_a_checkpoint_that_does_not_fit_is_refused(command, trained, message):
     with pytest.raises(HardpanError, match=message):
         build_scenario(config(*command), "default", checkpoint(*trained))
+
+
+def test_a_key_that_a_checkpoint_decides_is_refused_when_typed_and_warned_of_otherwise(cli, caplog):
+    refusal = cli.refusal("mode=benchmark", "policy=bundled:fee_excavation", "sim.decimation=3")
+    assert "sim.decimation: a benchmark takes this from the checkpoint" in refusal
+    for_policy(config().updated({"sim.decimation": 3}), checkpoint())
+    assert "sim.decimation is not used" in caplog.text
 
 
 def test_the_shipped_suites_mark_exactly_the_steep_ramps_and_the_soils_beyond_the_cap():

@@ -66,6 +66,8 @@ def for_policy(cfg: Config, policy: "Policy", *, with_rewards: bool = False) -> 
     if own_machine and not _resized(settled.machine, own_machine) and settled.task.is_shipped and not own_task:
         settled = _with_geometry(settled, trained)
     _announce(settled, policy.name, trained)
+    for key in overruled_keys(settled, policy, filter(cfg.pins, POLICY_KEYS)):
+        warn(f"{key} is not used: {policy.name} brings its own.")
     return settled
 
 

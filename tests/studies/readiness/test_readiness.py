@@ -73,7 +73,9 @@ def test_summaries_are_rebuilt_from_the_csvs_without_torch_or_warp(copy, tmp_pat
     assert len(summaries) == 4
     for path in summaries:
         path.unlink()
-    script = "import sys, app.main; sys.exit(app.main.main(sys.argv[1:]) or bool({'torch', 'warp'} & {*sys.modules}))"
+    script = (
+        "import sys, hardpan.cli.main as m; sys.exit(m.main(sys.argv[1:]) or bool({'torch', 'warp'} & {*sys.modules}))"
+    )
     subprocess.run([sys.executable, "-c", script, "mode=readiness", f"audit={copy}"], check=True, cwd=tmp_path)
     assert {path: path.read_bytes() for path in summaries} == summaries
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hardpan.config.names import JOINTS, SOIL_PARAMETERS
+from hardpan.config.names import JOINTS, SOIL_PARAMETERS, usual_kind
 from hardpan.evaluation.metrics import measures
 from hardpan.evaluation.results import Episode
 from hardpan.viewing.trajectory import Array, Trajectory
@@ -28,8 +28,7 @@ def episode_record(trajectory: Trajectory, sustainable_depth: float, action_weig
         "env": label.env,
         "index": label.index,
         "outcome": trajectory.outcome,
-        "outcome_kind": trajectory.outcome_kind,
-        "scoop": trajectory.setting.is_scoop,
+        **_of_an_own_task(trajectory),
         "masks": trajectory.masks,
         "steps": trajectory.steps,
         "soil": {name: float(trajectory[f"soil.{name}"][0]) for name in SOIL_PARAMETERS},
@@ -82,6 +81,13 @@ def edge_speed(trajectory: Trajectory, joint_speeds: Array) -> Array:
     outward, up, sideways = swing[:, 1] + slide[:, 0], slide[:, 1] - swing[:, 0], turn * points[:, 3, 0]
     speed: Array = np.sqrt(outward**2 + up**2 + sideways**2)
     return speed
+
+
+def _of_an_own_task(trajectory: Trajectory) -> dict[str, Any]:
+    """What a reader could not tell from the outcome's name."""
+    kind = trajectory.outcome_kind
+    told: dict[str, Any] = {} if kind == usual_kind(str(trajectory.outcome)) else {"outcome_kind": kind}
+    return told if trajectory.setting.is_scoop else told | {"scoop": False}
 
 
 def _gates(trajectory: Trajectory) -> dict[str, Any]:

@@ -137,11 +137,11 @@ class Simulator:
         wedges, forces = (StructArray(struct, (self.envs,), self.device) for struct in (Wedge, WedgeForce))
         inputs = {name: wedges[name] for name in wedges.dtype.names or ()}
         find = Call(find_wedges, (self.model, self.world, wedges.warp))
-        advance = (self.model, self.world, shared(self.actions), forces.warp)
+        arguments = (self.model, self.world, shared(self.actions), forces.warp)
         last = self.model.substeps - 1
         begin = self.launcher(find)
         substeps = [
-            self.launcher(Call(advance, (*advance, index)), *(then if index == last else (find,)))
+            self.launcher(Call(advance, (*arguments, index)), *(then if index == last else (find,)))
             for index in range(last + 1)
         ]
 
