@@ -1,4 +1,6 @@
+import copy
 import importlib.util
+import pickle
 import warnings
 from pathlib import Path
 
@@ -171,3 +173,39 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     assert names["frame"].dtype == np.uint8
     assert names["observations"].shape[0] == 256
     assert "sb3_ppo" in Path("outputs/fee_benchmarks/fee_category_leaderboard_latest.html").read_text()
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+@pytest.mark.parametrize("vector", [None, "SameStep", "NextStep"])
+def test_a_copy_goes_on_as_the_env_does(copied, vector):
+    made = {"num_envs": 3, "autoreset_mode": vector} if vector else {}
+    env = (gymnasium.make_vec if vector else gymnasium.make)(PLANAR, overrides=SHORT, **made)
+    action = np.full(env.action_space.shape, 0.01, np.float32)
+    env.reset(seed=1)
+    for _ in range(10):  # to the end of an episode
+        env.step(action)
+    futures = [
+        [*(one.step(action)[0] for _ in range(3)), one.reset()[0], one.step(action)[0]] for one in (env, copied(env))
+    ]
+    np.testing.assert_array_equal(*futures)
+
+
+@pytest.mark.parametrize(("mode", "ends"), [("SameStep", [5, 10]), ("NextStep", [5, 11])])
+def test_max_episode_steps_truncates_a_vector_env(mode, ends):
+    envs = gymnasium.make_vec(PLANAR, 2, max_episode_steps=5, overrides=SMALL, autoreset_mode=mode)
+    envs.reset(seed=0, options={"level": 50})
+    terminated, truncated = np.swapaxes([envs.step([STILL] * 2)[2:4] for _ in range(11)], 0, 1)
+    assert not terminated.any()
+    assert [(np.flatnonzero(column) + 1).tolist() for column in truncated.T] == [ends] * 2
+
+
+@pytest.mark.parametrize("steps", [0, -2, 2.5, "5"])
+def test_a_step_limit_that_is_no_count_is_refused(steps):
+    with pytest.raises(HardpanError, match="max_episode_steps"):
+        gymnasium.make_vec(PLANAR, max_episode_steps=steps)
+
+
+def test_a_single_env_stays_on_the_cpu_beside_a_usable_gpu(monkeypatch):
+    monkeypatch.setattr("hardpan.sim.runtime._why_unusable", lambda _: None)
+    overrides = [word for word in SMALL if not word.startswith("device=")]
+    assert gymnasium.make(PLANAR, overrides=overrides).unwrapped.native.device == "cpu"

@@ -7,6 +7,7 @@ memory: null
 normalize_observations: false
 initial_std: 0.4
 
+algorithm: hardpan
 steps_per_env: 24
 epochs: 2
 minibatches: 8

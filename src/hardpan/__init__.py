@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from hardpan.evaluation import evaluate
     from hardpan.learning.train import train
     from hardpan.policies.loading import as_policy, load_policy
-    from hardpan.task.env import ExcavationEnv as make_env
+    from hardpan.task.env import make_env
 
 __all__ = ["HardpanError", "as_policy", "evaluate", "load_config", "load_policy", "make_env", "train"]
 
@@ -28,18 +28,17 @@ if sys.platform == "win32":  # Jobs, locks and stopping a run rest on POSIX sign
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
 
 _HOMES = {
-    "HardpanError": ("errors", "HardpanError"),
-    "as_policy": ("policies.loading", "as_policy"),
-    "evaluate": ("evaluation", "evaluate"),
-    "load_config": ("config", "load_config"),
-    "load_policy": ("policies.loading", "load_policy"),
-    "make_env": ("task.env", "ExcavationEnv"),
-    "train": ("learning.train", "train"),
+    "HardpanError": "errors",
+    "as_policy": "policies.loading",
+    "evaluate": "evaluation",
+    "load_config": "config",
+    "load_policy": "policies.loading",
+    "make_env": "task.env",
+    "train": "learning.train",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'hardpan' has no attribute '{name}'")
-    module, attribute = _HOMES[name]
-    return getattr(importlib.import_module(f"hardpan.{module}"), attribute)
+    return getattr(importlib.import_module(f"hardpan.{_HOMES[name]}"), name)

@@ -11,7 +11,7 @@ from hardpan.config import Config, load_config
 from hardpan.config.names import PLANAR_TASK, TURN_TASK
 from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.errors import HardpanError, import_extra, nearest_choice
-from hardpan.task.env import ExcavationEnv, restore_some, rows_of
+from hardpan.task.env import make_env, restore_some, rows_of
 
 if TYPE_CHECKING:
     import gymnasium
@@ -48,15 +48,22 @@ class VectorDig(gymnasium.vector.VectorEnv[Array, ArrayLike, Array]):
         level: float | None = None,
         render_mode: str | None = None,
         autoreset_mode: Any = _SAME_STEP,
+        max_episode_steps: int | None = None,
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise HardpanError(f"render_mode: there is no '{render_mode}', only 'rgb_array'.")
         if autoreset_mode not in (_SAME_STEP, _NEXT_STEP, _SAME_STEP.value, _NEXT_STEP.value):
             raise HardpanError(f"autoreset_mode: must be '{_SAME_STEP.value}' or '{_NEXT_STEP.value}'.")
+        limit = None if max_episode_steps == -1 else max_episode_steps  # Gymnasium's way to say that there is none
+        if limit is not None and not (isinstance(limit, int | np.integer) and limit > 0):
+            raise HardpanError(f"max_episode_steps={max_episode_steps!r}: must be a whole number above 0.")
         self.config = cfg = _config_of(task, overrides, config)
         if level is None:
             level = cfg.curriculum.level if cfg.pins("curriculum.level") else TOP_LEVEL
-        self.native = ExcavationEnv(cfg.updated({"num_envs": num_envs}), level)
+        self.native = make_env(cfg.updated({"num_envs": num_envs}), level)
+        if limit is not None and limit < self.native.max_episode_length:
+            self.native.max_episode_length = int(limit)
+            self.native.set_level(level)  # which hands the limit to the kernel
         self.num_envs, self.render_mode = num_envs, render_mode
         self.metadata = self.metadata | {
             "autoreset_mode": gymnasium.vector.AutoresetMode(autoreset_mode),
@@ -143,7 +150,11 @@ class Dig(gymnasium.Env[Array, ArrayLike]):
         level: float | None = None,
         render_mode: str | None = None,
     ) -> None:
-        self._vector = vector = VectorDig(1, task, overrides, config, level, render_mode, _NEXT_STEP)
+        cfg = _config_of(task, overrides, config)
+        # One env gains nothing from a GPU, and Gymnasium's async vector env forks, which CUDA does not survive.
+        if cfg.device == "auto":
+            cfg = cfg.with_defaults({"device": "cpu"})
+        self._vector = vector = VectorDig(1, task, (), cfg, level, render_mode, _NEXT_STEP)
         self.config, self.native, self.render_mode = vector.config, vector.native, render_mode
         self.metadata = self.metadata | {"render_fps": vector.metadata["render_fps"]}
         self.observation_space, self.action_space = vector.single_observation_space, vector.single_action_space

@@ -1,11 +1,9 @@
-import contextlib
-import io
-
 import pytest
 import torch
-from rsl_rl.runners import OnPolicyRunner
+from rsl_rl.algorithms import PPO
 
-from hardpan.learning.ppo import build_runner, runner_config
+import hardpan
+from hardpan.learning.ppo import build_runner
 from hardpan.learning.trainer import Diverged, Trainer
 from tests.builders.envs import small_config, small_env
 
@@ -14,28 +12,60 @@ def weights_of(runner):
     return torch.nn.utils.parameters_to_vector([*runner.alg.actor.parameters(), *runner.alg.critic.parameters()])
 
 
-@pytest.mark.parametrize("overrides", [(), ("agent.normalize_observations=true", "agent.minibatches=5", "threads=2")])
-def test_the_fast_path_learns_what_stock_ppo_learns(overrides):
-    env = small_env(*overrides)
-    config = runner_config(env.cfg.agent, env.time_scale)
-    config["algorithm"]["class_name"] = "PPO"
-    with contextlib.redirect_stdout(io.StringIO()):
+@pytest.mark.parametrize(
+    "overrides",
+    [(), ("agent.normalize_observations=true", "agent.minibatches=5", "threads=2"), ("agent=recurrent",)],
+    ids=["default", "normalized", "recurrent"],
+)
+def test_both_algorithms_make_the_same_update_from_the_same_batch(overrides):
+    runners, losses = [], []
+    for algorithm in ("rsl_rl", "hardpan"):
         torch.manual_seed(0)
-        stock = OnPolicyRunner(env, config)
-    torch.manual_seed(0)
-    fast = build_runner(small_env(*overrides))
-    start = weights_of(fast).clone()
-    for runner in (stock, fast):
+        runners.append(build_runner(small_env(*overrides, f"agent.algorithm={algorithm}")))
+    stock, own = (runner.alg for runner in runners)
+    assert type(stock) is PPO and type(own) is not PPO
+    start, env = weights_of(runners[0]).clone(), runners[0].env
+
+    with torch.inference_mode():
+        observations = env.get_observations()
+        for step in range(24):
+            actions = []
+            for algorithm in (stock, own):
+                torch.manual_seed(step)
+                actions.append(algorithm.act(observations))
+            torch.testing.assert_close(*actions)
+            observations, *outcome = env.step(actions[0])
+            assert not outcome[2]["time_outs"].any()  # which the two bootstrap differently
+            for algorithm in (stock, own):
+                algorithm.process_env_step(observations, *outcome)
+        for algorithm in (stock, own):
+            algorithm.compute_returns(observations)
+    assert stock.storage.dones.any()
+    torch.testing.assert_close(own.storage.advantages, stock.storage.advantages, atol=1e-4, rtol=0)
+
+    for algorithm in (stock, own):
         torch.manual_seed(1)
-        runner.learn(1)
-    assert torch.allclose(fast.alg.storage.returns, stock.alg.storage.returns, atol=1e-4)
-    assert fast.alg.learning_rate == stock.alg.learning_rate
-    assert (weights_of(fast) - weights_of(stock)).norm() < 1e-2 * (weights_of(fast) - start).norm()
-    assert fast.alg.actor.state_dict().keys() == stock.alg.actor.state_dict().keys()
+        losses.append(algorithm.update()[0])
+    assert losses[1] == pytest.approx(losses[0], abs=1e-4)
+    assert own.learning_rate == stock.learning_rate
+    stock_step, own_step = (weights_of(runner) - start for runner in runners)
+    assert (own_step - stock_step).norm() < 1e-3 * stock_step.norm()
+    assert own.actor.state_dict().keys() == stock.actor.state_dict().keys()
 
 
-@pytest.mark.parametrize("agent", ["default", "recurrent"])
-def test_a_time_out_is_bootstrapped_from_the_terminal_observation(agent):
+def test_rsl_rls_own_ppo_trains_resumes_exactly_and_exports(cli):
+    small = ("agent=rsl_rl", "num_envs=16", "task.starts.count=64", "contract.num_envs=2", "logger=none", "threads=1")
+    whole, half = (cli.json(*small, "device=cpu", f"max_iterations={count}")["run_id"] for count in (2, 1))
+    cli.json(f"resume={half}", "max_iterations=2")
+    first, second = (hardpan.load_policy(f"{run}@2", cli.output_root, cli.ledger_dir) for run in (whole, half))
+    assert second.config.agent.algorithm == "rsl_rl"
+    torch.testing.assert_close(first.checkpoint.actor, second.checkpoint.actor, atol=0, rtol=0)
+    cli.json("mode=export", f"policy={half}")
+    assert list(cli.output_root.rglob("policy.onnx"))
+
+
+@pytest.mark.parametrize("agent", ["default", "recurrent", "rsl_rl"])
+def test_a_time_out_is_bootstrapped_from_the_terminal_observation_except_by_rsl_rl(agent):
     env = small_env(f"agent={agent}", "task.episode_seconds=0.15", "task.starts.partial_share=0")
     algorithm, before = build_runner(env).alg, env.get_observations()
     with torch.inference_mode():
@@ -43,7 +73,7 @@ def test_a_time_out_is_bootstrapped_from_the_terminal_observation(agent):
         algorithm.process_env_step(obs, reward, done, extras)
         terminal, stale = (reward + 0.99 * algorithm.critic(seen)[:, 0] for seen in (extras["final_obs"], before))
     assert extras["time_outs"].all()
-    assert torch.allclose(algorithm.storage.rewards[0, :, 0], terminal, atol=1e-6)
+    assert torch.allclose(algorithm.storage.rewards[0, :, 0], stale if agent == "rsl_rl" else terminal, atol=1e-6)
     assert not torch.allclose(terminal, stale, atol=1e-4)
 
 

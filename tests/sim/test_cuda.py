@@ -1,8 +1,10 @@
 """Every kernel compiles for CUDA on any machine. The tests marked `cuda` run it, where there is a GPU."""
 
+import copy
 import importlib
 from pathlib import Path
 
+import gymnasium
 import pytest
 import torch
 import warp as wp
@@ -107,3 +109,41 @@ def test_the_force_law_stays_on_the_gpu(backend):
 @on_a_gpu
 def test_training_runs_on_the_gpu(cli):
     assert cli.json("+experiment=hard_soil", "smoke=true", "device=cuda")["samples"] > 0
+
+
+@on_a_gpu
+def test_an_env_on_the_last_gpu_steps_while_the_first_is_current():
+    last = f"cuda:{torch.cuda.device_count() - 1}"
+    envs = [env_for(TASKS[0], f"device={device}", envs=64) for device in ("cuda:0", last)]
+    with torch.cuda.device(0):
+        seen = [env.step(torch.full_like(env.sim.actions, 0.1))[0]["policy"] for env in envs]
+        assert torch.cuda.current_device() == 0
+    assert str(seen[1].device) == last
+    torch.testing.assert_close(seen[0].cpu(), seen[1].cpu())
+
+
+@on_a_gpu
+def test_a_copy_of_a_gpu_env_goes_on_identically():
+    env = env_for(TASKS[0], "device=cuda", envs=64)
+    list(steps_of(env, player("random", env), 10))
+    actions = torch.full_like(env.sim.actions, 0.1)
+    assert torch.equal(*(one.step(actions)[0]["policy"] for one in (env, copy.deepcopy(env))))
+
+
+@on_a_gpu
+def test_networks_on_the_cpu_are_evaluated_on_a_gpu_whose_generator_is_left_alone():
+    policy = hardpan.load_policy("bundled:fee_excavation")
+    assert policy.critic()(env_for(TASKS[0], "device=cuda", envs=4).get_observations()).is_cuda
+    before, cfg = torch.cuda.get_rng_state(), hardpan.load_config(["contract=verify", "device=cuda"])
+    (result,) = hardpan.evaluate(lambda seen: policy.network(seen, torch.zeros(0))[0], cfg).values()
+    assert result["summary"]["success_rate"] > 0.8
+    assert torch.equal(torch.cuda.get_rng_state(), before)
+
+
+@on_a_gpu
+def test_gymnasiums_async_env_forks_after_cuda_has_started():
+    torch.zeros(1, device="cuda")
+    envs = gymnasium.make_vec("hardpan.gym:FeeExcavation-v0", 2, "async", overrides=["task.starts.count=64"])
+    envs.reset(seed=0)
+    assert envs.step(envs.action_space.sample())[1].shape == (2,)
+    envs.close()

@@ -62,6 +62,19 @@ def test_a_cached_table_is_read_and_not_made_again(tmp_path, monkeypatch):
     assert all(np.array_equal(array, again.arrays()[name]) for name, array in first.arrays().items())
 
 
+def test_the_shared_turn_table_takes_no_room_on_disk(tmp_path):
+    assert len(load_starts(cached(tmp_path, SHARED_TURN, "task.starts.count=10000"), False)) > 8000
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_table_depends_on_neither_threads_nor_batches(monkeypatch):
+    tables = []
+    for threads, batch in ((1, 1000), (3, 7)):
+        monkeypatch.setattr("hardpan.sim.terrain.maps._BATCH", batch)
+        tables.append(load_starts(small_config(SHARED_TURN, f"threads={threads}"), False).arrays())
+    np.testing.assert_equal(*tables)
+
+
 def test_a_damaged_cache_is_made_again(tmp_path):
     identity = load_starts(cached(tmp_path), False).identity
     (path,) = tmp_path.rglob("*.npz")

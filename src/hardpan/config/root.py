@@ -219,6 +219,7 @@ def config_from_dict(data: Mapping[str, Any], files: Mapping[str, Path] | None =
 # behaves as Hardpan did without it. For example: (SoilRanges, "moisture", [0, 0]). A line never changes or leaves.
 ADDED_KEYS: list[tuple[type[Section], str, Any]] = [
     (Config, "soil_model", {"name": "basic"}),
+    (AgentConfig, "algorithm", "hardpan"),
 ]
 
 

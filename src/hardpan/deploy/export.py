@@ -38,7 +38,7 @@ from hardpan.policies.trained import ActorNetwork, TrainedPolicy
 from hardpan.runs.folder import slug
 from hardpan.storage.atomic import write_bytes
 from hardpan.storage.documents import FormatError, read_model, write_json
-from hardpan.task.env import ExcavationEnv
+from hardpan.task.env import ExcavationEnv, make_env
 
 if TYPE_CHECKING:
     pass
@@ -54,7 +54,7 @@ def describe_policy(policy: TrainedPolicy, cfg: Config) -> Manifest:
     trained = policy.config
     ground = {"soil": cfg.soil, "terrain": cfg.terrain, "seed": cfg.seed, "task.starts.cache": False}
     size = {"num_envs": _CANDIDATES, "task.starts.count": min(trained.task.starts.count, 256)}
-    env = ExcavationEnv(trained.updated(ground | size | {"device": "cpu"}), TOP_LEVEL, held_out=True)
+    env = make_env(trained.updated(ground | size | {"device": "cpu"}), TOP_LEVEL, held_out=True)
 
     actions = tuple(
         JointAction(

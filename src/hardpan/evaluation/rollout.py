@@ -3,6 +3,7 @@
 import contextlib
 import random
 from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any, cast
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.modules.module import register_module_forward_pre_hook
 
-from hardpan.config.names import SOIL_PARAMETERS, TARGET_KINDS, TRENCH_PARTS
+from hardpan.config.names import SOIL_PARAMETERS
 from hardpan.errors import HardpanError
 from hardpan.evaluation.metrics.episodes import episode_record, storable, without_invalid_end
 from hardpan.evaluation.metrics.summary import summarise
@@ -18,10 +19,11 @@ from hardpan.evaluation.results import RESULT, Episode, Result
 from hardpan.evaluation.scenario import Scenario
 from hardpan.policies.base import Policy
 from hardpan.sim.capability import sustainable_depth
-from hardpan.task.env import ExcavationEnv
-from hardpan.viewing.trajectory import Array, EpisodeLabel, Setting, Terrain, Trajectory, split_channels
+from hardpan.task.env import ExcavationEnv, make_env
+from hardpan.viewing.trajectory import Array, Trajectory
 
-_EXAMINERS_OWN = frozenset({"reset", "restore", "step", "set_level", "set_starts"})
+_NOT_FOR_POLICIES = frozenset({"reset", "restore", "step", "set_level", "set_starts"})
+_undoing: ContextVar[contextlib.ExitStack] = ContextVar("undoing")  # of the innermost `side_effects_undone`
 
 
 class _SealedEnv:
@@ -29,7 +31,7 @@ class _SealedEnv:
         object.__setattr__(self, "_env", env)
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _EXAMINERS_OWN:
+        if name not in _NOT_FOR_POLICIES:
             return getattr(self._env, name)
 
         def refuse(*_: Any, **__: Any) -> None:
@@ -52,39 +54,39 @@ def seed_global_generators(*entropy: int) -> None:
     random.seed(seed)
     np.random.seed(seed)
     torch.default_generator.manual_seed(seed)
-    if _gpus_in_use():
+    if _keep_gpu_generators(_undoing.get(contextlib.ExitStack())):  # CUDA may have started since the block began
         torch.cuda.manual_seed_all(seed)
 
 
 @contextlib.contextmanager
 def side_effects_undone() -> Iterator[None]:
     """Every network that is called runs in eval mode. Modes, random state and torch's threads are put back."""
-    python_state, numpy_state, threads = random.getstate(), np.random.get_state(), torch.get_num_threads()
-    were_training: list[torch.nn.Module] = []
 
     # A hook also finds a network that a policy only holds in a closure, whose normaliser would go on learning.
     def stop_training(called: torch.nn.Module, _: Any) -> None:
         for module in called.modules() if called.training else ():
             if module.training:
-                were_training.append(module)
+                undo.callback(setattr, module, "training", True)
                 module.training = False
 
-    try:
-        with torch.random.fork_rng(devices=_gpus_in_use()), register_module_forward_pre_hook(stop_training):
-            # How a matrix product is split among threads can change its last bits.
-            torch.set_num_threads(1)
-            yield
-    finally:
-        for module in were_training:
-            module.training = True
-        torch.set_num_threads(threads)
-        np.random.set_state(numpy_state)
-        random.setstate(python_state)
+    with contextlib.ExitStack() as undo:
+        undo.callback(_undoing.reset, _undoing.set(undo))
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state())
+        undo.callback(torch.set_rng_state, torch.get_rng_state())
+        _keep_gpu_generators(undo)
+        undo.enter_context(register_module_forward_pre_hook(stop_training))
+        # How a matrix product is split among threads can change its last bits.
+        undo.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)
+        yield
 
 
-def _gpus_in_use() -> range:
-    """Asking for a GPU's random state would start CUDA in a process that runs on the CPU."""
-    return range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)  # type: ignore[no-untyped-call]
+def _keep_gpu_generators(undo: contextlib.ExitStack) -> bool:
+    """Whether there are any. Asking for their state would start CUDA in a process that runs on the CPU."""
+    if started := bool(torch.cuda.is_initialized()):  # type: ignore[no-untyped-call]
+        undo.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+    return started
 
 
 class _Tape:
@@ -137,33 +139,18 @@ def roll_out(
             tape.record(running, done)
         running = running[~done[running]]
 
-    setting, starts = Setting.of(env.cfg.task, env.cfg.machine, env.policy_dt, env.level), env.starts
-    x, y, maps = env.grid.x, env.grid.y, tapes[1].by_env() if heights else {}
-    trajectories = {}
-    for number, words in tapes[0].by_env().items():
-        channels = split_channels(words.view(env.signals.dtype)[:, 0])
-        row = int(channels["start"][0])
-        label = EpisodeLabel(
-            policy=policy_name,
-            case=case,
-            out_of_distribution=out_of_distribution,
-            seed=env.cfg.seed,
-            level=round(env.level),
-            env=number,
-            index=index,
-            target_kind=TARGET_KINDS[starts.kind[row]],
-            trench_part=TRENCH_PARTS[starts.part[row]],
-            partial_state=bool(starts.partial[row]),
-            bearing=float(starts.bearing[row]),
-        )
-        terrain = Terrain(x, y, starts.ground[row], starts.surface[row], starts.target[row], maps.get(number))
-        trajectories[number] = Trajectory(setting, label, channels, terrain)
-    return trajectories
+    maps = tapes[1].by_env() if heights else {}
+    label: dict[str, Any] = {"policy": policy_name, "case": case, "out_of_distribution": out_of_distribution}
+    label |= {"seed": env.cfg.seed, "level": round(env.level), "index": index}
+    return {
+        number: env.trajectory(words.view(env.signals.dtype)[:, 0], maps.get(number), env=number, **label)
+        for number, words in tapes[0].by_env().items()
+    }
 
 
 def scenario_env(scenario: Scenario) -> ExcavationEnv:
     """Its start states and soils follow the contract's seed, and training never draws them."""
-    return ExcavationEnv(scenario.config, level=scenario.config.contract.level, held_out=True)
+    return make_env(scenario.config, level=scenario.config.contract.level, held_out=True)
 
 
 def run_case(scenario: Scenario) -> Result:

@@ -1,4 +1,4 @@
-"""PPO: rsl_rl's runner, configured from the agent group, and two subclasses of its algorithm."""
+"""PPO: rsl_rl's runner, configured from the agent group, with rsl_rl's own algorithm or one of two subclasses of it."""
 
 import contextlib
 import ctypes
@@ -37,9 +37,6 @@ class BootstrappingPPO(PPO):  # type: ignore[misc]
         for module in (*self.actor.modules(), *self.critic.modules()):
             if isinstance(module, nn.ReLU):
                 module.inplace = True
-
-    def use_threads(self, threads: int) -> None:
-        torch.set_num_threads(threads)
 
     def process_env_step(self, obs: TensorDict, rewards: Tensor, dones: Tensor, extras: dict[str, Any]) -> Any:
         return super().process_env_step(obs, self._bootstrapped(rewards, extras), dones, {})
@@ -212,6 +209,7 @@ class SingleDeviceRunner(OnPolicyRunner):  # type: ignore[misc]
 
 def runner_config(agent: AgentConfig, time_scale: float) -> dict[str, Any]:
     """The discounts are stated for a reference step, and keep their horizon in seconds at any control period."""
+    own = f"{__name__}:" + ("BootstrappingPPO" if agent.memory else "FeedForwardPPO")
     return {
         "num_steps_per_env": agent.steps_per_env,
         "obs_groups": {role: list(groups) for role, groups in OBSERVATION_SETS.items()},
@@ -219,7 +217,7 @@ def runner_config(agent: AgentConfig, time_scale: float) -> dict[str, Any]:
         "actor": model_config(agent, "actor"),
         "critic": model_config(agent, "critic"),
         "algorithm": {
-            "class_name": f"{__name__}:" + ("BootstrappingPPO" if agent.memory else "FeedForwardPPO"),
+            "class_name": "rsl_rl.algorithms:PPO" if agent.algorithm == "rsl_rl" else own,
             "num_learning_epochs": agent.epochs,
             "num_mini_batches": agent.minibatches,
             "learning_rate": agent.learning_rate,
@@ -242,7 +240,8 @@ def build_runner(env: ExcavationEnv) -> SingleDeviceRunner:
         runner = SingleDeviceRunner(env, runner_config(env.cfg.agent, env.time_scale), log_dir=None, device=env.device)
     if env.device == "cpu":
         _keep_freed_memory()
-        runner.alg.use_threads(env.sim.threads)
+        use_threads = runner.alg.use_threads if isinstance(runner.alg, FeedForwardPPO) else torch.set_num_threads
+        use_threads(env.sim.threads)
     return runner
 
 

@@ -16,7 +16,7 @@ from hardpan.learning.ppo import build_runner
 from hardpan.policies.checkpoints import Checkpoint
 from hardpan.policies.trained import TrainedPolicy, require_same_interface
 from hardpan.task.curriculum import CurriculumState, advance_curriculum
-from hardpan.task.env import ExcavationEnv, FinishedEpisodes
+from hardpan.task.env import FinishedEpisodes, make_env
 
 Scalars = dict[str, float | None]
 
@@ -66,7 +66,7 @@ class Progress:
 
 class Trainer:
     def __init__(self, cfg: Config) -> None:
-        self.cfg, self.env = cfg, ExcavationEnv(cfg)
+        self.cfg, self.env = cfg, make_env(cfg)
         torch.manual_seed(cfg.seed)
         self.runner = build_runner(self.env)
         self.runner.iteration_callbacks.append(self._note_losses)

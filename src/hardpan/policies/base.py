@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import torch
 from tensordict import TensorDict
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 from hardpan.config import Config
 from hardpan.task.env import ExcavationEnv, Indices
@@ -60,13 +62,22 @@ class Policy(ABC):
         return {"name": self.name, "reference": None} | dict.fromkeys(unknown)
 
 
+def _to_the_networks_device(network: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The env may be on a GPU, and a user's network anywhere."""
+    if (weight := next(chain(network.parameters(), network.buffers()), None)) is None:
+        return inputs
+    return tuple(value.to(weight.device) if isinstance(value, Tensor) else value for value in inputs)
+
+
 class FunctionPolicy(Policy):
     def __init__(self, function: Callable[[Any], Any], name: str, config: Config | None) -> None:
         self._function, self.name, self.config = function, name, config
 
     def for_env(self, env: ExcavationEnv) -> Actor:
         def step(observations: TensorDict, memory: Tensor) -> tuple[Tensor, Tensor]:
-            actions = self._function(observations["policy"])
+            # A hook also finds a network that the function only holds in a closure.
+            with register_module_forward_pre_hook(_to_the_networks_device):
+                actions = self._function(observations["policy"])
             return torch.as_tensor(actions, dtype=torch.float32, device=env.device), memory
 
         return Actor(env, step)

@@ -81,6 +81,12 @@ def require_same_interface(name: str, trained: Config, given: Config) -> None:
             )
 
 
+def _follow_observations(model: nn.Module, inputs: tuple[Any, ...]) -> None:
+    """Checkpoints load on the CPU, and the env may be on a GPU."""
+    if inputs and (device := inputs[0]["policy"].device) != next(model.parameters()).device:
+        model.to(device)
+
+
 class TrainedPolicy(Policy):
     config: Config
 
@@ -93,7 +99,9 @@ class TrainedPolicy(Policy):
 
     def critic(self) -> Any:
         """rsl_rl's value model: call it on observations from an env made with this policy's `config`."""
-        return self._model("critic", 1, self.checkpoint.critic)
+        critic = self._model("critic", 1, self.checkpoint.critic)
+        critic.register_forward_pre_hook(_follow_observations)
+        return critic
 
     def _model(self, role: str, outputs: int, weights: Any) -> Any:
         try:

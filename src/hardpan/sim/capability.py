@@ -11,14 +11,13 @@ from torch import Tensor
 from hardpan.config.names import SOIL_PARAMETERS
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.config.schema.task import Rules
-from hardpan.sim.analytic.contact import surcharge_on_wedge
 from hardpan.sim.launch import shared
 from hardpan.sim.machine.dynamics import Dynamics, base_load, dynamics_of, pressure_centre, slip_ratio
 from hardpan.sim.machine.kinematics import Pose, arm_postures, edge_jacobian, joint_load, pose_of
 from hardpan.sim.machine.model import GRAVITY, JointVector, Machine, arm_part, build_machine
 from hardpan.sim.runtime import compiling, torch_stream
 from hardpan.sim.soil.parameters import Soil
-from hardpan.sim.soil.resistance import teeth_pressure, wedge_in
+from hardpan.sim.soil.resistance import surcharge_on_wedge, teeth_pressure, wedge_in
 from hardpan.sim.soil.wedge_warp import wedge_force
 
 wp.set_module_options({"enable_backward": False})

@@ -16,6 +16,8 @@ from torch import Tensor
 
 from hardpan.sim.runtime import compiling, torch_stream
 
+_SMALLEST_SLICE = 128  # handing over fewer envs takes longer than stepping them
+
 
 class StructArray:
     """An array of Warp structs whose fields torch can read and write by name, as in `states["soil.cohesion"]`."""
@@ -52,9 +54,6 @@ class StructArray:
 def shared(tensor: Tensor, dtype: Any = None) -> Any:
     """A Warp array on the tensor's memory."""
     return wp.from_torch(tensor, dtype=dtype, requires_grad=False)
-
-
-_SMALLEST_SLICE = 128  # handing over fewer envs takes longer than stepping them
 
 
 class Call(NamedTuple):
@@ -122,7 +121,9 @@ class Launcher:
 
     def __call__(self) -> None:
         if self._graph is not None:
-            wp.capture_launch(self._graph, stream=torch_stream(self._device))
+            # Unlike a kernel's launch, a graph's does not make its own device the current one.
+            with wp.ScopedDevice(self._device):
+                wp.capture_launch(self._graph, stream=torch_stream(self._device))
             return
         # A CPU launch uses one thread, but releases the GIL.
         queues = [deque(slices) for slices in self._by_thread]

@@ -1,10 +1,10 @@
-"""What stays constant while the simulator runs, and what changes."""
+"""What every soil model shares with the task: the constant `Model`, and the changing `World`."""
 
 import warp as wp
 
 from hardpan.sim.machine.dynamics import BaseLoad
 from hardpan.sim.machine.hydraulics import TorqueStages
-from hardpan.sim.machine.model import JointVector, Machine
+from hardpan.sim.machine.model import GRAVITY, JointVector, Machine
 from hardpan.sim.soil.parameters import Soil
 from hardpan.sim.terrain.height_map import MapLayout, OpenCut
 
@@ -76,3 +76,22 @@ class World:
     heights: wp.array3d[float]  # [m] (envs, lanes, cells)
     open_cuts: wp.array2d[OpenCut]  # (envs, tines)
     commands: wp.array2d[JointVector]  # (envs, slots): the latest actions, newest first
+
+
+@wp.func
+def payload_mass(state: EnvState) -> float:
+    return state.fill * state.soil.unit_weight / GRAVITY
+
+
+@wp.func
+def begin_step(world: World, env: int, state: wp.ref[EnvState], actions: wp.array2d[float]) -> None:
+    """Queue the env's action, which drives the last joints. A NaN survives the clip, for the task to find."""
+    command = JointVector()
+    locked = len(command) - actions.shape[1]
+    for index in range(actions.shape[1]):
+        action = actions[env, index]
+        command[locked + index] = wp.where(wp.abs(action) > 1.0, wp.sign(action), action)
+    for slot in range(world.commands.shape[1] - 1, 0, -1):
+        world.commands[env, slot] = world.commands[env, slot - 1]
+    world.commands[env, 0] = command
+    state.totals = StepTotals()

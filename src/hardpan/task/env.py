@@ -17,7 +17,7 @@ from hardpan.config import Config, fingerprint
 from hardpan.config.names import TARGET_KINDS, TRENCH_PARTS
 from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.errors import HardpanError
-from hardpan.sim.analytic.simulator import Simulator
+from hardpan.sim.backend import make_soil_model
 from hardpan.sim.launch import Call
 from hardpan.sim.state import EnvState
 from hardpan.sim.terrain.height_map import OpenCut
@@ -28,7 +28,7 @@ from hardpan.task.starts import StartStates
 from hardpan.task.state import Draw, TaskMemory
 from hardpan.task.terms import resolve_terms
 from hardpan.viewing.frames import draw_frame
-from hardpan.viewing.trajectory import EpisodeLabel, Setting, Terrain, Trajectory, split_channels
+from hardpan.viewing.trajectory import Array, EpisodeLabel, Setting, Terrain, Trajectory, split_channels
 
 Snapshot = dict[str, Any]
 Indices = ArrayLike | Tensor
@@ -36,6 +36,11 @@ Indices = ArrayLike | Tensor
 # A snapshot holds these structs as bare words.
 _STRUCTS: tuple[Any, ...] = (EnvState, OpenCut, Draw, Signals)
 _LAYOUT = fingerprint([np.dtype(struct.numpy_dtype()).descr for struct in _STRUCTS])
+# Attributes that hold or point into an env's own memory. A copy makes them anew.
+_UNCOPIED = {
+    *("terms", "sim", "device", "signals", "heights", "final_signals", "final_heights", "term_rewards"),
+    *("_memory", "_step", "_reset"),
+}
 
 
 @dataclass(frozen=True)
@@ -58,24 +63,41 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
     def __init__(
         self, cfg: Config, level: float | None = None, starts: StartStates | None = None, held_out: bool = False
     ) -> None:
-        self.cfg = cfg
-        self.terms = resolve_terms(cfg.task)
-        self.sim = Simulator(cfg)
-        self.num_envs, self.device, self.grid = self.sim.envs, self.sim.device, self.sim.grid
+        self.cfg, self.num_envs, self._held_out = cfg, cfg.num_envs, held_out
         self.joints, self.outcomes = cfg.task.joints, cfg.task.outcomes
         self.num_actions = len(self.joints)
         self.policy_dt = cfg.sim.policy_dt
         self.time_scale = self.policy_dt / cfg.task.reference_policy_dt
         self.max_episode_length = max(1, math.floor(cfg.task.episode_seconds / self.policy_dt + 1e-6))
+        self._allocate()
+        self.set_level(cfg.curriculum.level if level is None else level)
+        self.set_starts(load_starts(cfg, held_out) if starts is None else starts)
 
-        self._memory = memory = TaskMemory(cfg, self.sim, self.terms)
+    def _allocate(self) -> None:
+        self.terms = resolve_terms(self.cfg.task)
+        self.sim = make_soil_model(self.cfg)
+        self.device, self.grid = self.sim.device, self.sim.grid
+        self._axes = self.grid.x, self.grid.y
+        self._memory = memory = TaskMemory(self.cfg, self.sim, self.terms)
         self.signals, self.heights = memory.signals, self.sim.heights
         self.final_signals, self.final_heights = memory.final_signals, memory.arrays["final_heights"]
         self.term_rewards = memory.arrays["term_rewards"]  # of the latest step; columns follow `terms.reward_names`
 
-        self._held_out = held_out
-        self.set_level(cfg.curriculum.level if level is None else level)
-        self.set_starts(load_starts(cfg, held_out) if starts is None else starts)
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        """Kernels and recorded launches can be neither copied nor pickled. Tensors travel on the CPU."""
+        attributes = {name: value for name, value in vars(self).items() if name not in _UNCOPIED}
+        tensors = self.sim.snapshot() | self._memory.tensors() | self._memory.outputs()
+        return attributes, {name: tensor.cpu() for name, tensor in tensors.items()}
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Tensor]]) -> None:
+        attributes, tensors = state
+        vars(self).update(attributes)
+        self._allocate()
+        self._record_launches()
+        self.sim.restore(tensors)
+        for name, tensor in (self._memory.tensors() | self._memory.outputs()).items():
+            tensor.copy_(tensors[name])
+        self.set_level(self.level)
 
     @property
     def episode_length_buf(self) -> Tensor:
@@ -91,6 +113,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         if not 0 <= level <= TOP_LEVEL:
             raise HardpanError(f"level: must lie between 0 and {TOP_LEVEL}, not {level}.")
         self.level, self.rules = level, self.cfg.task.rules_at(level)
+        self._setting = Setting.of(self.cfg.task, self.cfg.machine, self.policy_dt, level)
         timing = {"max_steps": self.max_episode_length, "policy_dt": self.policy_dt, "time_scale": self.time_scale}
         for name, value in (self.rules.model_dump() | timing).items():
             self._memory.rules[name].fill_(value)
@@ -102,12 +125,15 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         if not len(starts) or starts.surface.shape[1:] != self.heights.shape[1:]:
             raise HardpanError(f"Start maps of shape {starts.surface.shape} do not fit {self.grid}.")
         self.starts = starts
-        self._memory.load_starts(starts)
+        self._record_launches()
+        self.reset()
+
+    def _record_launches(self) -> None:
+        self._memory.load_starts(self.starts)
         kernel = task_kernel(self.terms, self.sim.planar)
         arguments = self.sim.model, self.sim.world, self._memory.task
         self._step = self.sim.stepper(Call(kernel, (*arguments, False)))
         self._reset = self.sim.launcher(Call(kernel, (*arguments, True)))
-        self.reset()
 
     def reset(
         self,
@@ -130,6 +156,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         draws["episode"].copy_(torch.as_tensor(episodes))
         draws["start"].copy_(rows)
         self._reset()
+        self.sim.reset(torch.ones(self.num_envs, dtype=torch.bool, device=self.device))
         return self.get_observations()
 
     def get_observations(self) -> TensorDict:
@@ -145,6 +172,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         self.sim.actions.copy_(actions.detach())
         self._step()
         arrays = self._memory.arrays
+        self.sim.reset(arrays["done"])
         extras = {"time_outs": arrays["timed_out"].clone(), "final_obs": self._copy_of(self._memory.final_observations)}
         return self.get_observations(), arrays["reward"].clone(), arrays["done"].clone(), extras
 
@@ -162,7 +190,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
 
     def snapshot(self) -> Snapshot:
         """Everything that the future depends on, as tensors and plain values."""
-        tensors = {name: tensor.clone() for name, tensor in self._tensors().items()}
+        tensors = self.sim.snapshot() | {name: tensor.clone() for name, tensor in self._memory.tensors().items()}
         return {"level": self.level, "starts": self.starts.identity, "layout": _LAYOUT, "tensors": tensors}
 
     def fits(self, saved: Snapshot) -> bool:
@@ -174,24 +202,42 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         tensors = saved["tensors"]
         if rows is not None:
             tensors = {name: tensor[torch.as_tensor(rows, device=tensor.device)] for name, tensor in tensors.items()}
-        own = self._tensors()
+        own = self.sim.tensors() | self._memory.tensors()
         alike = tensors.keys() == own.keys() and all(tensors[name].shape == own[name].shape for name in own)
         if not alike or not self.fits(saved):
-            raise HardpanError("This snapshot is of an env with another size, task, table of start states or release.")
-        for name, tensor in own.items():
+            raise HardpanError(
+                "This snapshot is of an env with another size, task, soil model, table of start states or release."
+            )
+        self.sim.restore(tensors)
+        for name, tensor in self._memory.tensors().items():
             tensor.copy_(tensors[name])
         self.set_level(saved["level"])
 
-    def _tensors(self) -> dict[str, Tensor]:
-        return self.sim.tensors() | self._memory.tensors()
+    def trajectory(self, signals: NDArray[np.void], heights: Array | None, **label: Any) -> Trajectory:
+        """Of one episode's `signals`, a row for each step. `label` adds to what its start state tells."""
+        row, starts = int(signals["start"][0]), self.starts
+        described = EpisodeLabel(
+            target_kind=TARGET_KINDS[starts.kind[row]],
+            trench_part=TRENCH_PARTS[starts.part[row]],
+            partial_state=bool(starts.partial[row]),
+            bearing=float(starts.bearing[row]),
+            **label,
+        )
+        terrain = Terrain(*self._axes, starts.ground[row], starts.surface[row], starts.target[row], heights)
+        return Trajectory(self._setting, described, split_channels(signals), terrain)
 
     def render(self, output_path: str | Path | None = None, env: int = 0, final: bool = False) -> NDArray[np.uint8]:
         """A picture of one env, shape (height, width, 3). It is also saved when a path is given.
 
         `final` shows the end of its last finished episode instead of the present.
         """
+        signals, heights = (self.final_signals, self.final_heights) if final else (self.signals, self.heights)
+        frame = self.trajectory(signals.numpy()[[env]], heights[[env]].cpu().numpy(), env=env)
+        return draw_frame(frame, None if output_path is None else Path(output_path))
 
-        return picture_of(self, env, final, output_path)
+
+# The one way to build an env, whatever its soil model. It is the class itself, so that users can subclass it.
+make_env = ExcavationEnv
 
 
 def rows_of(saved: Snapshot, rows: Tensor) -> Snapshot:
@@ -211,20 +257,3 @@ def restore_some(env: ExcavationEnv, envs: Tensor, saved: Snapshot) -> None:
     for name, tensor in present.items():
         tensor[envs] = saved["tensors"][name]
     env.restore(saved | {"tensors": present})
-
-
-def picture_of(env: "ExcavationEnv", index: int, final: bool, output_path: str | Path | None) -> NDArray[np.uint8]:
-    all_signals, heights = (env.final_signals, env.final_heights) if final else (env.signals, env.heights)
-    signals, starts = all_signals.numpy()[[index]], env.starts
-    row = int(signals["start"][0])
-    label = EpisodeLabel(
-        env=index,
-        target_kind=TARGET_KINDS[starts.kind[row]],
-        trench_part=TRENCH_PARTS[starts.part[row]],
-        partial_state=bool(starts.partial[row]),
-        bearing=float(starts.bearing[row]),
-    )
-    surfaces = (starts.ground[row], starts.surface[row], starts.target[row], heights[[index]].cpu().numpy())
-    setting = Setting.of(env.cfg.task, env.cfg.machine, env.policy_dt, env.level)
-    frame = Trajectory(setting, label, split_channels(signals), Terrain(env.grid.x, env.grid.y, *surfaces))
-    return draw_frame(frame, None if output_path is None else Path(output_path))

@@ -2,13 +2,12 @@
 
 import warp as wp
 
-from hardpan.sim.analytic.substep import payload_mass
 from hardpan.sim.machine.dynamics import BaseLoad, base_load, dynamics_of
 from hardpan.sim.machine.hydraulics import torque_stages
 from hardpan.sim.machine.kinematics import pose_of
 from hardpan.sim.machine.model import JointVector, with_turn
 from hardpan.sim.soil.parameters import draw_soil
-from hardpan.sim.state import EnvState, Model, StepTotals, World
+from hardpan.sim.state import EnvState, Model, StepTotals, World, payload_mass
 from hardpan.sim.terrain.height_map import OpenCut
 from hardpan.task.signals import Signals
 from hardpan.task.state import Task

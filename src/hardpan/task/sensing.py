@@ -2,9 +2,8 @@
 
 import warp as wp
 
-from hardpan.sim.analytic.substep import edge_velocity
 from hardpan.sim.machine.dynamics import BaseLoad, pressure_centre, slip_ratio
-from hardpan.sim.machine.kinematics import Pose, pose_of, underside_normal
+from hardpan.sim.machine.kinematics import Pose, edge_velocity, pose_of, underside_normal
 from hardpan.sim.machine.model import TURN
 from hardpan.sim.primitives import arctangent, at_least, at_most, on_circle
 from hardpan.sim.state import EnvState, Model, World

@@ -1,6 +1,4 @@
-"""The table of start states for a config: fresh ground, a bank's or both. It is made once and cached."""
-
-import logging
+"""The table of start states for a config: fresh ground, a bank's or both. A small one is cached."""
 
 import filelock
 import numpy as np
@@ -9,11 +7,16 @@ from numpy.typing import NDArray
 from hardpan.config import Config, fingerprint
 from hardpan.config.names import PHYSICS_VERSION, TARGET_KINDS
 from hardpan.errors import HardpanError
+from hardpan.output import warn
 from hardpan.sim.terrain.bank import Bank, bank_terrains, open_bank
 from hardpan.sim.terrain.maps import Grid
 from hardpan.storage.archives import read_archive, write_archive
 from hardpan.storage.documents import Format
 from hardpan.task.starts import StartStates, Values, generate_starts, place_machine, valid_starts
+
+START_STATES = Format(kind="start_states", version=1, max_megabytes=4096)
+# In one map of every start together: 24 MB of file. Reading a larger table saves too little to be worth its room.
+_MOST_CACHED_CELLS = 2_000_000
 
 
 def starts_with_bank(cfg: Config, bank: Bank | None, rng: np.random.Generator, scoring: bool) -> StartStates:
@@ -59,11 +62,6 @@ def _soil_within_stroke(cfg: Config, bank: Bank, rows: NDArray[np.intp], reach: 
     return volumes[rows, grid.cell_of(reach)]
 
 
-START_STATES = Format(kind="start_states", version=1, max_megabytes=4096)
-
-_log = logging.getLogger(__name__)
-
-
 def starts_key(cfg: Config, held_out: bool, bank: Bank | None = None) -> str:
     """A hash of what shapes the table. Soil is drawn at each reset, and all training seeds share one table."""
     task, machine = cfg.task, cfg.machine
@@ -88,7 +86,8 @@ def load_starts(cfg: Config, held_out: bool) -> StartStates:
     def generate() -> StartStates:
         return starts_with_bank(cfg, bank, np.random.default_rng([1, cfg.seed] if held_out else [0]), held_out)
 
-    if not cfg.task.starts.cache:
+    cells = cfg.task.starts.count * cfg.task.map.lanes * cfg.task.map.cells
+    if not cfg.task.starts.cache or cells > _MOST_CACHED_CELLS:
         return generate()
     path = cfg.output_root / "cache" / "start_states" / f"{starts_key(cfg, held_out, bank)}.npz"
     try:
@@ -103,5 +102,5 @@ def load_starts(cfg: Config, held_out: bool) -> StartStates:
     except filelock.Timeout:
         pass
     except (OSError, HardpanError) as error:
-        _log.warning("Start states were not cached: %s", error)
+        warn(f"Start states were not cached: {error}")
     return starts

@@ -14,6 +14,7 @@ from hardpan.config import Config
 from hardpan.config.schema.task import Starts
 from hardpan.errors import HardpanError
 from hardpan.sim.machine.kinematics import arm_postures
+from hardpan.sim.runtime import resolve_threads
 from hardpan.sim.terrain.maps import Grid, Maps, Terrains, generate_terrains
 
 _EXTENSIONS = 18  # of the telescope, among which a start's posture is drawn
@@ -57,7 +58,8 @@ def generate_starts(cfg: Config, rng: np.random.Generator) -> StartStates:
     starts = cfg.task.starts
     reach = rng.uniform(*starts.reach, starts.count)
     grid = Grid.of(cfg.task.map, cfg.machine)
-    terrains = generate_terrains(cfg.terrain, grid, cfg.task.rules.strip_half_width, reach, rng)
+    threads = resolve_threads(cfg.threads)
+    terrains = generate_terrains(cfg.terrain, grid, cfg.task.rules.strip_half_width, reach, rng, threads)
     return valid_starts(*place_machine(cfg, terrains, reach, rng), starts)
 
 

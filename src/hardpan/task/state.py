@@ -8,7 +8,7 @@ import warp as wp
 from torch import Tensor
 
 from hardpan.config import Config
-from hardpan.sim.analytic.simulator import Simulator
+from hardpan.sim.backend import SoilModel
 from hardpan.sim.launch import StructArray, shared
 from hardpan.sim.machine.model import JointVector
 from hardpan.sim.soil.parameters import SoilChoice, soil_choices
@@ -91,7 +91,7 @@ class Task:
 class TaskMemory:
     """`arrays` and the struct arrays share their memory with the fields of `task` that have the same names."""
 
-    def __init__(self, cfg: Config, sim: Simulator, terms: Terms) -> None:
+    def __init__(self, cfg: Config, sim: SoilModel, terms: Terms) -> None:
         envs, self._device = sim.envs, sim.device
         self.task = task = Task()
         task.lookout, task.soils = Lookout(*cfg.task.lookout), soil_choices(cfg.soil, sim.device)
@@ -133,6 +133,11 @@ class TaskMemory:
             **{f"{group}_observations": tensor for group, tensor in self.observations.items()},
             **{name: self.arrays[name] for name in carried},
         }
+
+    def outputs(self) -> dict[str, Tensor]:
+        """What past steps left to be read. The future does not depend on it."""
+        finals = {f"final_{group}": tensor for group, tensor in self.final_observations.items()}
+        return self.arrays | finals | {"final_signals": self.final_signals.words}
 
     def load_starts(self, starts: StartStates) -> None:
         table = StartTable()

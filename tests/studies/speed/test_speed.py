@@ -48,6 +48,8 @@ def test_parts_that_need_no_mujoco_run_without_it(cli, monkeypatch):
     found = cli.json("mode=speed", "smoke=true", "parts=training", "repeats=2")
     assert found["steps"] is found["start_up"] is found["memory"] is None
     assert len(found["ratios"]["training_over_stock"]["values"]) == 2
+    own, stock = (found["training"][f"{side}samples_per_second"] for side in ("", "rsl_rl_"))
+    assert found["ratios"]["training_over_rsl_rl"] == ratio(own, stock)
 
 
 @pytest.mark.parametrize("override", ["parts=[stepz]", "repeats=0", "env_counts=[10000000]", "sim.decimation=3"])
@@ -66,9 +68,10 @@ def test_the_mujoco_peer_follows_its_commands_for_as_many_substeps():
 
 
 def test_the_learning_peer_is_stock_ppo_with_the_same_networks():
-    algorithm = Learners(small_config("agent.actor_layers=[24]")).stock_runner.alg
-    assert type(algorithm) is PPO
-    assert [layer.out_features for layer in algorithm.actor.mlp if hasattr(layer, "weight")] == [24, 4]
+    learners = Learners(small_config("agent.actor_layers=[24]"))
+    for algorithm in (learners.stock_runner.alg, learners.stock_trainer.runner.alg):
+        assert type(algorithm) is PPO
+        assert [layer.out_features for layer in algorithm.actor.mlp if hasattr(layer, "weight")] == [24, 4]
 
 
 def test_a_ratio_pairs_the_rounds():

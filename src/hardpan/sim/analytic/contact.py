@@ -4,16 +4,13 @@ import warp as wp
 
 from hardpan.sim.analytic.soil_rows import SoilBounds
 from hardpan.sim.machine.kinematics import Pose
-from hardpan.sim.machine.model import Machine
 from hardpan.sim.primitives import arctangent, at_least, at_most
-from hardpan.sim.soil.parameters import Soil
-from hardpan.sim.soil.resistance import bearing_pressure, teeth_pressure, wedge_in
+from hardpan.sim.soil.resistance import bearing_pressure, surcharge_on_wedge, teeth_pressure, wedge_in
 from hardpan.sim.soil.wedge_warp import Wedge, WedgeForce
 from hardpan.sim.state import EnvState, Model
 from hardpan.sim.terrain.height_map import cell_at, lane_at, tine_position
 
 _SLOPE_CELLS = 6  # the surface's slope is taken over about a wedge's length
-_SURCHARGE_DEPTH = 0.1  # [m] a thinner wedge carries less of the payload, so that force starts from 0
 _MAX_RETURNED_WORK = 0.15  # the wedge costs at least 0.59 × cohesion × volume, and 0.5 must remain
 
 
@@ -29,11 +26,6 @@ class Contact:
     underside: float
     backward: float
     sideways: float
-
-
-@wp.func
-def surcharge_on_wedge(machine: Machine, soil: Soil, fill: float, depth: float) -> float:
-    return machine.surcharge_share * fill * soil.unit_weight * at_most(depth * (1.0 / _SURCHARGE_DEPTH), 1.0)
 
 
 @wp.func

@@ -7,32 +7,13 @@ from hardpan.sim.analytic.solver import ArmServos, solve_arm, solve_turn
 from hardpan.sim.machine.dynamics import base_load, dynamics_of
 from hardpan.sim.machine.hydraulics import Servo, delayed_command, servo_demand, servo_for, torque_stages
 from hardpan.sim.machine.kinematics import Pose, edge_jacobian, point_velocity, pose_of, underside_normal
-from hardpan.sim.machine.model import BOOM, GRAVITY, PITCH, STICK, TELE, TURN, JointVector, Machine, arm_part, with_turn
+from hardpan.sim.machine.model import BOOM, PITCH, STICK, TELE, TURN, JointVector, Machine, arm_part, with_turn
 from hardpan.sim.primitives import at_least, at_most, each_within, within
 from hardpan.sim.soil.wedge_warp import WedgeForce
-from hardpan.sim.state import EnvState, Model, StepTotals, World
+from hardpan.sim.state import EnvState, Model, World, payload_mass
 from hardpan.sim.terrain.height_map import sweep, tine_position
 
 _HELD_SPEED = 1e-4  # [m/s]
-
-
-@wp.func
-def payload_mass(state: EnvState) -> float:
-    return state.fill * state.soil.unit_weight / GRAVITY
-
-
-@wp.func
-def begin_step(world: World, env: int, state: wp.ref[EnvState], actions: wp.array2d[float]) -> None:
-    """Queue the env's action, which drives the last joints. A NaN survives the clip, for the task to find."""
-    command = JointVector()
-    locked = len(command) - actions.shape[1]
-    for index in range(actions.shape[1]):
-        action = actions[env, index]
-        command[locked + index] = wp.where(wp.abs(action) > 1.0, wp.sign(action), action)
-    for slot in range(world.commands.shape[1] - 1, 0, -1):
-        world.commands[env, slot] = world.commands[env, slot - 1]
-    world.commands[env, 0] = command
-    state.totals = StepTotals()
 
 
 @wp.func
@@ -95,13 +76,6 @@ def _move_joints(model: Model, state: wp.ref[EnvState], pose: Pose, contact: Con
     state.totals.base.forward += load.forward
     state.totals.base.leftward += load.leftward
     return force
-
-
-@wp.func
-def edge_velocity(pose: Pose, qd: JointVector) -> wp.vec3:
-    """[m/s] (outward, leftward, up)"""
-    in_plane = point_velocity(edge_jacobian(pose), arm_part(qd))
-    return wp.vec3(in_plane.x, qd[TURN] * pose.edge.x, in_plane.y)
 
 
 @wp.func

@@ -8,7 +8,7 @@ import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
 from hardpan.config.schema.machine import MachineConfig
-from hardpan.sim.machine.model import BOOM, PITCH, STICK, TELE, TURN, JointVector, Machine
+from hardpan.sim.machine.model import BOOM, PITCH, STICK, TELE, TURN, JointVector, Machine, arm_part
 from hardpan.sim.primitives import on_circle
 
 
@@ -73,6 +73,13 @@ def edge_jacobian(pose: Pose) -> Jacobian:
 @wp.func
 def point_velocity(jacobian: Jacobian, qd: wp.vec4) -> wp.vec2:
     return wp.vec2(wp.dot(jacobian.outward, qd), wp.dot(jacobian.up, qd))
+
+
+@wp.func
+def edge_velocity(pose: Pose, qd: JointVector) -> wp.vec3:
+    """[m/s] (outward, leftward, up)"""
+    in_plane = point_velocity(edge_jacobian(pose), arm_part(qd))
+    return wp.vec3(in_plane.x, qd[TURN] * pose.edge.x, in_plane.y)
 
 
 @wp.func

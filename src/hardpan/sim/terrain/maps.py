@@ -1,5 +1,7 @@
 """The layout of a height map, and fresh ground with its target. At a turn of 0 the arm points along +x."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +11,10 @@ from hardpan.config.names import TARGET_KINDS, TRENCH_PARTS
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.config.schema.sim import Ground, TerrainConfig
 from hardpan.config.schema.task import Map
+
+Maps = NDArray[np.float32]
+
+_BATCH = 256  # terrains drawn at once: few enough that the temporaries stay in a core's cache
 
 
 @dataclass(frozen=True)
@@ -48,9 +54,6 @@ class Grid:
         return np.clip(np.floor(y / self.lane_width + self.lanes / 2), 0, self.lanes - 1).astype(np.intp)
 
 
-Maps = NDArray[np.float32]
-
-
 @dataclass(frozen=True)
 class Terrains:
     """Each map is in metres, shape (terrains, lanes, cells)."""
@@ -63,7 +66,12 @@ class Terrains:
 
 
 def generate_terrains(
-    cfg: TerrainConfig, grid: Grid, strip_half_width: float, reach: NDArray[np.float64], rng: np.random.Generator
+    cfg: TerrainConfig,
+    grid: Grid,
+    strip_half_width: float,
+    reach: NDArray[np.float64],
+    rng: np.random.Generator,
+    threads: int = 1,
 ) -> Terrains:
     """One terrain for each entry of `reach` [m], the place where its episode will begin to dig."""
     count = len(reach)
@@ -76,36 +84,50 @@ def generate_terrains(
     # A profile's floor is level, so it is the ground's relief that varies its depth.
     relief = rng.uniform(*cfg.ground.relief, count)
     relief = np.where(is_profile, np.minimum(relief, cfg.depth_variation * depth), relief)
-    ground = _bumps(cfg.ground, grid.x, grid.y, count, rng)
-    ground *= relief[:, None, None]
-    ground += level[:, None, None]
-
-    # The edge is straight, so a target is level across the strip.
+    bumps = _bumps(cfg.ground, grid.x, grid.y, count, rng)
+    swell = _bumps(cfg.ground, grid.x, np.zeros(1), count, rng)
+    ramps = _ramps(cfg, grid.x, reach, depth, part, rng)
     on_strip = np.abs(grid.y) < strip_half_width
-    swell = _bumps(cfg.ground, grid.x, np.zeros(1), count, rng)[:, 0]
-    rbf_depth = np.clip(depth[:, None] * (1 + cfg.depth_variation * swell), *cfg.target_depth)
-    rbf = ground[:, on_strip].mean(axis=1) - rbf_depth
-    profile = (level - depth)[:, None] + _ramps(cfg, grid.x, reach, depth, part, rng)
-    line = np.where(is_profile[:, None], profile, rbf).astype(np.float32)
-    target = ground.copy()
-    target[:, on_strip] = np.minimum(ground[:, on_strip], line[:, None])
+    ground, target = (np.empty((count, grid.lanes, grid.cells), np.float32) for _ in range(2))
 
+    def draw(first: int) -> None:
+        rows = slice(first, first + _BATCH)
+        maps = bumps(rows)
+        maps *= relief[rows, None, None]
+        maps += level[rows, None, None]
+        # The edge is straight, so a target is level across the strip.
+        strip = maps[:, on_strip]
+        rbf_depth = np.clip(depth[rows, None] * (1 + cfg.depth_variation * swell(rows)[:, 0]), *cfg.target_depth)
+        profile = (level[rows] - depth[rows])[:, None] + ramps(rows)
+        line = np.where(is_profile[rows, None], profile, strip.mean(axis=1) - rbf_depth).astype(np.float32)
+        ground[rows] = target[rows] = maps
+        target[rows, on_strip] = np.minimum(strip, line[:, None])
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(draw, range(0, count, _BATCH)))
     kind = np.where(is_profile, TARGET_KINDS.index("profile"), TARGET_KINDS.index("rbf"))
     return Terrains(ground, ground, target, kind.astype(np.int8), part.astype(np.int8))
 
 
-def _bumps(cfg: Ground, x: NDArray[np.float64], y: NDArray[np.float64], count: int, rng: np.random.Generator) -> Maps:
-    """Sums of Gaussians, each shifted to a mean of 0 and scaled to reach ±1."""
+def _bumps(
+    cfg: Ground, x: NDArray[np.float64], y: NDArray[np.float64], count: int, rng: np.random.Generator
+) -> Callable[[slice], Maps]:
+    """For some of the terrains: sums of Gaussians, each shifted to a mean of 0 and scaled to reach ±1."""
     shape = (count, cfg.bumps, 1)
     width = rng.uniform(*cfg.bump_width, shape).astype(np.float32)
-    along = (x.astype(np.float32) - rng.uniform(x[0], x[-1], shape).astype(np.float32)) / width
+    centre = rng.uniform(x[0], x[-1], shape).astype(np.float32)
     across = (y - rng.uniform(y[0], y[-1], shape)) / width
     weights = (rng.uniform(-1, 1, shape) * np.exp(-0.5 * across**2)).astype(np.float32)
-    # The cap keeps far tails out of the denormal range, where arithmetic is slow.
-    field: Maps = weights.transpose(0, 2, 1) @ np.exp(-0.5 * np.minimum(along**2, 60))
-    field -= field.mean(axis=(1, 2), keepdims=True)
-    field /= np.maximum(np.abs(field).max(axis=(1, 2), keepdims=True), 1e-6)
-    return field
+
+    def of(rows: slice) -> Maps:
+        along = (x.astype(np.float32) - centre[rows]) / width[rows]
+        # The cap keeps far tails out of the denormal range, where arithmetic is slow.
+        field: Maps = weights[rows].transpose(0, 2, 1) @ np.exp(-0.5 * np.minimum(along**2, 60))
+        field -= field.mean(axis=(1, 2), keepdims=True)
+        field /= np.maximum(np.abs(field).max(axis=(1, 2), keepdims=True), 1e-6)
+        return field
+
+    return of
 
 
 def _ramps(
@@ -115,13 +137,14 @@ def _ramps(
     depth: NDArray[np.float64],
     part: NDArray[np.int64],
     rng: np.random.Generator,
-) -> NDArray[np.float64]:
-    """[m] by which a profile stands above its floor, shape (terrains, cells)."""
+) -> Callable[[slice], NDArray[np.float64]]:
+    """For some of the terrains: [m] by which a profile stands above its floor, shape (terrains, cells)."""
     count = len(reach)
     entry_slope, exit_slope = (np.tan(rng.uniform(*angles, count)) for angles in (cfg.entry_angle, cfg.exit_angle))
-    entry_foot = reach + rng.uniform(*cfg.entry_rim, count) - depth / entry_slope
-    exit_foot = reach - rng.uniform(*cfg.exit_foot, count)
-    far_ramp = (x - entry_foot[:, None]) * (entry_slope * (part == TRENCH_PARTS.index("entry")))[:, None]
-    near_ramp = (exit_foot[:, None] - x) * (exit_slope * (part == TRENCH_PARTS.index("exit")))[:, None]
-    rise: NDArray[np.float64] = np.maximum(far_ramp, 0) + np.maximum(near_ramp, 0)
-    return rise
+    entry_foot = (reach + rng.uniform(*cfg.entry_rim, count) - depth / entry_slope)[:, None]
+    exit_foot = (reach - rng.uniform(*cfg.exit_foot, count))[:, None]
+    far = (entry_slope * (part == TRENCH_PARTS.index("entry")))[:, None]
+    near = (exit_slope * (part == TRENCH_PARTS.index("exit")))[:, None]
+    return lambda rows: (
+        np.maximum((x - entry_foot[rows]) * far[rows], 0) + np.maximum((exit_foot[rows] - x) * near[rows], 0)
+    )

@@ -20,14 +20,14 @@ from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import pinned_soil_model
 from hardpan.evaluation.rollout import sealed, seed_global_generators, side_effects_undone
 from hardpan.policies.base import Policy
-from hardpan.sim.analytic.simulator import Simulator
+from hardpan.sim.backend import make_soil_model
 from hardpan.sim.runtime import resolve_device
 from hardpan.sim.terrain.bank import Bank, Entries, describe_terrain, open_bank, write_bank
 from hardpan.sim.terrain.maps import Grid
 from hardpan.storage.archives import Arrays, read_archive, write_archive
 from hardpan.storage.atomic import locked, remove_unfinished
 from hardpan.storage.documents import Format, FormatError
-from hardpan.task.env import ExcavationEnv
+from hardpan.task.env import ExcavationEnv, make_env
 from hardpan.task.start_table import starts_with_bank
 from hardpan.task.starts import StartStates
 
@@ -73,13 +73,11 @@ class _Witness:
     """A bare simulator that repeats the env's actions. It has no task, so nothing ever resets its maps."""
 
     def __init__(self, env: ExcavationEnv) -> None:
-        self._env, self._sim = env, Simulator(env.cfg)
+        self._env, self._sim = env, make_soil_model(env.cfg)
         self._step = self._sim.stepper()
 
     def begin(self) -> None:
-        own = self._sim.tensors()
-        for name, tensor in self._env.sim.tensors().items():
-            own[name].copy_(tensor)
+        self._sim.restore(self._env.sim.snapshot())
         self.first, self.last = self._sim.heights.clone(), self._sim.heights.clone()
 
     def follow(self, actions: Tensor, ended: Tensor) -> None:
@@ -123,7 +121,7 @@ def _play(cfg: Config, policy: Policy, scoring_envs: int, progress: Progress) ->
     # Scoring ground has random numbers of its own, so it is no other bank's training ground either.
     tables = [_sources(cfg, scoring_envs * episodes, True), _sources(cfg, other_envs * episodes, False)]
     with side_effects_undone():
-        env = ExcavationEnv(cfg, level=cfg.contract.level, starts=StartStates.joined(tables))
+        env = make_env(cfg, level=cfg.contract.level, starts=StartStates.joined(tables))
         play = functools.partial(_play_wave, env, _Witness(env), policy)
         waves = [progress.wave(episode, episodes, play) for episode in range(episodes)]
     played = {name: np.concatenate([wave[name] for wave in waves]) for name in waves[0]}

@@ -12,7 +12,7 @@ from hardpan.config import Config
 from hardpan.sim.terrain.bank import Bank, bank_terrains, read_bank, write_bank
 from hardpan.sim.terrain.maps import Grid, Maps
 from hardpan.storage.atomic import write_text
-from hardpan.task.env import ExcavationEnv
+from hardpan.task.env import make_env
 from hardpan.task.starts import place_machine
 from hardpan.viewing.ground import Heights, draw_plan, draw_section, save_figure
 from hardpan.viewing.markdown import code, plain
@@ -142,7 +142,7 @@ def _exported(bank: Bank, cfg: Config) -> Maps:
     cfg = cfg.updated(on_its_grid)
     reach = bank.entries.source_reach.astype(float)
     starts, _ = place_machine(cfg, bank_terrains(bank, np.arange(count)), reach, np.random.default_rng(0))
-    env, maps = ExcavationEnv(cfg, starts=starts), []
+    env, maps = make_env(cfg, starts=starts), []
     for first in range(0, count, env.num_envs):
         env.reset(start_rows=(first + np.arange(env.num_envs)) % count)
         maps.append(env.heights.cpu().numpy().copy())

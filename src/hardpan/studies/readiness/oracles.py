@@ -9,7 +9,7 @@ from torch import Tensor
 from hardpan.policies.scripted import Operator, Style
 from hardpan.studies.readiness.files import INTERVENTIONS, Columns
 from hardpan.studies.readiness.options import Oracles
-from hardpan.task.env import ExcavationEnv, Snapshot, restore_some, rows_of
+from hardpan.task.env import ExcavationEnv, Snapshot, make_env, restore_some, rows_of
 from hardpan.viewing.trajectory import Array
 
 UNTIL_THE_END = 2**30  # as a limit
@@ -40,7 +40,7 @@ class BranchPool:
     """An env that has finished its branch takes up the next, so that a few long branches keep no others waiting."""
 
     def __init__(self, audited: ExcavationEnv, size: int) -> None:
-        self._env = ExcavationEnv(audited.cfg.updated({"num_envs": size}), audited.level, audited.starts)
+        self._env = make_env(audited.cfg.updated({"num_envs": size}), audited.level, audited.starts)
         self._operator = Operator(self._env, Style())
 
     def play(self, states: Snapshot, scripts: Scripts) -> Endings:

@@ -64,7 +64,7 @@ def _train(cfg: Config, launched: float) -> dict[str, float]:
 def _envs(configs: list[Config]) -> list[float]:
     import torch
 
-    from hardpan.task.env import ExcavationEnv
+    from hardpan.task.env import ExcavationEnv, make_env
     from hardpan.task.start_table import load_starts
 
     def tensor_bytes() -> int:
@@ -74,7 +74,7 @@ def _envs(configs: list[Config]) -> list[float]:
         return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
 
     def stepped(cfg: Config, starts: Any) -> tuple[ExcavationEnv, Any]:
-        env = ExcavationEnv(cfg, starts=starts)
+        env = make_env(cfg, starts=starts)
         return env, env.step(torch.zeros_like(env.sim.actions))
 
     kept, kilobytes = [], []

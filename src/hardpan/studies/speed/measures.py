@@ -1,4 +1,4 @@
-"""What is timed: env steps while a trained policy digs, and training beside stock rsl_rl on a costless env."""
+"""What is timed: env steps while a trained policy digs, and training beside rsl_rl's own PPO."""
 
 import contextlib
 import io
@@ -16,10 +16,13 @@ from hardpan.config import Config
 from hardpan.learning.ppo import SingleDeviceRunner, runner_config
 from hardpan.learning.trainer import Trainer
 from hardpan.policies.loading import load_policy
-from hardpan.task.env import ExcavationEnv
+from hardpan.task.env import ExcavationEnv, make_env
 from hardpan.task.starts import StartStates
 
 Figure = dict[str, Any]
+
+_WARM_UP_STEPS = 50  # about an episode
+_WARM_UP_GROUPS = 5  # that begin at different times
 
 
 def figure(values: Iterable[float]) -> Figure:
@@ -63,19 +66,15 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-_WARM_UP_STEPS = 50  # about an episode
-_WARM_UP_SEATS = 5  # groups that begin at different times
-
-
 class Digging:
     """`cfg.num_envs` envs at all stages of their episodes. Every measurement begins from this one state."""
 
     def __init__(self, cfg: Config, starts: StartStates) -> None:
         self._cfg, self._starts = cfg, starts
         self._policy = load_policy("bundled:shared_turn" if cfg.task.turn else "bundled:fee_excavation")
-        env = ExcavationEnv(cfg, level=100, starts=starts)
+        env = make_env(cfg, level=100, starts=starts)
         act, obs = self._policy.for_env(env), env.get_observations()
-        waits = torch.arange(env.num_envs, device=env.device) % _WARM_UP_SEATS * (_WARM_UP_STEPS // _WARM_UP_SEATS)
+        waits = torch.arange(env.num_envs, device=env.device) % _WARM_UP_GROUPS * (_WARM_UP_STEPS // _WARM_UP_GROUPS)
         for step in range(_WARM_UP_STEPS):
             obs, _, done, _ = env.step(act(obs) * (waits <= step)[:, None])
             act.reset(done)
@@ -83,7 +82,7 @@ class Digging:
 
     def steps_per_second(self, backend: str, threads: int, seconds: float) -> float:
         """Only `env.step` is timed. The env is made anew, since all sizes together would not fit a laptop."""
-        env = ExcavationEnv(self._cfg.updated({"sim.soil_backend": backend, "threads": threads}), starts=self._starts)
+        env = make_env(self._cfg.updated({"sim.soil_backend": backend, "threads": threads}), starts=self._starts)
         act, watch = self._policy.for_env(env), Stopwatch(env.device)
         env.restore(self._saved[0])
         act.restore(self._saved[1])
@@ -116,12 +115,13 @@ class FreeEnv(VecEnv):  # type: ignore[misc]
 
 
 class Learners:
-    """Both have the config's networks, batch sizes and threads."""
+    """Hardpan's trainer, and rsl_rl's own PPO on the same task and on a free env. All have the config's sizes."""
 
     def __init__(self, cfg: Config) -> None:
         self._samples = cfg.num_envs * cfg.agent.steps_per_env
+        stock_cfg = cfg.updated({"agent.algorithm": "rsl_rl"})
         with torch_threads(torch.get_num_threads()):
-            self._trainer = Trainer(cfg)
+            self.stock_trainer, self._trainer = Trainer(stock_cfg), Trainer(cfg)
             self._trainer_threads = torch.get_num_threads()
         env, algorithm = self._trainer.env, self._trainer.runner.alg
         self._watches = {part: Stopwatch(env.device) for part in ("simulation", "inference", "update")}
@@ -133,8 +133,7 @@ class Learners:
             for method in methods:
                 setattr(owner, method, self._watches[part].timing(getattr(owner, method)))
 
-        stock = runner_config(cfg.agent, env.time_scale)
-        stock["algorithm"]["class_name"] = "rsl_rl.algorithms:PPO"
+        stock = runner_config(stock_cfg.agent, env.time_scale)
         with contextlib.redirect_stdout(io.StringIO()):
             self.stock_runner = SingleDeviceRunner(FreeEnv(env), stock, log_dir=None, device=env.device)
         # A first iteration allocates what the later ones reuse.
@@ -157,6 +156,8 @@ class Learners:
         shares = {part: watch.seconds / total for part, watch in self._watches.items()}
         return samples / total, shares | {"other": 1 - sum(shares.values())}
 
-    def stock(self, seconds: float) -> float:
-        samples, total = self._run(lambda: self.stock_runner.learn(1), self._trainer.env.sim.threads, seconds)
-        return samples / total
+    def stock(self, seconds: float) -> list[float]:
+        """Samples a second on the free env, and on the task."""
+        learners = (lambda: self.stock_runner.learn(1), self.stock_trainer.iterate)
+        runs = [self._run(iterate, self._trainer.env.sim.threads, seconds) for iterate in learners]
+        return [samples / total for samples, total in runs]

@@ -8,11 +8,11 @@ from hardpan.viewing.tables import Table
 
 SPEED = Format(kind="speed", version=1)
 
-
 _RATIOS = {
     "planar_over_mujoco": "Planar steps/s over MuJoCo's bare arm",
     "shared_turn_over_planar": "Shared-turn steps/s over planar",
     "training_over_stock": "Training samples/s over stock rsl_rl on a free env",
+    "training_over_rsl_rl": "Training samples/s over agent.algorithm=rsl_rl on the same task",
     "planar_time_scaling": "Planar time per env step, {scaling}",
     "shared_turn_time_scaling": "Shared-turn time per env step, {scaling}",
     "planar_memory_scaling": "Planar memory per env, {scaling}",
@@ -57,6 +57,8 @@ def speed_tables(record: Mapping[str, Any]) -> Iterator[Table]:
             *([f"Share of its time: {part}", _shown(share, ".0%")] for part, share in training["shares"].items()),
             ["Stock rsl_rl on a free env, samples/s", _shown(training["stock_samples_per_second"], ",.0f")],
         ]
+        if on_task := training.get("rsl_rl_samples_per_second"):  # earlier records lack it
+            rows.append(["agent.algorithm=rsl_rl on the same task, samples/s", _shown(on_task, ",.0f")])
         yield Table("Training", ["Measure", "Value"], rows)
 
     if record["start_up"]:

@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from hardpan.config import Config
+from hardpan.config.names import TURN_TASK
 from hardpan.errors import import_extra
 from hardpan.output import say
 from hardpan.runs.provenance import installed_versions
@@ -25,10 +26,6 @@ from hardpan.studies.speed.mujoco_arm import MujocoRollouts
 from hardpan.studies.speed.options import SpeedOptions
 from hardpan.studies.speed.report import SPEED, describe_setting, speed_tables
 from hardpan.task.start_table import load_starts
-
-if TYPE_CHECKING:
-    pass
-
 
 _BACKENDS = ("warp", "torch")
 _TRAINING_STRETCH = 5  # an iteration takes far longer than a step
@@ -101,13 +98,15 @@ class SpeedStudy:
 
     def _training(self) -> Section:
         learners, seconds = Learners(self._planar), _TRAINING_STRETCH * self._options.seconds
-        rounds = [(*learners.hardpan(seconds), learners.stock(seconds)) for _ in self._rounds("Training")]
-        rates, shares, stock = zip(*rounds, strict=True)
+        rounds = [(*learners.hardpan(seconds), *learners.stock(seconds)) for _ in self._rounds("Training")]
+        rates, shares, stock, on_task = zip(*rounds, strict=True)
         self._ratios["training_over_stock"] = ratio(figure(rates), figure(stock))
+        self._ratios["training_over_rsl_rl"] = ratio(figure(rates), figure(on_task))
         return {
             "samples_per_second": figure(rates),
             "shares": {part: figure(share[part] for share in shares) for part in shares[0]},
             "stock_samples_per_second": figure(stock),
+            "rsl_rl_samples_per_second": figure(on_task),
         }
 
     def _start_up(self) -> Section:
@@ -146,14 +145,12 @@ class SpeedStudy:
             "env_counts": sorted(self._options.env_counts),
             "repeats": self._options.repeats,
             "soil": cfg.soil.name,
+            "soil_model": cfg.soil_model.name,
             "terrain": cfg.terrain.name,
             "agent": cfg.agent.name,
             "smoke": cfg.smoke,
             "versions": installed_versions() | peers,
         }
-
-
-_SHARED_TURN = "m445_excavation_shared_turn_w_cabin"
 
 
 def run_speed(cfg: Config, options: SpeedOptions) -> dict[str, Any]:
@@ -162,7 +159,7 @@ def run_speed(cfg: Config, options: SpeedOptions) -> dict[str, Any]:
     if cfg.smoke:
         sizes = {"env_counts": (cfg.num_envs, 8 * cfg.num_envs), "repeats": 1, "seconds": 0.01, "cold_start": False}
         options = options.model_copy(update={key: size for key, size in sizes.items() if not cfg.pins(key)})
-    turning = cfg.updated({"task": cfg.compose([f"task={_SHARED_TURN}", f"smoke={cfg.smoke}"]).task})
+    turning = cfg.updated({"task": cfg.compose([f"task={TURN_TASK}", f"smoke={cfg.smoke}"]).task})
 
     record = SpeedStudy(cfg, turning, options, on_progress=lambda line: say(line, "dim")).run()
     folder = cfg.output_root.absolute() / "speed" / f"{datetime.now(UTC):%y%m%d-%H%M%S}-{secrets.token_hex(2)}"

@@ -19,7 +19,7 @@ from hardpan.sim.terrain.maps import Grid, Terrains
 from hardpan.studies.workspace.folder import Attempt, Workspace, map_file
 from hardpan.studies.workspace.options import Planner, WorkspaceConfig
 from hardpan.studies.workspace.site import Earthwork, Map, Site, measure_earthwork
-from hardpan.task.env import ExcavationEnv
+from hardpan.task.env import ExcavationEnv, make_env
 from hardpan.task.starts import StartStates, place_machine
 
 _AS_GOOD = 0.9  # of the best start's worth; among such starts the farthest goes first, as a stroke only runs inward
@@ -123,7 +123,7 @@ class Digger:
 
     def _play(self, aim: Aim, start: StartStates) -> Scoop:
         if self._env is None:
-            self._env = ExcavationEnv(self._cfg, level=TOP_LEVEL, starts=start, held_out=True)
+            self._env = make_env(self._cfg, level=TOP_LEVEL, starts=start, held_out=True)
         env = self._env
         env.set_starts(start)
         # Every scoop is episode 0 of the seed, which gives the whole site one soil.

@@ -1,0 +1,90 @@
+"""The boundary between the task and a soil model. The task knows this file and `state.py`, and no model's insides.
+
+To add a model, subclass `SoilModel`, list it in `hardpan.config.schema.sim.SOIL_MODELS`, and give it a file in
+`conf/soil_model/`.
+"""
+
+import math
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import Tensor
+
+from hardpan.config import Config
+from hardpan.config.names import JOINTS
+from hardpan.config.schema.sim import SOIL_MODELS
+from hardpan.sim.launch import Call, Launcher, StructArray, shared
+from hardpan.sim.machine.model import JointVector, build_machine
+from hardpan.sim.runtime import resolve_device, resolve_threads, start_warp
+from hardpan.sim.state import EnvState, Model, World
+from hardpan.sim.terrain.height_map import OpenCut, map_layout
+from hardpan.sim.terrain.maps import Grid
+
+
+class SoilModel(ABC):
+    """`cfg.num_envs` excavators, each in its own soil. This class holds what all models share with the task.
+
+    `heights` is the ground [m], shape (envs, lanes, cells), and `states` the machines. Kernels see both in `world`.
+    """
+
+    def __init__(self, cfg: Config) -> None:
+        start_warp()
+        self.envs = envs = cfg.num_envs
+        self.device = device = resolve_device(cfg)
+        self.threads = resolve_threads(cfg.threads)
+        self.grid = grid = Grid.of(cfg.task.map, cfg.machine)
+        self.planar = grid.lanes == 1 and not cfg.task.turn
+
+        self.model = Model()
+        self.model.machine, self.model.layout = build_machine(cfg.machine), map_layout(grid)
+        self.model.dt, self.model.rate, self.model.substeps = cfg.sim.substep, 1 / cfg.sim.substep, cfg.sim.decimation
+        self.model.turns, self.model.update_heights = int(cfg.task.turn), int(cfg.sim.update_heights)
+        self.model.plate_margin = cfg.task.rules.contact_margin
+
+        # Enough for the longest delay, and always the previous action.
+        slots = 1 + max(1, math.ceil(cfg.machine.hydraulics.delay[1] / cfg.sim.policy_dt - 1e-6))
+        self.actions = torch.zeros((envs, len(cfg.task.joints)), device=device)
+        self.states = StructArray(EnvState, (envs,), device)
+        self.heights = torch.zeros((envs, grid.lanes, grid.cells), device=device)
+        self._open_cuts = StructArray(OpenCut, (envs, grid.lanes_per_bucket), device)
+        self._commands = torch.zeros((envs, slots, len(JOINTS)), device=device)
+
+        self.world = World()
+        self.world.states, self.world.heights = self.states.warp, shared(self.heights)
+        self.world.open_cuts, self.world.commands = self._open_cuts.warp, shared(self._commands, JointVector)
+
+    @abstractmethod
+    def stepper(self, *then: Call) -> Callable[[], None]:
+        """A function that applies `actions` for one policy step, updates `world`, and then makes the given calls.
+
+        The model makes the task's calls, so that one whose step is a kernel can launch them all as one.
+        """
+
+    def reset(self, begun: Tensor) -> None:  # noqa: B027 - only a model with state outside `world` needs it
+        """The task has written a start state into `world` for the envs of this mask. It follows every step."""
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Live views of all that the future depends on. The first dimension of each is the env."""
+        return {
+            "states": self.states.words,
+            "heights": self.heights,
+            "open_cuts": self._open_cuts.words,
+            "commands": self._commands,
+        }
+
+    def snapshot(self) -> dict[str, Tensor]:
+        return {name: tensor.clone() for name, tensor in self.tensors().items()}
+
+    def restore(self, saved: Mapping[str, Tensor]) -> None:
+        for name, tensor in self.tensors().items():
+            tensor.copy_(saved[name])
+
+    def launcher(self, *calls: Call) -> Launcher:
+        return Launcher(calls, self.envs, self.device, self.threads)
+
+
+def make_soil_model(cfg: Config) -> SoilModel:
+    model: SoilModel = pkgutil.resolve_name(SOIL_MODELS[cfg.soil_model.name])(cfg)
+    return model
