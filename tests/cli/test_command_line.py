@@ -70,6 +70,9 @@ def test_several_config_dirs_add_up(cli, tmp_path):
         ("num_envs=2", "agent.minibatches"),
         ("cluster.time=2h", "cluster=slurm"),
         ("hydra/launcher=submitit_slurm", "cluster=slurm"),
+        ("-m seed=0,1 hydra/launcher=not_installed", "cluster=slurm"),
+        ("-m seed=0,1 +hydra.launcher.timeout_min=60", "cluster=slurm"),
+        ("-m hydra/sweeper=basik", "Did you mean 'basic'?"),
         ("hydra.sweeper.max_batch_size=2", "needs -m"),
         ("--seed=1", "key=value"),
         ("--multirn", "Did you mean '--multirun'?"),
@@ -96,6 +99,43 @@ def test_running_out_of_memory_is_said_without_a_traceback(cli, monkeypatch):
     monkeypatch.setattr(Command, "run", Mock(side_effect=RuntimeError("bug")))
     with pytest.raises(RuntimeError, match="bug"):
         cli("mode=status")
+
+
+@pytest.mark.parametrize("sweep", ["+experiment=mine", "-m +experiment=mine seed=0,1", "-m +experiment=baseline,mine"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "defaults: [override /hydra/launcher: submitit_slurm]",
+        "defaults: [override /hydra/launcher: not_installed]",
+        "defaults: [override /hydra/launcher: own]",
+        "defaults: [/hydra/launcher: own]",
+        "hydra: {launcher: {partition: gpu}}",
+    ],
+)
+def test_a_launcher_in_a_file_gets_the_pointer_to_cluster(cli, tmp_path, content, sweep):
+    write_config(write_config(tmp_path, "experiment/mine.yaml", content), "hydra/launcher/own.yaml", "nodes: 1")
+    assert "cluster=slurm" in cli.refusal("--config-dir", tmp_path, *sweep.split(), "dry_run=true")
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "expected"),
+    [
+        ("hydra: {run: {dir: elsewhere}}", 0, "warning: hydra.run.dir has no effect"),
+        ("defaults: [override /hydra/job_logging: disabled]", 0, "warning: hydra/job_logging has no effect"),
+        ("hydra: {sweeper: {params: {seed: '1,2'}}}", 0, "warning: hydra.sweeper.params.seed needs -m"),
+        ("hydra: {searchpath: [elsewhere]}", 1, "--config-dir DIR"),
+    ],
+)
+def test_hydras_other_keys_in_a_file_do_not_pass_silently(cli, tmp_path, content, code, expected):
+    write_config(tmp_path, "experiment/mine.yaml", content)
+    outcome = cli("--config-dir", tmp_path, "+experiment=mine", "dry_run=true")
+    assert (outcome.code, outcome.err.count(expected)) == (code, 1)
+
+
+def test_hydras_keys_in_a_swept_experiment_get_one_warning(cli, tmp_path):
+    write_config(tmp_path, "experiment/mine.yaml", "hydra: {sweeper: {params: {num_envs: '64,128'}}}")
+    outcome = cli("--config-dir", tmp_path, "-m", "+experiment=baseline,mine", "seed=0,1", "dry_run=true")
+    assert outcome.err.count("hydra.sweeper.params.num_envs has no effect") == 1
 
 
 def test_an_empty_hydra_section_does_no_harm(cli, tmp_path):

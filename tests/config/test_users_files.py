@@ -101,6 +101,29 @@ def test_a_faulty_experiment_is_refused_with_its_file_and_the_cause(content, exp
     assert "mine.yaml" in message
 
 
+TOO_MUCH = {
+    "a list just under 1 MB": "a: [" + "1," * 499_000 + "]",
+    "one value too many": "".join(f"k{n}: 1\n" for n in range(100_000)),
+    "aliases of aliases": "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)),
+    "merges of merges": "a0: &a0 {k: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n},*a{n}]}}\n" for n in range(25)),
+    "aliases of a long text": f"a: &a {'x' * 500_000}\nb: [{'*a,' * 50_000}]",
+    "nesting": "a: " + "[" * 40 + "]" * 40,
+}
+
+
+@pytest.mark.parametrize("kind", TOO_MUCH)
+def test_too_many_values_are_refused_before_any_is_built(kind, tmp_path, monkeypatch):
+    monkeypatch.delattr("yaml.compose")
+    with pytest.raises(HardpanError, match=r"more than (100,000 values|32 deep)"):
+        read_yaml(write_config(tmp_path, "big.yaml", TOO_MUCH[kind]) / "big.yaml")
+
+
+def test_the_limit_counts_values_and_not_their_keys(tmp_path, monkeypatch):
+    monkeypatch.setattr("hardpan.config.files.MAX_VALUES", 5)
+    text = "a: &a {x: 1}\nb: *a\n"
+    assert read_yaml(write_config(tmp_path, "a.yaml", text) / "a.yaml") == {"a": {"x": 1}, "b": {"x": 1}}
+
+
 def test_an_experiment_that_names_no_real_preset_is_refused(tmp_path):
     message = refusal(["+experiment=mine"], [write_config(tmp_path, "experiment/mine.yaml", "soil: sofft\n")])
     assert "soil=sofft" in message

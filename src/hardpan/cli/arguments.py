@@ -1,19 +1,16 @@
 """The command line as flags and overrides, and the flags that show something and run nothing."""
 
 import argparse
-import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NoReturn
-
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import get_args_parser
+from typing import Any, NoReturn
 
 from hardpan.cli.console import as_json
 from hardpan.cli.help import print_help
 from hardpan.config.composing import Composer
 from hardpan.config.files import dump_yaml
+from hardpan.config.hydra import flags_parser, refuse_launcher
 from hardpan.config.keys import ABSENT, get_key
 from hardpan.config.modes import mode_names
 from hardpan.config.overrides import Override
@@ -28,6 +25,11 @@ class Arguments:
     overrides: list[Override]
     hydra_overrides: list[Override]
 
+    def hydra_keys(self, composer: Composer) -> dict[str, Any]:
+        """What is asked of Hydra itself, in the files and on the command line."""
+        typed = {override.key: override.text for override in self.hydra_overrides}
+        return composer.settled_layers(self.overrides).hydra | typed
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -35,18 +37,19 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse_arguments(words: Sequence[str]) -> Arguments:
-    parser = _Parser(parents=[get_args_parser()], add_help=False, conflict_handler="resolve")
+    parser = _Parser(parents=[flags_parser()], add_help=False, conflict_handler="resolve")
     # Hydra would keep only the last of several folders.
     parser.add_argument("--config-dir", "-cd", "--config-path", "-cp", action="append", default=[])
     flags, unknown = parser.parse_known_intermixed_args(words)
     if unknown:
-        raise HardpanError(_unknown_flag(unknown[0], list(parser._option_string_actions)))
+        raise HardpanError(_unknown_flag(unknown[0], re.findall(r"--[\w-]+", parser.format_usage())))
     if flags.experimental_rerun:
         raise HardpanError("--experimental-rerun loads a pickle, which Hardpan never does. Use resume=RUN.")
     for word in flags.overrides:
         if word in mode_names() and not flags.shell_completion:
             raise HardpanError(f"'{word}' is not of the form key=value. Did you mean 'mode={word}'?")
     overrides = [Override.parse(word) for word in flags.overrides if not flags.shell_completion]
+    refuse_launcher({override.key: override.text for override in overrides})
     return Arguments(
         flags=flags,
         config_dirs=flags.config_dir,
@@ -56,7 +59,7 @@ def parse_arguments(words: Sequence[str]) -> Arguments:
 
 
 def _unknown_flag(word: str, flags: list[str]) -> str:
-    advice = nearest_choice(word, [flag for flag in flags if flag.startswith("--")])
+    advice = nearest_choice(word, flags)
     if "=" in word or not advice.startswith("Did you mean"):
         advice = "Settings take no dashes: write key=value, as in seed=1. See --help."
     return f"Unknown flag '{word}'. {advice}"
@@ -94,21 +97,5 @@ def _print_config(arguments: Arguments, composer: Composer) -> None:
 
 
 def _ask_hydra(arguments: Arguments, composer: Composer) -> None:
-    flags, name = arguments.flags, composer.files.config_name
-    hydra = Hydra("hardpan", ConfigLoaderImpl(composer.files.search_path))
     chosen = composer.files.hydra_arguments(composer.choices(arguments.overrides))
-    overrides = [*chosen, *map(str, arguments.hydra_overrides)]
-    root = logging.getLogger()
-    handlers, level = root.handlers[:], root.level
-    try:
-        if flags.hydra_help:
-            hydra.hydra_help(name, get_args_parser(), argparse.Namespace(overrides=[]))
-        elif flags.shell_completion:
-            hydra.shell_completion(name, flags.overrides)
-        elif flags.info:
-            hydra.show_info(flags.info, name, overrides)
-        else:
-            hydra.show_cfg(name, overrides, "hydra", flags.package if flags.cfg == "hydra" else None)
-    finally:
-        root.handlers[:] = handlers
-        root.setLevel(level)
+    composer.files.show(arguments.flags, [*chosen, *map(str, arguments.hydra_overrides)])

@@ -2,10 +2,9 @@
 
 import contextlib
 import io
-import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,12 @@ from hydra.errors import HydraException
 from hardpan.cli.arguments import Arguments, answer_flags, parse_arguments
 from hardpan.cli.command import checked_command
 from hardpan.cli.console import as_json, printing, stdout_to_stderr
+from hardpan.cli.sweeper import Points, run_sweep
 from hardpan.config.composing import Composer
 from hardpan.config.files import checkout_root
 from hardpan.errors import HardpanError, ModeFailed, Stopped
+from hardpan.output import warn
 from hardpan.runs.provenance import is_out_of_memory
-
-log = logging.getLogger(__name__)
 
 _INTERRUPTED = 130
 
@@ -59,7 +58,7 @@ def _run(arguments: Arguments) -> None:
     composer = Composer(arguments.config_dirs, arguments.flags.config_name or "config")
     if answer_flags(arguments, composer):
         return
-    wants_json = composer.wants_json(arguments.overrides)
+    wants_json = composer.switch("json", arguments.overrides)
     try:
         with stdout_to_stderr() if wants_json else contextlib.nullcontext():
             document = _document(arguments, composer)
@@ -72,26 +71,32 @@ def _run(arguments: Arguments) -> None:
 
 
 def _document(arguments: Arguments, composer: Composer) -> dict[str, Any]:
-    hydra = {override.key: override.text for override in arguments.hydra_overrides}
-    if hydra.get("hydra/launcher", "basic") not in ("basic", "hardpan"):
-        raise HardpanError(f"hydra/launcher={hydra['hydra/launcher']}: choose where jobs run with cluster=slurm.")
-    if "hydra.searchpath" in hydra:
-        raise HardpanError("hydra.searchpath: add folders of configs with --config-dir DIR.")
-    mode = hydra.get("hydra.mode") or composer.settled_layers(arguments.overrides).hydra.get("mode")
-    is_sweep = arguments.flags.multirun or mode == "MULTIRUN"
-    for key in hydra.keys() - {"hydra.mode", "hydra/launcher"}:
-        if not key.startswith(("hydra.sweeper", "hydra/sweeper")):
-            log.warning(f"{key} has no effect: Hardpan writes under output_root, and cluster= places jobs.")
-        elif not is_sweep:
-            raise HardpanError(f"{key} needs -m.")
-    if not is_sweep:
-        command = checked_command(composer, arguments.overrides)
-        if not command.is_submitted:
-            return command.run()
+    hydra = arguments.hydra_keys(composer)
+    is_sweep = arguments.flags.multirun or hydra.get("hydra.mode") == "MULTIRUN"
+    _check_hydra_keys(hydra, [override.key for override in arguments.hydra_overrides], is_sweep)
+    if is_sweep:
+        return run_sweep(composer, arguments)
+    command = checked_command(composer, arguments.overrides)
+    if not command.is_submitted:
+        return command.run()
+    points = Points(composer, arguments.overrides)
+    points.launch([[]])
+    return points.sweep.finish()
 
-    from hardpan.cli.sweeper import run_sweep
 
-    return run_sweep(composer, arguments, expand=is_sweep)
+def _check_hydra_keys(keys: Iterable[str], typed: list[str], is_sweep: bool) -> None:
+    idle = []
+    for key in keys:
+        if key == "hydra.searchpath":
+            raise HardpanError("hydra.searchpath: add folders of configs with --config-dir DIR.")
+        if key.startswith(("hydra.sweeper", "hydra/sweeper")):
+            idle += [] if is_sweep else [key]
+        elif key not in ("hydra.mode", "hydra/launcher") and not (is_sweep and key == "hydra.sweep.dir"):
+            warn(f"{key} has no effect: Hardpan writes under output_root, and cluster= places jobs.")
+    for key in filter(typed.__contains__, idle):
+        raise HardpanError(f"{key} needs -m.")
+    if idle:  # No refusal, since the command that repeats one point of such a sweep names the same file.
+        warn(f"{idle[0]} needs -m. Without it, this is a single run.")
 
 
 def switch_to_enclosing_checkout() -> None:

@@ -17,7 +17,8 @@ from hardpan.config.root import PROVENANCE, Config
 
 def fingerprint(*parts: Any) -> str:
     """16 hex digits for models, mappings, sequences, text and numbers. Key order and 1 against 1.0 do not count."""
-    canonical = json.dumps(_canonical(to_jsonable_python(parts)), sort_keys=True, separators=(",", ":"))
+    data = json.loads(json.dumps(to_jsonable_python(parts)), parse_float=_whole_if_possible)
+    canonical = json.dumps(data, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(canonical.encode()).hexdigest()[:16]
 
 
@@ -50,9 +51,5 @@ def _settings(config: BaseModel | Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in to_jsonable_python(config).items() if name not in (*PROVENANCE, "pinned")}
 
 
-def _canonical(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _canonical(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_canonical(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def _whole_if_possible(text: str) -> float:
+    return int(float(text)) if float(text).is_integer() else float(text)

@@ -13,7 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import TypeAdapter, ValidationError
 
 from hardpan.config.files import with_home
-from hardpan.config.hydra import ConfigFiles, Layers
+from hardpan.config.hydra import Choices, ConfigFiles, Layers
 from hardpan.config.keys import ABSENT, Schema, get_key, leaves, merged, set_key, unknown_key
 from hardpan.config.modes import mode_names, options_class
 from hardpan.config.overrides import Override
@@ -22,8 +22,6 @@ from hardpan.config.plausibility import implausible_values
 from hardpan.config.root import PROVENANCE, Config, config_from_dict, option_names, schema_of
 from hardpan.errors import HardpanError
 from hardpan.output import warn
-
-Choices = dict[str, str | list[str] | None]
 
 
 def load_config(overrides: Iterable[str] = (), config_dirs: Iterable[str | Path] = ()) -> Config:
@@ -94,9 +92,9 @@ class Composer:
         groups = filter(self.chooses_group, overrides)
         return self._layers([override for override in groups if not override.sweeps(Schema())])
 
-    def wants_json(self, overrides: Sequence[Override]) -> bool:
-        """Known before any point is composed, so that nothing reaches stdout too early."""
-        values = [self.settled_layers(overrides).data.get("json"), *(o.text for o in overrides if o.key == "json")]
+    def switch(self, key: str, overrides: Sequence[Override]) -> bool:
+        """`json` or `dry_run`, which must be known before any point is composed."""
+        values = [self.settled_layers(overrides).data.get(key), *(o.text for o in overrides if o.key == key)]
         try:
             return TypeAdapter(bool).validate_python(values[-1])
         except ValidationError:

@@ -14,6 +14,20 @@ from hardpan.errors import HardpanError
 PACKAGE_DIR = Path(__file__).resolve().parents[1]
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1250", "latin_1", "utf_16_le", "utf_16_be"]  # in order of preference
 
+MAX_MEGABYTES = 1
+MAX_VALUES = 100_000
+_MAX_DEPTH = 32
+_TAG = "tag:yaml.org,2002:"
+
+# YAML 1.2's plain scalars. Under 1.1, `24:00:00` is 86400, `123_4` is 1234, `010` is 8 and `off` is False.
+_SCALARS = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]*|[1-9][0-9]{0,2}(_[0-9]{3})+)",
+    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+|\.inf)|\.nan",
+    "merge": r"<<",
+}
+
 
 def checkout_root() -> Path | None:
     """The checkout, worktree or code snapshot that this code runs from. None for an installed wheel."""
@@ -65,20 +79,6 @@ def _rank(reading: CharsetMatch) -> tuple[bool, int, int]:
     return "\0" in text[:64], -len(re.findall(r"[0-9 \n]", text[:4096])), _ENCODINGS.index(reading.encoding)
 
 
-MAX_MEGABYTES = 1
-MAX_NODES = 100_000
-_TAG = "tag:yaml.org,2002:"
-
-# YAML 1.2's plain scalars. Under 1.1, `24:00:00` is 86400, `123_4` is 1234, `010` is 8 and `off` is False.
-_SCALARS = {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0|[1-9][0-9]*|[1-9][0-9]{0,2}(_[0-9]{3})+)",
-    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+|\.inf)|\.nan",
-    "merge": r"<<",
-}
-
-
 class _Loader(yaml.CSafeLoader):
     pass
 
@@ -113,22 +113,20 @@ def read_text(path: Path) -> str:
 def parse_yaml(text: str, path: Path, is_text: Callable[[str], bool]) -> dict[str, Any]:
     if fence := re.search(r"^```", text, flags=re.MULTILINE):
         raise HardpanError(f"{path}, line {_line_of(fence)}: remove the ``` marks, which belong to Markdown.")
-    # Text copied from a web page has no-break spaces in its indentation and after its colons.
-    text = re.sub(r"^[ \t\xa0]*(-[ \xa0]+)?([^\s:]+:[ \xa0]+)?", _with_plain_spaces, text, flags=re.MULTILINE)
-    loader = _Loader(_without_tab_indents(text, path))
+    if "\xa0" in text:  # Text copied from a web page has no-break spaces in its indentation and after its colons.
+        text = re.sub(r"(?m)^[ \t\xa0]*(-[ \xa0]+)?([^\s:]+:[ \xa0]+)?", lambda at: at[0].replace("\xa0", " "), text)
+    if "\t" in text:
+        text = _without_tab_indents(text, path)
     try:
-        node = loader.get_single_node()
-        if node is not None:
-            _inspect(node, path, is_text)
-        data = None if node is None else loader.construct_document(node)
+        _refuse_too_much(text, path)
+        node = yaml.compose(text, _Loader)
+        data = node and _Loader("").construct_document(_as_typed(node, "", path, is_text))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = " ".join(filter(None, [error.context, error.problem]))
         raise HardpanError(f"{path}, line {line}: not valid YAML ({problem}).") from error
     except (yaml.YAMLError, ValueError) as error:
         raise HardpanError(f"{path}: not valid YAML ({str(error).splitlines()[0]}).") from error
-    finally:
-        loader.dispose()
     if not isinstance(data, dict | None):
         raise HardpanError(f"{path} must hold `key: value` lines, with a space after each colon.")
     return data or {}
@@ -136,10 +134,6 @@ def parse_yaml(text: str, path: Path, is_text: Callable[[str], bool]) -> dict[st
 
 def _line_of(match: re.Match[str]) -> int:
     return match.string.count("\n", 0, match.start()) + 1
-
-
-def _with_plain_spaces(match: re.Match[str]) -> str:
-    return match[0].replace("\xa0", " ")
 
 
 def _without_tab_indents(text: str, path: Path) -> str:
@@ -152,26 +146,50 @@ def _without_tab_indents(text: str, path: Path) -> str:
     return re.sub(r"^[ \t]+", lambda indent: indent[0].replace("\t", "  "), text, flags=re.MULTILINE)
 
 
-def _inspect(root: yaml.Node, path: Path, is_text: Callable[[str], bool]) -> None:
-    """Refuse repeated keys and aliases that multiply without bound, and keep keys and text values as typed."""
-    pending = [(root, "")]
-    for _ in range(MAX_NODES):
-        if not pending:
-            return
-        node, key = pending.pop()
-        if key.count(".") > 32:
-            break
-        if isinstance(node, yaml.SequenceNode):
-            pending += [(item, f"{key}.{index}") for index, item in enumerate(node.value)]
-        elif isinstance(node, yaml.MappingNode):
-            lines: dict[str, int] = {}
-            for name, value in node.value:
-                child, line = f"{key}.{name.value}".lstrip("."), name.start_mark.line + 1
-                if child in lines:
-                    raise HardpanError(f"{path}: '{child}' is set twice, on lines {lines[child]} and {line}. Keep one.")
-                lines[child] = line
-                name.tag = name.tag if name.tag == _TAG + "merge" else _TAG + "str"
-                pending.append((value, child))
-        elif node.tag in (_TAG + "int", _TAG + "float", _TAG + "bool") and is_text(key):
-            node.tag = _TAG + "str"
-    raise HardpanError(f"{path} holds more than {MAX_NODES:,} values, or an alias that contains itself.")
+def _refuse_too_much(text: str, path: Path) -> None:
+    """Counted as the text is parsed, with each alias at the size of what it repeats, before anything is built."""
+    count, sizes = 0.0, dict[str, float]()
+    around: list[tuple[Any, float]] = []  # the open lists and mappings, each with the count at its start
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionEndEvent):
+            start, before = around.pop()
+            sizes[start.anchor] = count - before
+        elif isinstance(event, yaml.NodeEvent):
+            # A key and its value count as one.
+            count += 0.5 if around and isinstance(around[-1][0], yaml.MappingStartEvent) else 1
+            anchor = event.anchor or ""
+            if isinstance(event, yaml.AliasEvent):
+                count += sizes.get(anchor, 0)
+            elif isinstance(event, yaml.ScalarEvent):
+                sizes[anchor] = len(event.value) // 100  # A long text that is repeated fills the memory too.
+            else:
+                sizes[anchor] = math.inf  # while it is open
+                around.append((event, count))
+        if count > MAX_VALUES:
+            raise HardpanError(f"{path} holds more than {MAX_VALUES:,} values, or an alias that contains itself.")
+        _check_depth(len(around), path)
+
+
+def _check_depth(depth: int, path: Path) -> None:
+    if depth > _MAX_DEPTH:
+        raise HardpanError(f"{path} nests its values more than {_MAX_DEPTH} deep.")
+
+
+def _as_typed(node: yaml.Node, key: str, path: Path, is_text: Callable[[str], bool]) -> yaml.Node:
+    """Marks keys and text values so that they stay text, and refuses repeated keys."""
+    _check_depth(key.count("."), path)  # Aliases nest too.
+    if isinstance(node, yaml.SequenceNode):
+        for index, item in enumerate(node.value):
+            _as_typed(item, f"{key}.{index}", path, is_text)
+    elif isinstance(node, yaml.MappingNode):
+        lines: dict[str, int] = {}
+        for name, value in node.value:
+            child, line = f"{key}.{name.value}".lstrip("."), name.start_mark.line + 1
+            if child in lines:
+                raise HardpanError(f"{path}: '{child}' is set twice, on lines {lines[child]} and {line}. Keep one.")
+            lines[child] = line
+            name.tag = name.tag if name.tag == _TAG + "merge" else _TAG + "str"
+            _as_typed(value, child, path, is_text)
+    elif node.tag in (_TAG + "int", _TAG + "float", _TAG + "bool") and is_text(key):
+        node.tag = _TAG + "str"
+    return node

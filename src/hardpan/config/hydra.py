@@ -1,36 +1,62 @@
-"""All that Hardpan knows of Hydra's internals."""
+"""All that Hardpan knows of Hydra's internals. tests/config/test_hydra.py lists them, and fails when one changes."""
 
+import argparse
+import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hydra import version
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_repository import CachingConfigRepository, ConfigRepository
 from hydra._internal.defaults_list import create_defaults_list
-from hydra._internal.utils import create_config_search_path
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path, get_args_parser
 from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.default_element import ResultDefault
 from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
+from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException
 from hydra.plugins.config_source import ConfigResult, ConfigSource
-from omegaconf import OmegaConf
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from hardpan.config.files import conf_dir, is_yaml, parse_yaml, read_text, read_yaml
 from hardpan.config.keys import leaves, merged
 from hardpan.config.root import schema_of
-from hardpan.errors import HardpanError, nearest_choice
+from hardpan.errors import HardpanError, import_extra, nearest_choice
 
 GLOBAL = "_global_"
 # Files of these groups set top-level keys, with or without `# @package _global_`.
 GLOBAL_GROUPS = ("experiment", "mode")
 # A preset of these that builds on another must not pass for it in a mixture or a result.
 _OWN_NAME = ("soil", "machine", "task", "suite")
+_USE_CLUSTER = "choose where jobs run with cluster=slurm, and their resources with cluster.time and the like."
+
+Choices = dict[str, str | list[str] | None]
+Launch = Callable[[Sequence[Sequence[str]]], Sequence[float | None]]  # from points to what a sweeper sees of each
+
+
+def flags_parser() -> argparse.ArgumentParser:
+    return get_args_parser()
+
+
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def refuse_launcher(keys: Mapping[str, Any], place: str = "") -> None:
+    """Another launcher would be ignored, and the jobs would run here."""
+    for key, value in keys.items():
+        if key.startswith("hydra.launcher") or (key == "hydra/launcher" and value not in ("basic", "hardpan")):
+            raise HardpanError(f"{key}={value}{place}: {_USE_CLUSTER}")
 
 
 def search_path(config_dirs: Sequence[Path]) -> ConfigSearchPath:
@@ -101,7 +127,7 @@ class FolderSource(ConfigSource):
 
 def _declared_package(text: str) -> str | None:
     """Hydra sees `# @package` only on the first line. Here it counts on any line of its own."""
-    match = re.search(r"^\s*#\s*@package\s+(\S+)", text, flags=re.MULTILINE)
+    match = re.search(r"^[^\S\n]*#\s*@package\s+(\S+)", text, flags=re.MULTILINE)
     return match[1] if match else None
 
 
@@ -128,6 +154,7 @@ class Layers:
     data: dict[str, Any] = field(default_factory=dict)
     choices: dict[str, str] = field(default_factory=dict)
     hydra: dict[str, Any] = field(default_factory=dict)
+    """What the files ask of Hydra itself, under the keys of the command line: `hydra.mode`, `hydra/sweeper`."""
     files: dict[str, Path] = field(default_factory=dict)
     """The user's file or the experiment that set each dotted key."""
 
@@ -154,12 +181,11 @@ class ConfigFiles:
     def options(self, group: str) -> list[str]:
         return self._repository.get_group_options(group)
 
-    def merge(self, chosen: Mapping[str, str | list[str] | None]) -> Layers:
+    def merge(self, chosen: Choices) -> Layers:
         """A group in `chosen` goes in last and alone, so it replaces whatever an experiment put in its subtree."""
-        defaults, known_choices = self._defaults_list(chosen)
+        defaults, layers = self._defaults_list(chosen)
         replacing = [group for group in chosen if group in shipped_groups() and group not in GLOBAL_GROUPS]
         late = [entry for entry in defaults if _owner(entry) in replacing]
-        layers = Layers(choices=known_choices)
         for entry in defaults:
             if not any(entry is other for other in late):
                 self._add(entry, layers)
@@ -170,10 +196,7 @@ class ConfigFiles:
             self._add(entry, layers)
         return layers
 
-    def hydra_arguments(self, chosen: Mapping[str, str | list[str] | None]) -> list[str]:
-        def quoted(option: str) -> str:
-            return QuotedString(option, Quote.single).with_quotes()
-
+    def hydra_arguments(self, chosen: Choices) -> list[str]:
         arguments = []
         for group, option in chosen.items():
             # Only the shipped groups stand in the defaults list. A group of the user's own is appended to it.
@@ -184,32 +207,55 @@ class ConfigFiles:
                 arguments.append(f"~{group}" if option is None else f"{key}={quoted(option)}")
         return arguments
 
-    def _defaults_list(
-        self, chosen: Mapping[str, str | list[str] | None]
-    ) -> tuple[list[ResultDefault], dict[str, str]]:
+    def show(self, flags: argparse.Namespace, overrides: list[str]) -> None:
+        """Let Hydra answer one of its own flags, and undo what that does to logging."""
+        hydra, root = Hydra("hardpan", ConfigLoaderImpl(self.search_path)), logging.getLogger()
+        handlers, level = root.handlers[:], root.level
+        try:
+            if flags.hydra_help:
+                hydra.hydra_help(self.config_name, get_args_parser(), argparse.Namespace(overrides=[]))
+            elif flags.shell_completion:
+                hydra.shell_completion(self.config_name, flags.overrides)
+            elif flags.info:
+                hydra.show_info(flags.info, self.config_name, overrides)
+            else:
+                hydra.show_cfg(self.config_name, overrides, "hydra", flags.package if flags.cfg == "hydra" else None)
+        finally:
+            root.handlers[:] = handlers
+            root.setLevel(level)
+
+    def _defaults_list(self, chosen: Choices) -> tuple[list[ResultDefault], Layers]:
+        """The files to merge, and layers that hold only the choices."""
         try:
             overrides = OverridesParser.create().parse_overrides(self.hydra_arguments(chosen))
             found = create_defaults_list(self._repository, self.config_name, overrides, True, skip_missing=False)
         except MissingConfigException as error:
-            raise self._missing(error) from None
+            raise self.missing(error) from None
         except RecursionError:
             raise HardpanError("A config file includes itself through its defaults list. Give it a new name.") from None
         except (HydraException, OmegaConfBaseException, ValueError) as error:
-            raise HardpanError(" ".join(str(error).split())) from None
+            advice = f" Leave it out, and {_USE_CLUSTER}" if "hydra/launcher" in str(error) else ""
+            raise HardpanError(" ".join(str(error).split()) + advice) from None
         if "mode" not in found.overrides.known_choices:
             raise HardpanError(f"The defaults list of {self.config_name}.yaml lacks Hardpan's groups, such as mode.")
-        choices = {**found.overrides.known_choices, **chosen}
-        return [entry for entry in found.defaults if not (entry.config_path or "").startswith("hydra/")], {
+        of_hydra = {key: name for key, name in found.overrides.override_choices.items() if key.startswith("hydra/")}
+        refuse_launcher(of_hydra, " (in a defaults list)")
+        choices = {
             group: "+".join(option) if isinstance(option, list) else option
-            for group, option in choices.items()
+            for group, option in {**found.overrides.known_choices, **chosen}.items()
             if option and group in shipped_groups()
         }
+        files = [entry for entry in found.defaults if not (entry.config_path or "").startswith("hydra/")]
+        return files, Layers(choices=choices, hydra=of_hydra)
 
-    def _missing(self, error: MissingConfigException) -> HardpanError:
-        group, _, option = (error.missing_cfg_file or "").partition("/")
+    def missing(self, error: MissingConfigException) -> HardpanError:
+        group, _, option = (error.missing_cfg_file or "").rpartition("/")
+        refuse_launcher({group: option}, " (in a defaults list)")
+        if error.missing_cfg_file == "hydra/sweeper/optuna":
+            import_extra("hydra_plugins.hydra_optuna_sweeper", "optuna")
         place = f" ({str(error).partition(':')[0].replace('In', 'in', 1)})" if str(error).startswith("In '") else ""
         place = "" if f"'{self.config_name}'" in place else place
-        if not option or not self.options(group):
+        if not group or not self.options(group):
             return HardpanError(f"There is no config file '{error.missing_cfg_file}'{place}.")
         advice = nearest_choice(option, self.options(group))
         own = f"For a file of your own, DIR/{group}/{option}.yaml, add --config-dir DIR."
@@ -224,7 +270,8 @@ class ConfigFiles:
         file, hydra = Path(loaded.path), content.pop("hydra", None) or {}
         if not isinstance(hydra, dict):
             raise HardpanError(f"hydra={hydra}: must hold further keys, not one value. (in {file})")
-        layers.hydra = merged(layers.hydra, hydra)
+        layers.hydra |= dict(leaves(hydra, "hydra."))
+        refuse_launcher(layers.hydra, f" (in {file})")
         layers.data = merged(layers.data, content)
         for key, _ in leaves(content):
             layers.files.pop(key, None)
@@ -235,3 +282,28 @@ class ConfigFiles:
 def _owner(entry: ResultDefault) -> str:
     """The group that brought an entry in. A soil preset inside a suite's case belongs to the suite."""
     return (entry.package or "").partition(".")[0] or (entry.config_path or "").partition("/")[0]
+
+
+class SweepLoader(ConfigLoaderImpl):
+    """What a sweeper and its launcher share. The launcher in `hydra_plugins` hands each batch of points to `launch`."""
+
+    def __init__(self, files: ConfigFiles, overrides: Sequence[str], launch: Launch) -> None:
+        super().__init__(files.search_path)
+        setup_globals()
+        self.launch = launch
+        try:
+            overrides = [*overrides, "hydra/launcher=hardpan"]
+            self.config = self.load_configuration(files.config_name, overrides, RunMode.MULTIRUN)
+        except MissingConfigException as error:
+            raise files.missing(error) from None
+
+    def load_sweep_config(self, master_config: DictConfig, sweep_overrides: list[str]) -> DictConfig:
+        """Sweepers call this to check a point, and discard the result. `launch` checks it instead."""
+        return master_config
+
+    def sweep(self, arguments: list[str], folder: str) -> None:
+        """Run the sweeper that the config names. Whatever it saves goes to `folder`."""
+        self.config.hydra.sweep.dir = folder
+        context = HydraContext(config_loader=self, callbacks=Callbacks(self.config))
+        sweeper = Plugins.instance().instantiate_sweeper(hydra_context=context, task_function=print, config=self.config)
+        sweeper.sweep(arguments=arguments)

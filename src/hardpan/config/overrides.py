@@ -1,5 +1,6 @@
 """One `key=value` argument. Text and paths are taken as typed; other values follow Hydra's grammar."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,13 +36,6 @@ class Override:
         if not match or (match["text"] is None and match["prefix"] != "~"):
             raise HardpanError(f"'{argument}' is not of the form key=value. Put quotes around a value with spaces.")
         return cls(match["prefix"], match["key"], match["text"] or "")
-
-    @classmethod
-    def of_text(cls, key: str, value: str | list[str]) -> Self:
-        """The override that sets a text or path key, or a list of them, to exactly `value`."""
-        if isinstance(value, str):
-            return cls("", key, value)
-        return cls("", key, "[" + ",".join(f'"{item}"' if "'" in item else f"'{item}'" for item in value) + "]")
 
     def __str__(self) -> str:
         return f"~{self.key}" if self.deletes else f"{self.prefix}{self.key}={self.text}"
@@ -80,7 +74,7 @@ class Override:
     def items(self) -> list[str]:
         """The entries of `[a,b]` or `a,b`, each as typed."""
         bracketed = self.text.startswith("[") and self.text.endswith("]")
-        if not bracketed and _exists(self.text):
+        if not bracketed and os.path.exists(self.text):  # noqa: PTH110 - Path.exists raises for a long text
             return [self.text]
         return [_unquoted(item) for item in _LIST_ITEM.findall(self.text[1:-1] if bracketed else self.text) if item]
 
@@ -101,10 +95,3 @@ class Override:
 def _unquoted(text: str) -> str:
     """Hydra's users quote awkward values by habit."""
     return text[1:-1] if _QUOTED.fullmatch(text) else text
-
-
-def _exists(text: str) -> bool:
-    try:
-        return Path(text).exists()
-    except (OSError, ValueError):
-        return False

@@ -10,6 +10,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from hardpan.config.files import decoded
 from hardpan.config.keys import all_values
 from hardpan.config.root import Config
 from hardpan.errors import HardpanError
@@ -65,6 +66,6 @@ def _list_file() -> Path:
 
 def _remembered() -> set[str]:
     try:
-        return set(filter(_MODULE.fullmatch, _list_file().read_text("utf-8-sig", "replace").splitlines()))
+        return set(filter(_MODULE.fullmatch, decoded(_list_file().read_bytes()).splitlines()))
     except OSError:
         return set()

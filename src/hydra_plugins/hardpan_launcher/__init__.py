@@ -23,19 +23,14 @@ class HardpanLauncher(Launcher):
     """Validates every point, then runs them here or submits them as one array and returns."""
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
-        from hardpan.cli.sweeper import PointLoader
+        from hardpan.config.hydra import SweepLoader
 
-        if not isinstance(hydra_context.config_loader, PointLoader):
+        if not isinstance(hydra_context.config_loader, SweepLoader):
             raise HydraException("hydra/launcher=hardpan launches Hardpan's own commands only.")
         self._loader = hydra_context.config_loader
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
-        """A point's return value, which an optimising sweeper sees, is its held-out success rate."""
-        from hardpan.cli.sweep import success_rate
-
-        commands = [self._loader.command(point) for point in job_overrides]
-        documents = self._loader.sweep.start(commands)
-        return [
-            JobReturn(overrides=point, status=JobStatus.COMPLETED, _return_value=success_rate(document))
-            for point, document in zip(job_overrides, documents, strict=True)
-        ]
+        jobs = [JobReturn(overrides=point, status=JobStatus.COMPLETED) for point in job_overrides]
+        for job, value in zip(jobs, self._loader.launch(job_overrides), strict=True):
+            job.return_value = value
+        return jobs
