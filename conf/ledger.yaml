@@ -2,6 +2,7 @@
 episodes_to_judge: 40000
 
 # What a checkpoint can be the team's best at. A team adds its own in conditions.yaml, in its ledger folder.
+# A policy for a task or machine of one's own also has a condition of that name, which needs no entry.
 conditions:
   default: {task: fee_excavation, suite: default, contract: fast}
   hard_soil: {task: fee_excavation, suite: hard_soil, contract: fast}

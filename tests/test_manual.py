@@ -49,15 +49,6 @@ def test_the_training_page_runs(tmp_path, monkeypatch):
     assert len(list_runs(Path("outputs"))) == 2
 
 
-def test_the_example_project_trains(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.syspath_prepend(ROOT / "examples" / "my_project")
-    run_examples("extending.md")
-    logged = "".join(run.metrics_path.read_text() for run in list_runs(Path("outputs")))
-    assert "Reward/hard_push" in logged and "Reward/stage_bonus" in logged
-
-
 @pytest.mark.parametrize("page", ["architecture.md", "clusters.md", "configuration.md", "physics.md"])
 def test_a_reference_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

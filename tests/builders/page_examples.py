@@ -5,25 +5,34 @@ import shlex
 from pathlib import Path
 
 from hardpan.cli.main import main
+from tests.builders.configs import write_config
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def run_examples(page: str, adapt=lambda arguments: arguments) -> dict:
+def run_examples(page: str, adapt=lambda arguments: arguments, *, write_files=False) -> dict:
     """Every bash and Python block in order, in this process and the current folder. Returns the Python names.
 
-    `adapt` may fill in a command's placeholders, or cut its training short.
+    `adapt` may fill in a command's placeholders, or cut its training short. With `write_files`, a block whose first
+    line is a comment with a file's path is saved there.
     """
     names = {}
-    blocks = re.findall(r"^```(bash|python)\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
+    blocks = re.findall(r"^```(bash|python|yaml)\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
     for language, code in blocks:
+        if write_files and (file := re.match(r"# (\S+\.(yaml|py))\n", code)):
+            write_config(Path(), file[1], code)
+            continue
+        if language == "yaml":
+            continue
         if language == "python":
             exec(compile(code, page, "exec"), names)
             continue
         for words in (shlex.split(line, comments=True) for line in code.splitlines()):
             if words[0] == "make":  # CI runs the Makefile
                 continue
-            if words[0].startswith("PYTHONPATH="):  # the caller has put it on sys.path
+            if words[0] == "export" and words[1].startswith("PYTHONPATH="):  # the caller has put it on sys.path
+                continue
+            if words[0].startswith("PYTHONPATH="):
                 del words[0]
             assert words[:3] == ["python", "-m", "app"], words
             assert main(adapt(words[3:])) == 0, words

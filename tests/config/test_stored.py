@@ -22,6 +22,7 @@ from hardpan.runs.slurm.submissions import SubmittedPoint, read_submission
 from hardpan.studies.workspace.folder import Workspace
 from hardpan.studies.workspace.options import WorkspaceConfig
 from tests.builders.checkpoints import untrained_run
+from tests.builders.hashes import benchmark_hashes
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -110,7 +111,7 @@ def test_the_exam_of_the_stored_sample_still_has_its_hashes(monkeypatch, tmp_pat
     monkeypatch.setattr(contracts, "PHYSICS_VERSION", result["contract"]["physics_version"])
     cfg = recorded_config(result, tmp_path)
     cfg = cfg.updated({"suite.cases.default.soil": cfg.soil, "suite.cases.default.terrain": cfg.terrain})
-    assert contracts.benchmark_hashes(cfg) == (result["contract"]["hash"], {"default": result["case"]["hash"]})
+    assert benchmark_hashes(cfg) == (result["contract"]["hash"], {"default": result["case"]["hash"]})
 
 
 def test_seeds_from_before_and_after_a_key_are_one_recipe(add_key):

@@ -8,11 +8,12 @@ from hardpan.config import load_config
 from hardpan.config.names import TRENCH_PARTS
 from hardpan.errors import HardpanError
 from hardpan.evaluation import contracts
-from hardpan.evaluation.contracts import TURN_TASK, benchmark_hashes, chosen_cases, with_task_contract
+from hardpan.evaluation.contracts import TURN_TASK, chosen_cases, with_task_contract
 from hardpan.evaluation.scenario import build_scenario
 from hardpan.evaluation.setting import for_policy
 from hardpan.sim.terrain.maps import Grid, generate_terrains
 from tests.builders.episodes import config
+from tests.builders.hashes import benchmark_hashes
 
 
 def hashes(changes):

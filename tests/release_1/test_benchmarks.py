@@ -6,9 +6,7 @@ from pathlib import Path
 import pytest
 
 import hardpan
-from hardpan.evaluation.contracts import (
-    benchmark_hashes,  # not public: the one import here that may have to follow a move
-)
+from tests.builders.hashes import benchmark_hashes
 
 SAMPLES = Path(__file__).parent / "samples"
 HASHES = json.loads((SAMPLES / "hashes.json").read_text())

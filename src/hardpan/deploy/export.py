@@ -3,13 +3,12 @@
 import hashlib
 import io
 import json
-import shlex
 import warnings
 import zipfile
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -32,20 +31,19 @@ from hardpan.deploy.manifest import (
 from hardpan.deploy.onnx_policy import Floats, Network, OnnxNetwork, golden_error
 from hardpan.deploy.options import ExportOptions
 from hardpan.errors import HardpanError, import_extra
+from hardpan.evaluation.setting import name_of, own_rewards_off
 from hardpan.output import say
 from hardpan.policies.checkpoints import shareable_config
+from hardpan.policies.loading import load_policy
 from hardpan.policies.trained import ActorNetwork, TrainedPolicy
 from hardpan.runs.folder import slug
 from hardpan.storage.atomic import write_bytes
 from hardpan.storage.documents import FormatError, read_model, write_json
 from hardpan.task.env import ExcavationEnv, make_env
 
-if TYPE_CHECKING:
-    pass
-
-
 _TOLERANCE = 1e-4  # float32 runtimes differ by about 1e-6; a column out of place differs by far more
 _CANDIDATES = 16  # episodes, of which the most telling becomes the golden one
+_OPSET = 17  # old enough for the runtimes on machines in the field
 _SOURCE = ("name", "run_id", "iteration", "samples", "sha256", "level", "soil_mixture")
 
 
@@ -54,7 +52,8 @@ def describe_policy(policy: TrainedPolicy, cfg: Config) -> Manifest:
     trained = policy.config
     ground = {"soil": cfg.soil, "terrain": cfg.terrain, "seed": cfg.seed, "task.starts.cache": False}
     size = {"num_envs": _CANDIDATES, "task.starts.count": min(trained.task.starts.count, 256)}
-    env = make_env(trained.updated(ground | size | {"device": "cpu"}), TOP_LEVEL, held_out=True)
+    changes = ground | size | own_rewards_off(trained.task) | {"device": "cpu", "threads": cfg.threads}
+    env = make_env(trained.updated(changes), TOP_LEVEL, held_out=True)
 
     actions = tuple(
         JointAction(
@@ -67,7 +66,8 @@ def describe_policy(policy: TrainedPolicy, cfg: Config) -> Manifest:
     memory, described = policy.network.memory_size, policy.describe()
     return Manifest(
         source={key: described[key] for key in _SOURCE},
-        task=trained.task.name,
+        task=name_of(trained, "task"),
+        machine=name_of(trained, "machine"),
         physics_version=policy.checkpoint.physics_version,
         control_period=round(env.policy_dt, 9),
         compensation=trained.machine.compensation,
@@ -106,9 +106,6 @@ def _golden_episode(env: ExcavationEnv, policy: TrainedPolicy, speeds: list[floa
     rows = {name: torch.stack(tape[:steps])[:, best].numpy().astype(str).astype(float) for name, tape in tapes.items()}
     columns = {name: values.tolist() if values.size else None for name, values in rows.items()}
     return Golden.model_validate({"outcome": outcome, "tolerance": _TOLERANCE, **columns})
-
-
-_OPSET = 17  # old enough for the runtimes on machines in the field
 
 
 @dataclass(frozen=True)
@@ -223,9 +220,6 @@ def run_export(cfg: Config, options: ExportOptions) -> dict[str, Any]:
     for module in ("onnx", "onnxruntime"):
         import_extra(module, "export")
 
-    from hardpan.policies.loading import load_policy
-    from hardpan.policies.trained import TrainedPolicy
-
     policy = load_policy(options.policy, cfg.output_root, cfg.ledger_dir)
     if not isinstance(policy, TrainedPolicy):
         raise HardpanError(f"policy: {options.policy} is not a checkpoint. Give a run, a model_N.pt or bundled:NAME.")
@@ -233,11 +227,11 @@ def run_export(cfg: Config, options: ExportOptions) -> dict[str, Any]:
     export = export_policy(policy, cfg, (options.output_dir or cfg.output_root / "exports" / name).absolute())
 
     golden, folder = export.manifest.golden, export.folder
-    say(f"Exported {policy.name} to {folder}")
+    say(f"Exported {policy.name}, of the task {export.manifest.task} on {export.manifest.machine}, to {folder}")
     say(f"Checked on a golden episode of {len(golden.actions)} steps, which ended in {golden.outcome}:")
     for file, error in export.errors.items():
         say(f"  {file} is within {error:.1e} of the checkpoint ({golden.tolerance:g} is allowed)")
-    say(f"To benchmark it: python -m app mode=benchmark {shlex.quote(f'policy={folder / ONNX_FILE}')}")
+    say(f"To benchmark it: {cfg.next_command('mode=benchmark', f'policy={folder / ONNX_FILE}')}")
     return {
         "onnx": folder / ONNX_FILE,
         "torchscript": folder / TORCHSCRIPT_FILE,

@@ -60,6 +60,7 @@ class Golden(_Part):
 class Manifest(_Part):
     source: dict[str, Any]  # the checkpoint: name, run_id, iteration, samples, sha256, level, soil_mixture
     task: str
+    machine: str | None = None  # release 1 did not record it
     physics_version: int
     control_period: float  # [s]
     compensation: str

@@ -9,7 +9,7 @@ from hardpan.config.schema.base import UserPath
 class ExportOptions(ModeOptions):
     """Write a trained policy as ONNX and TorchScript, with a manifest for a robot's control node."""
 
-    uses = ("soil", "terrain", "seed")
+    uses = ("soil", "terrain", "seed", "threads")
     required = ("policy",)
     example = "policy=bundled:fee_excavation"
 

@@ -31,7 +31,7 @@ class Batch:
         return self.folder / "engine.log"
 
     def find(self, header: Result) -> Path | None:
-        """The whole file that holds this policy's result for this exam and rubric, if there is one."""
+        """The whole file that holds this policy's result for this contract, case and rubric, if there is one."""
         for path in sorted(self.folder.glob(f"{RESULT_PREFIX}{header['case']['name']}*.json")):
             stored = _readable_header(path)
             if stored is not None and _identity(stored) == _identity(header):
@@ -65,9 +65,9 @@ def _file_name(policy: str) -> str:
 
 def _identity(result: Result) -> tuple[Any, ...]:
     case = result["case"]
-    exam = result["contract"]["hash"], case["name"], case["hash"], case.get("headline"), result.get("rubric")
+    benchmark = result["contract"]["hash"], case["name"], case["hash"], case.get("headline"), result.get("rubric")
     sim = with_added_keys({"sim": result.get("config", {}).get("sim")})
-    return *policy_identity(result["policy"]), *exam, sim
+    return *policy_identity(result["policy"]), *benchmark, sim
 
 
 def _readable_header(path: Path) -> Result | None:
@@ -83,7 +83,7 @@ _NAME = re.compile(rf"(\d+)_(\w+?)({'|'.join(map(re.escape, _SUFFIXES))})")
 
 @dataclass(frozen=True)
 class Clip:
-    """One filmed episode. `entry` is its place in the result file, and `files` hold it in each encoding."""
+    """One rendered episode. `entry` is its place in the result file, and `files` hold it in each encoding."""
 
     entry: int
     outcome: str

@@ -23,6 +23,8 @@ from hardpan.storage.atomic import write_text
 from hardpan.viewing import markdown
 from hardpan.viewing.tables import Table
 
+_CHANGE = ("Difference", "95% interval", "Reading")
+
 
 def pin_to_common_checkpoint(
     references: Sequence[str], output_root: Path, iteration: int | None = None
@@ -62,9 +64,6 @@ def _bare_run(reference: str, output_root: Path) -> Run | None:
         return open_run(reference, output_root)
     except HardpanError:  # another kind of policy, or a mistake that loading it will name
         return None
-
-
-_CHANGE = ("Difference", "95% interval", "Reading")
 
 
 def comparison_tables(comparison: Comparison) -> Iterator[Table]:
@@ -144,7 +143,7 @@ def run_compare(cfg: Config, options: CompareOptions) -> dict[str, Any]:
         say(f"Checkpoint {checkpoint} is the highest that all unpinned runs have.")
 
     scenarios = plan(cfg, references)
-    _require_one_contract(scenarios)
+    _require_one_benchmark(scenarios)
     batch = batch_for(cfg, "compare")
     played = play(scenarios, batch)
     document = played.document()
@@ -157,17 +156,22 @@ def run_compare(cfg: Config, options: CompareOptions) -> dict[str, Any]:
 
 
 def _share_a_case(by_policy: Sequence[Sequence[Result]], policies: int) -> bool:
-    sat = [{result["case"]["name"] for result in results} for results in by_policy]
-    return len(sat) == policies and bool(set.intersection(*sat))
+    cases = [{result["case"]["name"] for result in results} for results in by_policy]
+    return len(cases) == policies and bool(set.intersection(*cases))
 
 
-def _require_one_contract(scenarios: Sequence[Scenario]) -> None:
+def _require_one_benchmark(scenarios: Sequence[Scenario]) -> None:
     first = scenarios[0]
     for other in (other for other in scenarios if other.contract["hash"] != first.contract["hash"]):
         keys = [key for key in differences(first.contract, other.contract) if key != "hash"]
         raise HardpanError(
             f"{first.name} and {other.name} were made for different tasks or machines: {', '.join(keys[:4])} differ. "
-            f"Name those to compare them on, as in task={first.config.task.name} machine={first.config.machine.name}"
+            "Name those to compare them on, with task=NAME or machine=NAME."
+        )
+    for other in (other for other in scenarios if other.config.suite != first.config.suite):
+        raise HardpanError(
+            f"{first.name} and {other.name} bring different suites ({first.config.suite.name}, "
+            f"{other.config.suite.name}). Name the one to compare them on, with suite=NAME."
         )
 
 

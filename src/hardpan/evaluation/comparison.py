@@ -8,7 +8,7 @@ from hardpan.config import differences, fingerprint
 from hardpan.config.root import with_added_keys
 from hardpan.errors import HardpanError
 from hardpan.evaluation.metrics.statistics import Estimate, mean, unpaired_means
-from hardpan.evaluation.metrics.summary import METRICS
+from hardpan.evaluation.metrics.summary import METRICS, applies
 from hardpan.evaluation.pairing import Difference, paired_difference, require_same_benchmark
 from hardpan.evaluation.results import Result
 
@@ -27,7 +27,10 @@ KEY_METRICS = (
 
 @dataclass(frozen=True)
 class Recipe:
-    """Policies, by their place in the comparison, that were trained alike for equally long but for the seed."""
+    """Policies, by their place in the comparison, that were trained alike for equally long but for the seed.
+
+    Fine-tunes count as alike when their parents are.
+    """
 
     members: list[int]
     seeds: list[int | None]
@@ -43,28 +46,29 @@ class RecipeFigure:
 
 
 class Comparison:
-    def __init__(self, sittings: Sequence[Sequence[Result]]) -> None:
-        """Each sitting holds one policy's results. Only cases that all of them sat are compared."""
-        if len(sittings) < 2:
+    def __init__(self, by_policy: Sequence[Sequence[Result]]) -> None:
+        """Each entry holds one policy's results. Only cases that all of them played are compared."""
+        if len(by_policy) < 2:
             raise HardpanError("A comparison needs at least two policies, as in: mode=compare policies=[P,Q]")
-        self.names: list[str] = [sitting[0]["policy"]["name"] for sitting in sittings]
+        self.names: list[str] = [results[0]["policy"]["name"] for results in by_policy]
         self.cases: dict[str, list[Result]] = {}
-        for baseline in sittings[0]:
-            partners = [_partner(baseline, sitting) for sitting in sittings[1:]]
+        for baseline in by_policy[0]:
+            partners = [_partner(baseline, results) for results in by_policy[1:]]
             if all(partners):
                 self.cases[baseline["case"]["name"]] = [baseline, *filter(None, partners)]
         if not self.cases:
-            for sitting in sittings[1:]:
-                require_same_benchmark(sittings[0][0], sitting[0])
-            raise HardpanError("No case was sat by all of these policies.")
+            for results in by_policy[1:]:
+                require_same_benchmark(by_policy[0][0], results[0])
+            raise HardpanError("No case was played by all of these policies.")
         self.left_out = sorted(
-            {result["case"]["name"] for sitting in sittings for result in sitting if not self._compares(result)}
+            {result["case"]["name"] for results in by_policy for result in results if not self._compares(result)}
         )
-        self._policies = [sitting[0]["policy"] for sitting in sittings]
-        self.recipes = _recipes([sitting[0] for sitting in sittings])
+        self._policies = [results[0]["policy"] for results in by_policy]
+        self.recipes = _recipes([results[0] for results in by_policy])
 
     def shown_keys(self, case: str) -> list[str]:
-        return list(dict.fromkeys([self.cases[case][0]["case"]["headline"], *KEY_METRICS]))
+        first = self.cases[case][0]
+        return [key for key in dict.fromkeys([first["case"]["headline"], *KEY_METRICS]) if applies(key, first)]
 
     def difference(self, case: str, policy: int, key: str) -> Difference | None:
         return paired_difference(self.cases[case][0], self.cases[case][policy], key)
@@ -133,17 +137,17 @@ class Comparison:
             counts = ", ".join(f"{name} {count:,}" for name, count in samples.items())
             found.append(f"These checkpoints were trained on different numbers of samples: {counts}.")
         if self.left_out:
-            found.append(f"Not every policy sat these cases, so they are left out: {', '.join(self.left_out)}.")
+            found.append(f"Not every policy played these cases, so they are left out: {', '.join(self.left_out)}.")
         return found
 
     def _compares(self, result: Result) -> bool:
         return any(result["case"]["hash"] == results[0]["case"]["hash"] for results in self.cases.values())
 
 
-def _partner(baseline: Result, sitting: Sequence[Result]) -> Result | None:
+def _partner(baseline: Result, results: Sequence[Result]) -> Result | None:
     """The result for the same case. One that only shares its name is refused."""
     for field in ("hash", "name"):
-        for result in sitting:
+        for result in results:
             if result["case"][field] == baseline["case"][field]:
                 require_same_benchmark(baseline, result)
                 return result
@@ -152,13 +156,16 @@ def _partner(baseline: Result, sitting: Sequence[Result]) -> Result | None:
 
 def _recipes(results: Sequence[Result]) -> list[Recipe]:
     recipes: dict[object, Recipe] = {}
+    seen = set()
     for place, result in enumerate(results):
         training = result.get("training") or {}
         config = with_added_keys(training["recipe"]) if training.get("recipe") else None
-        seed = training.get("seed")
-        key: object = place if config is None else (fingerprint(config), result["policy"].get("iteration"))
-        if key in recipes and seed in recipes[key].seeds:  # a repeat of a seed is no new evidence
+        seed, parent = training.get("seed"), training.get("parent") or {}
+        start = {"init_from": parent["recipe"]} if parent else {}
+        key: object = place if config is None else (fingerprint(config | start), result["policy"].get("iteration"))
+        if (draw := (key, seed, parent.get("name"))) in seen:  # a repeat of a seed is no new evidence
             key = place
+        seen.add(draw)
         recipe = recipes.setdefault(key, Recipe([], [], config))
         recipe.members.append(place)
         recipe.seeds.append(seed)

@@ -57,13 +57,8 @@ def describe_case(cfg: Config, name: str) -> dict[str, Any]:
         "terrain": describe_terrain(case.terrain),
         "partial_share": cfg.task.starts.partial_share if case.partial_share is None else case.partial_share,
     }
-    return _hashed(name, pinned) | {"headline": case.headline_metric}
-
-
-def benchmark_hashes(cfg: Config) -> tuple[str, dict[str, str]]:
-    """The contract's hash and each case's, as a benchmark with this config would record them."""
-    cfg = with_task_contract(cfg)
-    return describe_contract(cfg)["hash"], {name: describe_case(cfg, name)["hash"] for name in cfg.suite.cases}
+    headline = case.headline_metric if cfg.task.is_scoop else case.headline or "success_rate"
+    return _hashed(name, pinned) | {"headline": headline}
 
 
 def with_task_contract(cfg: Config) -> Config:

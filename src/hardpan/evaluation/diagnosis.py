@@ -27,6 +27,28 @@ _NEARLY_EMPTY = 0.1
 # The servos trail their command a little, so an edge this close to the asked speed was not thrown.
 _FOLLOWING = 0.8
 
+VERDICTS = {
+    "none": "No episode failed.",
+    "never_enters": "It never enters the soil, and time runs out. Look at the approach and its reward.",
+    "entry": "It fails early, on the way into the soil. Look at entry control.",
+    "hardness": "It fails early, and more so in harder soil. Look at entry control and at sensing hardness.",
+    "progress": "It enters, but fails mid-cut or takes too little. Look at its progress in the soil.",
+    "curl_and_lift": "It fails late, with the cut behind it. Look at curl and lift.",
+    "never_finishes": "It cuts well until time runs out. It has not learned to finish.",
+    "machine_limit": "It cuts about as deep as the machine can sustain. The target is impossible here, not failed.",
+    "thin_target": "It finishes, but the target holds too little soil for a success. Judge it by tracking.",
+    # A task that is no scoop has no phases that we know of, so its failures go by their kind.
+    "negative": "It breaks a limit before it succeeds. Look at the commonest negative, and at what it costs.",
+    "partial": "It settles for a partial finish. Look at what that pays beside a success.",
+    "truncation": "Its episodes end before it succeeds. Look at the reward that leads to a success.",
+}
+
+_CAUSE_OF_PHASE = dict(zip(PHASES, ("entry", "entry", "progress", "curl_and_lift"), strict=True))
+_RARE = 0.05  # of episodes; a verdict on fewer failures says that they are the exception
+_SPILLED = 0.5  # of the best fill, left at the end
+_TRACKING_WELL = 0.5  # dwell
+_NEAR_THE_MACHINE_LIMIT = 0.7  # of the sustainable depth
+
 
 def phase(episode: Episode) -> str:
     steps = episode["in_soil_step_count"]
@@ -77,25 +99,6 @@ def _gate_profile(episodes: Sequence[Episode], gate: str) -> dict[str, Any]:
     return {"missed": len(missed), "miss_median": typical(misses)}
 
 
-VERDICTS = {
-    "none": "No episode failed.",
-    "never_enters": "It never enters the soil, and time runs out. Look at the approach and its reward.",
-    "entry": "It fails early, on the way into the soil. Look at entry control.",
-    "hardness": "It fails early, and more so in harder soil. Look at entry control and at sensing hardness.",
-    "progress": "It enters, but fails mid-cut or takes too little. Look at its progress in the soil.",
-    "curl_and_lift": "It fails late, with the cut behind it. Look at curl and lift.",
-    "never_finishes": "It cuts well until time runs out. It has not learned to finish.",
-    "machine_limit": "It cuts about as deep as the machine can sustain. The target is impossible here, not failed.",
-    "thin_target": "It finishes, but the target holds too little soil for a success. Judge it by tracking.",
-}
-
-_CAUSE_OF_PHASE = dict(zip(PHASES, ("entry", "entry", "progress", "curl_and_lift"), strict=True))
-_RARE = 0.05  # of episodes; a verdict on fewer failures says that they are the exception
-_SPILLED = 0.5  # of the best fill, left at the end
-_TRACKING_WELL = 0.5  # dwell
-_NEAR_THE_MACHINE_LIMIT = 0.7  # of the sustainable depth
-
-
 @dataclass(frozen=True)
 class Diagnosis:
     episodes: int
@@ -119,8 +122,14 @@ def diagnose(results: Sequence[Result]) -> Diagnosis:
         raise HardpanError(f"This result lacks a field that a diagnosis needs ({error}). Benchmark again.") from error
 
 
+def _scoops(episode: Episode) -> bool:
+    return bool(episode.get("scoop", True))  # release 1 knew no other task
+
+
 def _cause(episode: Episode, gates: Mapping[str, float]) -> str:
     """Why an episode was no success. `gates` are its contract's."""
+    if not _scoops(episode):
+        return kind_of(episode)
     if kind_of(episode) == "negative":
         return _CAUSE_OF_PHASE[phase(episode)]
     if episode["in_soil_step_count"] == 0:
@@ -129,11 +138,11 @@ def _cause(episode: Episode, gates: Mapping[str, float]) -> str:
     loaded, tracking = best >= gates["close_fill"], episode["in_soil_dwell_5cm"] >= _TRACKING_WELL
     if loaded and episode["fill_ratio"] < max(_SPILLED * best, gates["close_fill"]):
         return "curl_and_lift"
-    if episode["outcome"] == TIME_OUT and (loaded or (tracking and best >= gates["partial_fill"])):
+    if kind_of(episode) == "truncation" and (loaded or (tracking and best >= gates["partial_fill"])):
         return "never_finishes"
     if episode["target_beyond_machine"] and (episode["cut_depth_share_of_sustainable"] or 0) >= _NEAR_THE_MACHINE_LIMIT:
         return "machine_limit"
-    if episode["outcome"] != TIME_OUT and tracking and episode["offered_fill_ratio"] < gates["close_fill"]:
+    if kind_of(episode) == "partial" and tracking and episode["offered_fill_ratio"] < gates["close_fill"]:
         return "thin_target"
     return "progress"
 
@@ -143,8 +152,9 @@ def _diagnose(entries: Sequence[tuple[Episode, Mapping[str, float]]]) -> Diagnos
     reasons = [None if kind_of(episode) == "success" else _cause(episode, gates) for episode, gates in entries]
     failures = list(filter(None, reasons))
     negatives = [episode for episode in episodes if kind_of(episode) == "negative"]
-    groups = {name: [episode for episode in negatives if phase(episode) == name] for name in PHASES}
-    groups |= {name: [e for e in episodes if e["outcome"] == name] for name in (TIME_OUT, "desired_partial")}
+    scoops = list(filter(_scoops, episodes))
+    groups = {name: [e for e in negatives if _scoops(e) and phase(e) == name] for name in PHASES}
+    groups |= {name: [e for e in scoops if e["outcome"] == name] for name in (TIME_OUT, "desired_partial")}
     origins = Counter(speed_origin(episode, gates["max_soil_speed"]) for episode, gates in entries)
     causes = dict(Counter(failures).most_common())
 
@@ -162,7 +172,7 @@ def _diagnose(entries: Sequence[tuple[Episode, Mapping[str, float]]]) -> Diagnos
     )
     return Diagnosis(
         episodes=len(episodes),
-        phases={name: len(groups[name]) for name in PHASES},
+        phases={name: len(groups[name]) for name in PHASES if scoops},
         in_soil_steps={
             name: dict(Counter(e["outcome"] for e in negatives if step_bin(e) == name).most_common())
             for name in STEP_BINS
@@ -184,6 +194,9 @@ def _evidence(blamed: Sequence[Episode], failures: int) -> Iterator[str]:
     def middle(key: str) -> float | None:
         return typical(episode.get(key) for episode in blamed)
 
+    if not _scoops(blamed[0]):
+        yield f"They typically lasted {middle('steps'):g} steps, {middle('in_soil_step_count'):g} of them in the soil."
+        return
     if not any(episode["in_soil_step_count"] for episode in blamed):
         closest = length(middle("closest_approach_m"))
         yield f"They never touched the soil, and typically came within {closest} of the target."
@@ -257,20 +270,20 @@ def run_diagnose(cfg: Config, options: DiagnoseOptions) -> dict[str, Any]:
     assert options.results is not None
     results = chosen_results(options.results, options.cases)
     cases, verdicts = [], {}
-    for sitting in group_by_policy(results):
-        policy = sitting[0]["policy"]["name"]
-        for result in sitting:
+    for own in group_by_policy(results):
+        policy = own[0]["policy"]["name"]
+        for result in own:
             diagnosis = diagnose([result])
             say(f"\n{policy} on {case_label(result)}", "bold underline")
             for table in diagnosis_tables(diagnosis):
                 say(table)
-            _print_verdict("Verdict", diagnosis)
+            _say_verdict("Verdict", diagnosis)
             case = {"case": result["case"]["name"], "out_of_distribution": result["out_of_distribution"]}
             cases.append({"policy": policy, **case, **asdict(diagnosis)})
-        overall = diagnose(sitting)
+        overall = diagnose(own)
         verdicts[policy] = overall.verdict
-        if len(sitting) > 1:
-            _print_verdict(f"{policy} over all {len(sitting)} cases", overall)
+        if len(own) > 1:
+            _say_verdict(f"{policy} over all {len(own)} cases", overall)
 
     document = asdict(diagnose(results)) | {"cases": cases}
     if len(verdicts) > 1:  # counts add up over policies, but causes do not
@@ -279,7 +292,7 @@ def run_diagnose(cfg: Config, options: DiagnoseOptions) -> dict[str, Any]:
     return document
 
 
-def _print_verdict(title: str, diagnosis: Diagnosis) -> None:
+def _say_verdict(title: str, diagnosis: Diagnosis) -> None:
     say(f"\n{title}: {diagnosis.verdict}", "bold")
     for line in diagnosis.evidence:
         say(f"  - {line}")

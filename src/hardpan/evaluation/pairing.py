@@ -17,7 +17,7 @@ _RUBRIC_KEYS = ("rubric_pass_rate", "score", "peak_score")
 
 
 class BenchmarkMismatch(HardpanError):
-    """Two results did not sit the same exam."""
+    """Two results did not play the same benchmark."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,9 @@ def require_same_benchmark(first: Result, second: Result) -> None:
         fields = list(_differing(part, first[part], second[part])) or [f"{part}.hash"]
         more = f", and {len(fields) - _FIELDS_NAMED} more" if len(fields) > _FIELDS_NAMED else ""
         raise BenchmarkMismatch(
-            f"{first['policy']['name']} and {second['policy']['name']} sat different {part}s, so their results "
+            f"{first['policy']['name']} and {second['policy']['name']} played different {part}s, so their results "
             f"cannot be compared: {'; '.join(fields[:_FIELDS_NAMED])}{more}.\n"
-            f"Let them sit the same one: mode=compare policies=[P,Q]"
+            f"mode=compare policies=[P,Q] plays both on the same one."
         )
 
 

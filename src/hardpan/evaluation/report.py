@@ -12,7 +12,7 @@ from hardpan.evaluation.diagnosis import diagnose, diagnosis_tables
 from hardpan.evaluation.metrics.statistics import Values
 from hardpan.evaluation.metrics.summary import METRICS
 from hardpan.evaluation.results import Result, group_by_policy, read_results
-from hardpan.evaluation.tables import case_label, full_tables, sitting_title
+from hardpan.evaluation.tables import case_label, full_tables, results_title
 from hardpan.storage.atomic import locked, replacing, write_text
 from hardpan.viewing import markdown
 
@@ -102,7 +102,7 @@ def write_report(batch_dir: Path) -> Path:
 
 
 def _section(results: Sequence[Result], picture: str) -> Iterator[str]:
-    yield from (f"## {markdown.plain(sitting_title(results[0]))}", "", _provenance(results[0]), "")
+    yield from (f"## {markdown.plain(results_title(results[0]))}", "", _provenance(results[0]), "")
     yield from (f"![Outcomes, depths and torques by case]({picture})", "")
     for table in full_tables(results):
         yield from table.as_markdown()

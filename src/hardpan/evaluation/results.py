@@ -187,11 +187,11 @@ def policy_identity(policy: Mapping[str, Any]) -> tuple[Any, ...]:
 
 
 def group_by_policy(results: Iterable[Result]) -> list[list[Result]]:
-    """In the order in which each sitting first appears."""
-    sittings: dict[tuple[Any, ...], list[Result]] = {}
+    """In the order in which each policy first appears under each contract."""
+    groups: dict[tuple[Any, ...], list[Result]] = {}
     for result in results:
-        sittings.setdefault((policy_identity(result["policy"]), result["contract"]["hash"]), []).append(result)
-    return list(sittings.values())
+        groups.setdefault((policy_identity(result["policy"]), result["contract"]["hash"]), []).append(result)
+    return list(groups.values())
 
 
 def chosen_results(path: Path, cases: Sequence[str] | None) -> list[Result]:

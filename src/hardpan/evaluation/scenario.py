@@ -1,15 +1,20 @@
 """A scenario: one policy on one case. The contract and the case decide the env, and the policy only how it is seen."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hardpan.config import Config
+from hardpan.config import Config, fingerprint
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import describe_case, describe_contract
+from hardpan.evaluation.metrics.summary import ABOUT_BUCKETS
 from hardpan.evaluation.results import Result
 from hardpan.evaluation.rubrics import Rubric, default_rubric
 from hardpan.evaluation.setting import policy_settings, set_aside
+from hardpan.runs.folder import Run
+from hardpan.runs.references import split_pin
 from hardpan.sim.terrain.bank import open_bank
 
 if TYPE_CHECKING:
@@ -19,7 +24,6 @@ if TYPE_CHECKING:
 ENV_SECTIONS = ("contract", "machine", "task", "soil_model", "soil", "terrain", "sim")
 # Runs that agree in these are seeds of one recipe.
 _RECIPE = ("machine", "task", "soil_model", "soil", "terrain", "curriculum", "agent", "sim", "num_envs", "init_from")
-_SCOOP_HEADLINES = ("full_rate", "m3_per_hour", "energy_j_per_m3")
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,9 @@ class Scenario:
 
     def header(self) -> Result:
         """All of its result that is known before the first episode."""
-        cfg, trained = self.config, self.policy.config
+        from hardpan.sim.runtime import resolve_device
+
+        cfg, trained, described = self.config, self.policy.config, self.policy.describe()
         own = {
             "name": self.name,
             "policy_dt": cfg.sim.policy_dt,
@@ -42,14 +48,15 @@ class Scenario:
             "trained_out_of_distribution": trained and trained.soil.out_of_distribution,
         }
         return {
-            "policy": self.policy.describe() | own,
+            "policy": described | own,
             "contract": self.contract,
             "case": self.case,
             "out_of_distribution": self.out_of_distribution,
             "suite": cfg.suite.name,
             "smoke": cfg.smoke,
+            "device": resolve_device(cfg.device),
             "rubric": self.rubric.describe(),
-            "training": trained and {"seed": trained.seed, "recipe": _sections(trained, _RECIPE)},
+            "training": trained and _training(trained, described.get("path")),
             "set_aside": set_aside(cfg, trained) if trained else {},
             "config": _sections(cfg, ENV_SECTIONS),
         }
@@ -60,7 +67,7 @@ def build_scenario(
 ) -> Scenario:
     """`cfg` has been through `for_policy`."""
     case, described = cfg.suite.cases[case_name], describe_case(cfg, case_name)
-    if described["headline"] in _SCOOP_HEADLINES and not cfg.task.is_scoop:
+    if described["headline"] in ABOUT_BUCKETS and not cfg.task.is_scoop:
         raise HardpanError(
             f"suite.cases.{case_name}.headline: {described['headline']} measures buckets, and the task "
             f"{cfg.task.name} lifts none. Choose another, such as success_rate."
@@ -72,6 +79,28 @@ def build_scenario(
     return Scenario(
         config, describe_contract(cfg), described, case.is_out_of_distribution, policy, name or policy.name, rubric
     )
+
+
+def _training(trained: Config, checkpoint: str | None) -> dict[str, Any]:
+    parent = _parent(Run(Path(checkpoint).parent)) if checkpoint else None
+    return {"seed": trained.seed, "recipe": _sections(trained, _RECIPE), "parent": parent}
+
+
+def _parent(run: Run) -> dict[str, str] | None:
+    """The checkpoint that a run was tuned from. Its `recipe` is a hash that the parent's other seeds share."""
+    try:
+        name, given = run.info().parent, getattr(run.config().options, "init_from", None) or ""
+    except HardpanError:  # the checkpoint lies outside a run's folder
+        return None
+    if name is None:
+        return None
+    (run_id, iteration), path = split_pin(name), Path(split_pin(given)[0]).expanduser()
+    for parent in (Run(folder) for folder in (path, path.parent, run.path.parent / run_id) if folder.name == run_id):
+        with suppress(HardpanError):
+            stored, earlier = parent.config().to_dict(), _parent(parent) or {}
+            recipe = [stored[key] for key in _RECIPE if key != "init_from"]
+            return {"name": name, "recipe": fingerprint(recipe, iteration, earlier.get("recipe"))}
+    return {"name": name, "recipe": name}
 
 
 def _sections(cfg: Config, names: Iterable[str]) -> dict[str, Any]:

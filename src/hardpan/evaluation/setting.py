@@ -5,11 +5,12 @@ A shipped task or machine that was only tweaked for training, such as with easie
 
 import math
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hardpan.config import Config, differences
+from hardpan.config import Config, differences, load_config
 from hardpan.config.files import shipped_options
-from hardpan.config.keys import get_key
+from hardpan.config.keys import ABSENT, get_key
 from hardpan.config.names import PLANAR_TASK, POLICY_KEYS, TURN_TASK
 from hardpan.config.own_modules import require_allowed
 from hardpan.config.schema.machine import MachineConfig
@@ -42,33 +43,53 @@ _GEOMETRY = [
 # What shapes a benchmark's episodes, of all that training may have tweaked.
 _TESTED = ("machine.", "task.rules", "task.map", "task.starts", "task.terminations", "task.episode_seconds")
 _NOT_TESTED = ("machine.name", "machine.compensation", "task.starts.count", "task.starts.cache")
-_NO_REWARD = {"rewards": {"elapsed": {"kind": "dense", "weight": 0.0}}, "staged_reward": None}
+_NO_REWARD = {"task.rewards": {"elapsed": {"kind": "dense", "weight": 0.0}}, "task.staged_reward": None}
+_GROUPS = ("machine", "task")
+_MOST_LISTED, _LONGEST_VALUE = 8, 40
 
 
 def for_policy(cfg: Config, policy: "Policy", *, with_rewards: bool = False) -> Config:
-    """`cfg` with what the policy was made for, wherever `cfg` pins nothing else. It says what it chose.
+    """`settled` for this policy. It says what it chose."""
+    cfg = settled(cfg, policy.config, with_rewards=with_rewards)
+    announce(cfg, policy)
+    for key in overruled_keys(cfg, policy, filter(cfg.pins, POLICY_KEYS)):
+        warn(f"{key} is not used: {policy.name} brings its own.")
+    return cfg
+
+
+def settled(cfg: Config, trained: Config | None, *, with_rewards: bool = False) -> Config:
+    """`cfg` with the task, machine and suite that `trained` was made for, wherever `cfg` pins nothing else.
 
     Rewards do not shape an episode, so a task's own are dropped unless asked for, and their modules are not needed.
     """
-    if (trained := policy.config) is None:
+    cfg = cfg.with_defaults({f"{group}.name": name_of(cfg, group) for group in _GROUPS})
+    if trained is None:
         return with_task_contract(cfg)
-    own_machine, own_task = _own_machine(cfg, trained), _own_task(trained)
+    own_machine, own_task = _own_machine(trained), _own_task(trained)
     brought: dict[str, Any] = {"machine": own_machine or _preset(cfg, "machine", trained.machine.name)}
     brought["task"] = own_task or _preset(cfg, "task", _family(trained.task))
     brought["soil_model"] = trained.soil_model
     if own_task and not with_rewards:
-        brought |= {f"task.{key}": value for key, value in own_rewards_off(own_task).items()}
+        brought |= own_rewards_off(own_task)
     if own_task and trained.pins("suite") and not cfg.pins("suite"):
         brought["suite"] = trained.suite
     brought["task.starts.cache"] = cfg.task.starts.cache
-    brought |= {"task.starts.count": cfg.task.starts.count} if cfg.smoke else {}
-    settled = with_task_contract(cfg.with_pins_of(cfg, ("machine", "task", "soil_model"), under=brought))
-    if own_machine and not _resized(settled.machine, own_machine) and settled.task.is_shipped and not own_task:
-        settled = _with_geometry(settled, trained)
-    _announce(settled, policy.name, trained)
-    for key in overruled_keys(settled, policy, filter(cfg.pins, POLICY_KEYS)):
-        warn(f"{key} is not used: {policy.name} brings its own.")
-    return settled
+    brought |= {"task.starts.count": min(cfg.task.starts.count, brought["task"].starts.count)} if cfg.smoke else {}
+    cfg = with_task_contract(cfg.with_pins_of(cfg, (*_GROUPS, "soil_model"), under=brought))
+    return _with_geometry(cfg, trained) if own_machine and cfg.task.is_shipped and _is_on(own_machine, cfg) else cfg
+
+
+def name_of(cfg: Config, group: str) -> str:
+    """That of the task or the machine. A user's file that gives none would pass for the one that it builds on."""
+    name: str = getattr(cfg, group).name
+    file, shipped = cfg.choices.get(group, name), shipped_options(group)
+    return file if name in shipped and file not in shipped else name
+
+
+def with_folders_of(cfg: Config, trained: Config) -> Config:
+    """For a command that names a run's own presets, although this one was given no --config-dir."""
+    folders = cfg.config_dirs or [folder for folder in trained.config_dirs if Path(folder).is_dir()]
+    return cfg.with_defaults({"config_dirs": list(folders)})
 
 
 def lead_policy(policies: Iterable["Policy"]) -> "Policy":
@@ -83,7 +104,7 @@ def set_aside(cfg: Config, trained: Config) -> dict[str, Any]:
 
 
 def own_rewards_off(task: TaskConfig) -> dict[str, Any]:
-    """The task's keys to replace so that it imports no module for a reward."""
+    """The keys to replace so that the task imports no module for a reward."""
     stages = task.staged_reward.stages if task.staged_reward else ()
     terms = [term for group in (task.rewards, *(stage.rewards for stage in stages)) for term in group.values()]
     return _NO_REWARD if any(":" in (term.func or "") for term in terms) else {}
@@ -129,8 +150,9 @@ def _with_geometry(cfg: Config, trained: Config) -> Config:
     if cfg.task.turn != trained.task.turn:
         return cfg
     present, run, shipped = (one.to_dict() for one in (cfg, trained, cfg.compose([f"task={_family(cfg.task)}"])))
-    keys = [key for key in _GEOMETRY if not cfg.pins(key) and get_key(present, key) == get_key(shipped, key)]
-    return cfg.with_defaults({key: get_key(run, key) for key in keys})
+    keys = [key for key in _GEOMETRY if get_key(present, key) == get_key(shipped, key)]
+    keys += [eased for key in keys if get_key(run, eased := key.replace(".rules.", ".easiest_rules.")) is not ABSENT]
+    return cfg.with_defaults({key: get_key(run, key) for key in keys if not cfg.pins(key)})
 
 
 def _family(task: TaskConfig) -> str:
@@ -143,35 +165,46 @@ def _preset(cfg: Config, group: str, name: str) -> Any:
     return present if present.name == name else getattr(cfg.compose([f"{group}={name}"]), group)
 
 
-def _own_machine(cfg: Config, trained: Config) -> MachineConfig | None:
-    machine = trained.machine
-    is_shipped = machine.name in shipped_options("machine")
-    return None if is_shipped and not _resized(machine, cfg.compose([f"machine={machine.name}"]).machine) else machine
+def _own_machine(cfg: Config) -> MachineConfig | None:
+    name = name_of(cfg, "machine")
+    if name in shipped_options("machine"):
+        if not _resized(cfg.machine, load_config([f"machine={name}"]).machine):
+            return None
+        name += "_resized"
+    return cfg.machine.model_copy(update={"name": name})
+
+
+def _own_task(cfg: Config) -> TaskConfig | None:
+    task = cfg.task.model_copy(update={"name": name_of(cfg, "task")})
+    return None if task.is_shipped else task
 
 
 def _resized(first: MachineConfig, second: MachineConfig) -> bool:
     return any(key in _DIMENSIONS for key in differences(first, second))
 
 
-def _own_task(trained: Config) -> TaskConfig | None:
-    if not trained.task.is_shipped:
-        return trained.task
-    # In release 1, a file that gave no name kept that of the task which it built on.
-    file = trained.choices.get("task", trained.task.name)
-    return None if file in shipped_options("task") else trained.task.model_copy(update={"name": file})
+def _is_on(own: MachineConfig, cfg: Config) -> bool:
+    """Whether `cfg` has this machine, or another of the user's with the same arm. A shipped one keeps its geometry."""
+    return cfg.machine.name == own.name or (not _resized(cfg.machine, own) and _own_machine(cfg) is not None)
 
 
-def _announce(cfg: Config, name: str, trained: Config) -> None:
+def announce(cfg: Config, policy: "Policy") -> None:
+    """Say on what the policy plays, and in what that differs from its training."""
+    if (trained := policy.config) is None:
+        return
     model = f"soil_model={cfg.soil_model.name}"
-    say(f"{name} plays the task {cfg.task.name} on the machine {cfg.machine.name}, with {model}.", "dim")
+    say(f"{policy.name} plays the task {cfg.task.name} on the machine {cfg.machine.name}, with {model}.", "dim")
     if cfg.soil_model.name != trained.soil_model.name:
-        warn(f"{name} was trained with soil_model={trained.soil_model.name}, and plays with {model}.")
+        warn(f"{policy.name} was trained with soil_model={trained.soil_model.name}, and plays with {model}.")
     changed = set_aside(cfg, trained)
-    for group in ("machine", "task"):
-        if not (values := [f"{key}={old}" for key, old in changed.items() if key.startswith(group)]):
+    for group, own in (("machine", _own_machine(trained)), ("task", _own_task(trained))):
+        if not (keys := [key for key in changed if key.startswith(group)]):
             continue
-        listed = ", ".join(values[:8]) + (f" and {len(values) - 8} more" if len(values) > 8 else "")
-        if group in cfg.pinned or any(map(cfg.pins, (key for key in changed if key.startswith(group)))):
-            warn(f"{name} was trained on another {group} than this one, with {listed}.")
+        values = [f"{key}={changed[key]}" if len(str(changed[key])) <= _LONGEST_VALUE else key for key in keys]
+        more = f" and {len(keys) - _MOST_LISTED} more" if len(keys) > _MOST_LISTED else ""
+        listed, made_for = ", ".join(values[:_MOST_LISTED]) + more, (own or getattr(trained, group)).name
+        # Shipped variants of a task go by its name and a suffix.
+        if own or not made_for.startswith(getattr(cfg, group).name) or any(map(cfg.pins, keys)):
+            warn(f"{policy.name} was trained on another {group} than this one: {made_for}, with {listed}.")
         else:
-            say(f"The {group} is as shipped. Set aside, as only for training: {listed}.", "yellow")
+            say(f"Set aside, as only for training: {listed}.", "yellow")

@@ -2,18 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 
-from hardpan.evaluation.metrics.summary import JOINT_METRICS, METRICS, NOT_MEASURED, Summary, Topic, on_topic
-from hardpan.evaluation.results import Result
+from hardpan.evaluation.metrics.summary import JOINT_METRICS, METRICS, NOT_MEASURED, Summary, Topic, applies, on_topic
+from hardpan.evaluation.results import Result, is_scoop
 from hardpan.viewing.tables import Table
 
 _OUT_OF_DISTRIBUTION = "†"
 _TORQUE_NOTE = "Torques are shares of the effort limits. 'Within limits' means applied torque."
-_TOPICS: dict[Topic, tuple[str, str]] = {
-    "precision": ("Precision", "From the edge's height above the target."),
-    "capability": ("What the machine can do", "A target below the sustainable depth cannot be reached in one pass."),
-    "load": ("Load in the soil", _TORQUE_NOTE),
-    "productivity": ("Productivity", "Delivered soil is what was cut and lifted out in the bucket."),
-    "smoothness": ("Smoothness", ""),
+# A title, a note, and the figure that the note is about.
+_TOPICS: dict[Topic, tuple[str, str, str]] = {
+    "precision": ("Precision", "From the edge's height above the target.", "overshoot_m"),
+    "capability": (
+        "What the machine can do",
+        "A target below the sustainable depth cannot be reached in one pass.",
+        "target_depth_m",
+    ),
+    "load": ("Load in the soil", _TORQUE_NOTE, "in_soil_tau_sat_max"),
+    "productivity": ("Productivity", "Delivered soil is what was cut and lifted out in the bucket.", "delivered_m3"),
+    "smoothness": ("Smoothness", "", "action_rate_cost"),
 }
 _HEADLINE = "*"
 # With these headers, the longest shipped case name still fits 80 columns.
@@ -38,7 +43,7 @@ def case_label(result: Result) -> str:
     return f"{result['case']['name']} {_OUT_OF_DISTRIBUTION if result['out_of_distribution'] else ''}".strip()
 
 
-def sitting_title(result: Result) -> str:
+def results_title(result: Result) -> str:
     contract = result["contract"]
     return (
         f"{result['policy']['name']} under the contract {contract['name']} ({contract['hash'][:8]}): "
@@ -55,29 +60,29 @@ def compact_tables(results: Sequence[Result]) -> list[Table]:
     """What the terminal shows: outcomes, and beside them tracking and load."""
     headlines = [result["case"]["headline"] for result in results]
     unusual = {key: METRICS[key].label for key in headlines if key not in _TERMINAL_OUTCOMES | _TERMINAL_TRACKING}
-    outcomes = _TERMINAL_OUTCOMES | unusual
+    outcomes, tracking = (
+        {key: header[key] for key in _applying(results, header)}
+        for header in (_TERMINAL_OUTCOMES | unusual, _TERMINAL_TRACKING)
+    )
     note = (
         f"{_HEADLINE} The case's headline. {_legend(results)}".strip()
         + "\nCan cut: what the machine can sustain. Over limit: steps, by applied torque."
-        + "\nError: to the target, even one too deep for one scoop, as most are in default."
     )
+    if is_scoop(results[0]):
+        note += "\nError: to the target, even one too deep for one scoop, as most are in default."
+    title = "Tracking and load in the soil" if "in_soil_dwell_5cm" in tracking else "Load in the soil"
     return [
-        Table(sitting_title(results[0]), ["Case", *outcomes.values()], [_brief(one, outcomes) for one in results]),
-        Table(
-            "Tracking and load in the soil",
-            ["Case", *_TERMINAL_TRACKING.values()],
-            [_brief(one, _TERMINAL_TRACKING) for one in results],
-            note,
-        ),
+        Table(results_title(results[0]), ["Case", *outcomes.values()], [_brief(one, outcomes) for one in results]),
+        Table(title, ["Case", *tracking.values()], [_brief(one, tracking) for one in results], note),
     ]
 
 
 def full_tables(results: Sequence[Result]) -> list[Table]:
     """What report.md shows."""
-    topics = [
-        _figures_table(title, results, [metric.key for metric in on_topic(topic)], note)
-        for topic, (title, note) in _TOPICS.items()
-    ]
+    topics = []
+    for topic, (title, note, subject) in _TOPICS.items():
+        keys = [metric.key for metric in on_topic(topic)]
+        topics.append(_figures_table(title, results, keys, note if _applying(results, [subject]) else ""))
     rubric = results[0].get("rubric") or {}
     judged = ("rubric_pass_rate", "score", "peak_score", "fill_ratio")
     return [
@@ -114,7 +119,7 @@ def _outcomes(results: Sequence[Result]) -> Table:
 
 
 def _categories(results: Sequence[Result]) -> Table:
-    keys = ("success_rate", "full_rate", "negative_rate", "in_soil_dwell_5cm")
+    keys = _applying(results, ("success_rate", "full_rate", "negative_rate", "in_soil_dwell_5cm"))
     rows = [
         [case_label(result), name, str(figures["episodes"]), *(with_interval(figures, key) for key in keys)]
         for result in results
@@ -126,7 +131,8 @@ def _categories(results: Sequence[Result]) -> Table:
 
 
 def _by_hardness(results: Sequence[Result]) -> Table:
-    keys = ("sustainable_depth_m", "in_soil_cut_depth_mean_m", "in_soil_dwell_5cm", "success_rate", "negative_rate")
+    depths = ("sustainable_depth_m", "in_soil_cut_depth_mean_m", "in_soil_dwell_5cm")
+    keys = _applying(results, (*depths, "success_rate", "negative_rate"))
     rows = [
         [case_label(result), f"{band['cohesion'] / 1000:.0f} kPa", str(band["episodes"]), *_shown(band, keys)]
         for result in results
@@ -158,6 +164,7 @@ def _joints(results: Sequence[Result]) -> Table:
 
 
 def _figures_table(title: str, results: Sequence[Result], keys: Sequence[str], note: str) -> Table:
+    keys = _applying(results, keys)
     rows = [[case_label(result), *_shown(result["summary"], keys)] for result in results]
     return Table(title, ["Case", *_labels(keys)], rows, note)
 
@@ -181,6 +188,10 @@ def _legend(results: Sequence[Result]) -> str:
     if results[0]["policy"].get("trained_out_of_distribution"):
         notes.append("This policy was trained on soil beyond the hard cap.")
     return " ".join(notes)
+
+
+def _applying(results: Sequence[Result], keys: Iterable[str]) -> list[str]:
+    return [key for key in keys if any(applies(key, result) for result in results)]
 
 
 def _labels(keys: Iterable[str]) -> list[str]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # --help reads the options here, and must not wait for torch
     from hardpan.task.env import ExcavationEnv
 
 MAX_EPISODES = 10_000
+_WAVE = 128  # episodes played at once, as in the default contract
 AUDIT_KEYS = (
     *("task", "soil_model", "soil", "terrain", "machine", "sim", "experiment"),
     *("seed", "device", "threads", "smoke"),
@@ -25,9 +26,6 @@ AUDIT_KEYS = (
 class AuditOptions(ModeOptions):
     episodes: Annotated[int, Field(ge=1, le=MAX_EPISODES, description="how many episodes a policy plays")]
     level: Annotated[int, Field(ge=0, le=TOP_LEVEL, description="the curriculum level whose rules apply")]
-
-
-_WAVE = 128  # episodes played at once, as in the default contract
 
 
 def audit_env(cfg: Config, policy: "Policy", episodes: int, level: int) -> "ExcavationEnv":

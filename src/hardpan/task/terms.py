@@ -126,8 +126,10 @@ def _layout(group: str, terms: dict[str, ObservationTerm]) -> tuple[Observation,
 
 def _reward(task: TaskConfig, name: str, key: str, term: RewardTerm, stage: int, prefix: str = "") -> Reward:
     reference, threshold = term.func or name, term.threshold
-    names_outcome = reference in SCOOP_OUTCOMES or (term.kind == "terminal" and ":" not in reference)
-    if names_outcome and threshold is None and not hasattr(rewards, reference):
+    is_terminal = term.kind == "terminal" and ":" not in reference
+    # An outcome may be called `lift` or `fill`, as a built-in reward is.
+    names_outcome = is_terminal and (reference in task.outcomes or not hasattr(rewards, reference))
+    if threshold is None and (names_outcome or reference in SCOOP_OUTCOMES):
         if reference not in task.outcomes and not hasattr(terminations, reference):
             warn(f"{key} is never paid: the task has no such outcome. {nearest_choice(reference, task.outcomes)}")
         func = rewards._ended_as

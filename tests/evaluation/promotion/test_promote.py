@@ -1,12 +1,10 @@
 import shlex
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import torch
 
-from hardpan.config import load_config
 from hardpan.errors import HardpanError
 from hardpan.evaluation.promotion.recording import record_benchmark
 from hardpan.evaluation.results import write_result
@@ -36,7 +34,7 @@ def benchmark(folder, policy, successes, *overrides):
     archive = cfg.output_root / "fee_benchmarks"
     path = archive / f"batch{len(list(archive.glob('*')))}" / "benchmark_results_default.json"
     write_result(path, result(episodes, policy, *overrides, path=str(found.path), **described))
-    return "\n".join(record_benchmark(SimpleNamespace(cfg=cfg, compose=load_config), [path]))
+    return "\n".join(record_benchmark(cfg, [path]))
 
 
 def challenger(folder, successes):
@@ -45,7 +43,7 @@ def challenger(folder, successes):
     return run
 
 
-def holder(cli, condition="default"):
+def champion(cli, condition="default"):
     return locate_checkpoint(f"promoted:{condition}", cli.output_root, cli.ledger_dir)
 
 
@@ -64,7 +62,7 @@ def test_promotion_copies_weights_config_and_results_without_home_paths(cli, tmp
     assert contents(cli.ledger_dir) == before
     folder = Path(cli.json("mode=promote", f"policy={run.id}")["folder"])
     assert {path.name for path in folder.iterdir()} == {"model_2.pt", "config.yaml", "benchmark_results_default.json"}
-    assert read_checkpoint(holder(cli).path).actor["weight"].tolist() == [2, 2]
+    assert read_checkpoint(champion(cli).path).actor["weight"].tolist() == [2, 2]
     assert f"**Best:** [`{run.id}@2`]" in pages(cli.ledger_dir)["latest.md"]
     assert not any(str(tmp_path).encode() in content for content in contents(cli.ledger_dir).values())
 
@@ -86,18 +84,18 @@ def test_in_a_fresh_clone_a_better_benchmark_prints_the_command_that_promotes_it
     document = cli.json(*shlex.split(command)[3:])
     assert document["promoted"]
     assert "Success +30.0%" in document["reasons"][0]
-    assert holder(cli).run_id == better.id
+    assert champion(cli).run_id == better.id
 
 
 def test_a_person_can_overrule_and_retract_with_recorded_reasons(cli, tmp_path, first):
     close = challenger(tmp_path, 52)
     refused = cli("mode=promote", f"policy={close.id}", "json=true")
-    assert (refused.code, refused.json["promoted"], holder(cli).run_id) == (1, False, first.id)
+    assert (refused.code, refused.json["promoted"], champion(cli).run_id) == (1, False, first.id)
     assert "takes the reason" in cli.refusal("mode=promote", f"policy={close.id}", "overrule=true")
     assert cli.json("mode=promote", f"policy={close.id}", "overrule=Smoother, on the machine")["promoted"]
-    assert holder(cli).run_id == close.id
+    assert champion(cli).run_id == close.id
     cli.json("mode=promote", "condition=default", "retract=It was not")
-    assert holder(cli).run_id == first.id
+    assert champion(cli).run_id == first.id
     latest = pages(cli.ledger_dir)["latest.md"]
     assert "overruling the rule: Smoother, on the machine" in latest
     assert f"retracted `{close.id}@2` for `default`: It was not" in latest
@@ -122,7 +120,7 @@ def test_smoke_runs_and_checkpoints_too_early_to_judge_are_refused_even_when_ove
     assert smoke.id not in str(contents(cli.ledger_dir))
 
 
-def test_a_holder_from_older_physics_is_marked_and_must_sit_the_exam_again(cli, tmp_path, first, monkeypatch):
+def test_a_champion_from_older_physics_is_marked_and_must_be_benchmarked_again(cli, tmp_path, first, monkeypatch):
     for module in ("hardpan.evaluation.contracts", "hardpan.runs.ledger.page_blocks"):
         monkeypatch.setattr(f"{module}.PHYSICS_VERSION", 1000)
     better = challenger(tmp_path, 90)
@@ -134,7 +132,7 @@ def test_a_holder_from_older_physics_is_marked_and_must_sit_the_exam_again(cli, 
 
 
 def test_promoted_results_do_not_say_where_their_author_kept_the_checkpoint(cli, tmp_path, first):
-    (kept,) = holder(cli).path.parent.glob("*.json")
+    (kept,) = champion(cli).path.parent.glob("*.json")
     assert str(tmp_path) not in kept.read_text(encoding="utf-8")
 
 
@@ -142,16 +140,16 @@ def test_a_team_defines_its_own_condition(cli, tmp_path):
     run = trained(tmp_path)
     own = cli.ledger_dir / "conditions.yaml"
     own.write_text("seed3: {task: fee_excavation, suite: default, contract: fast, overrides: [contract.seed=3]}\n")
-    assert "first holder of 'seed3'" in benchmark(tmp_path, run.id, 90, "contract.seed=3")
+    assert "first champion of 'seed3'" in benchmark(tmp_path, run.id, 90, "contract.seed=3")
     assert cli.json("mode=promote", f"policy={run.id}")["condition"] == "seed3"
     own.write_text("seed3: {task: fee_excavation, contract: fast}\n")
     assert "seed3.suite: Field required" in cli.refusal("mode=promote", f"policy={run.id}")
 
 
 def test_promoted_files_that_were_changed_are_refused(cli, tmp_path, first):
-    weights, better = holder(cli).path, challenger(tmp_path, 90)
+    weights, better = champion(cli).path, challenger(tmp_path, 90)
     for path in (weights, weights.with_name("benchmark_results_default.json")):
         path.write_bytes(path.read_bytes() + b" ")
     with pytest.raises(HardpanError, match="does not match the checksum"):
-        holder(cli)
+        champion(cli)
     assert "changed after its promotion" in cli.refusal("mode=promote", f"policy={better.id}")

@@ -11,9 +11,9 @@ def played(successes, **fields):
 
 
 def test_a_clear_gain_passes_and_one_within_the_interval_does_not():
-    holder = {"default": played(40)}
-    assert rule_on(holder, {"default": played(60)}).passed
-    ruling = rule_on(holder, {"default": played(42)})
+    champion = {"default": played(40)}
+    assert rule_on(champion, {"default": played(60)}).passed
+    ruling = rule_on(champion, {"default": played(42)})
     assert not ruling.passed
     assert "no headline metric beats" in ruling.reasons[0]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from hardpan.config.names import OutcomeKind
 from hardpan.evaluation.metrics.statistics import Estimate, Values, ratio, wilson_interval
-from hardpan.evaluation.results import Episode, kind_of
+from hardpan.evaluation.results import Episode, Result, is_scoop, kind_of
 
 Topic = Literal["outcomes", "precision", "load", "productivity", "smoothness", "capability"]
 
@@ -163,10 +163,19 @@ _ALL = (
 
 METRICS = {metric.key: metric for metric in _ALL}
 JOINT_METRICS = {metric.key: metric for metric in (*_TORQUES, _JOINT_POWER, _ACTION_STEP)}
+ABOUT_BUCKETS = ("full_rate", "close_rate", "m3_per_hour", "energy_j_per_m3", "delivered_m3")
+_ABOUT_THE_TARGET = {metric.key for metric in _ALL if metric.topic == "precision" and metric.key != "penetration_m"}
+_ABOUT_THE_TARGET |= {"target_depth_m", "target_beyond_machine_rate"}
 
 
 def on_topic(topic: Topic) -> list[Metric]:
     return [metric for metric in METRICS.values() if metric.topic == topic]
+
+
+def applies(key: str, result: Result) -> bool:
+    """Figures about buckets need a scoop. Those about the target need a scoop, or a case that is ranked by one."""
+    on_target = key not in _ABOUT_THE_TARGET or result["case"]["headline"] in _ABOUT_THE_TARGET
+    return is_scoop(result) or (key not in ABOUT_BUCKETS and on_target)
 
 
 def for_joint(metric: Metric, joint: str) -> Metric:

@@ -11,7 +11,7 @@ Reason = Annotated[str, Field(max_length=10_000)]
 
 
 class PromoteOptions(ModeOptions):
-    """Make a checkpoint the team's best for a condition, if its benchmark beats the holder's."""
+    """Make a checkpoint the team's best for a condition, if its benchmark beats the champion's."""
 
     uses = ("dry_run",)
     example = "policy=RUN condition=hard_soil"
@@ -20,7 +20,7 @@ class PromoteOptions(ModeOptions):
     condition: str | None = Field(description="by default, the first that the checkpoint has been benchmarked for")
     results: UserPath | None = Field(description="a batch to look in, besides those under output_root")
     overrule: Reason | None = Field(description="your reason for promoting it although the rule says no")
-    retract: Reason | None = Field(description="your reason for withdrawing the condition's holder")
+    retract: Reason | None = Field(description="your reason for withdrawing the condition's champion")
 
     @model_validator(mode="after")
     def _reasons_are_reasons(self) -> Self:

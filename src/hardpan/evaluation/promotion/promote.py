@@ -1,30 +1,35 @@
 """Making a checkpoint the team's best for a condition, and taking that back."""
 
-import shlex
+import json
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hardpan.config import Config
+from hardpan.config import Config, differences
 from hardpan.errors import HardpanError, ModeFailed
 from hardpan.evaluation.promotion.options import PromoteOptions
-from hardpan.evaluation.promotion.rule import Requirement, Ruling, Standings, score_of
+from hardpan.evaluation.promotion.requirements import Evidence, Headers, Ineligible, Requirement
+from hardpan.evaluation.promotion.rule import Ruling, rule_on, score_of
 from hardpan.evaluation.results import RESULT_PREFIX, Result, require_results, write_result
 from hardpan.output import say
 from hardpan.runs.curves import episodes_at_top_level
-from hardpan.runs.folder import Run, slug
+from hardpan.runs.folder import Run, runs_folder, slug
 from hardpan.runs.info import now
-from hardpan.runs.ledger.conditions import episodes_to_judge, require_condition
+from hardpan.runs.ledger.conditions import (
+    IMPLIED_FILE,
+    Condition,
+    ImpliedCondition,
+    episodes_to_judge,
+    require_condition,
+)
 from hardpan.runs.ledger.records import Promotion, Retraction, standing
 from hardpan.runs.references import PROMOTED, locate_checkpoint
 from hardpan.runs.scalars import ITERATION, read_rows
+from hardpan.storage.atomic import write_text
 from hardpan.storage.documents import file_sha256
 from hardpan.storage.redaction import on_every_text, shareable
-
-
-class Ineligible(HardpanError):
-    """A checkpoint cannot be judged. Nobody can overrule this."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,11 @@ class Candidate:
     sha256: str
     identities: frozenset[str]  # the checksums that its results may carry
     run: Run | None  # None for a checkpoint that already holds another condition
+    reference: str  # by which a command finds it
+
+    @cached_property
+    def config(self) -> Config:
+        return _config_in(self.path)
 
     @property
     def name(self) -> str:
@@ -46,16 +56,16 @@ class Decision:
     condition: str
     checkpoint: str
     ruling: Ruling
-    holder: str | None  # before the decision
+    champion: str | None  # before the decision
     folder: Path | None = None  # where it was copied, if it was promoted
 
 
-def eligible_candidate(reference: str, cfg: Config, standings: Standings) -> Candidate:
+def eligible_candidate(reference: str, cfg: Config, evidence: Evidence) -> Candidate:
     if reference.startswith(("scripted:", "bundled:")) or reference.endswith(".onnx"):
         raise Ineligible(f"policy={reference}: only a checkpoint of one of your runs can be promoted.")
     found = locate_checkpoint(reference, cfg.output_root, cfg.ledger_dir)
-    if reference.startswith(PROMOTED) and (held := standings.ledger.holder(reference.removeprefix(PROMOTED))):
-        return Candidate(found.path, held.run_id, held.iteration, held.sha256, held.identities, None)
+    if reference.startswith(PROMOTED) and (held := evidence.ledger.holder(reference.removeprefix(PROMOTED))):
+        return Candidate(found.path, held.run_id, held.iteration, held.sha256, held.identities, None, reference)
     if found.run_id is None or found.iteration is None:
         raise Ineligible(f"{found.path} is not a model_<N>.pt in a run's folder, so its training cannot be judged.")
     run = Run(found.path.parent)
@@ -68,43 +78,62 @@ def eligible_candidate(reference: str, cfg: Config, standings: Standings) -> Can
             f"of the {needed:,} that takes. Train on with resume={found.run_id} and a larger max_iterations."
         )
     sha256 = file_sha256(found.path)
-    return Candidate(found.path, found.run_id, found.iteration, sha256, frozenset([sha256]), run)
+    pinned = f"{found.run_id if run.path.parent == runs_folder(cfg.output_root) else run.path}@{found.iteration}"
+    return Candidate(found.path, found.run_id, found.iteration, sha256, frozenset([sha256]), run, pinned)
 
 
-def judge(candidate: Candidate, requirement: Requirement, results: dict[str, Result], standings: Standings) -> Decision:
-    holder, name = standings.ledger.holder(requirement.name), requirement.name
-    if holder is None:
-        return Decision(name, candidate.name, Ruling(True, ("the condition had no holder",)), None)
-    if holder.sha256 == candidate.sha256:
-        exam = (requirement.contract_hash, set(requirement.case_hashes.values()))
-        if exam == (holder.contract_hash, {score.hash for score in holder.scores}):
+def judge(candidate: Candidate, requirement: Requirement, results: dict[str, Result], evidence: Evidence) -> Decision:
+    champion, name = evidence.ledger.holder(requirement.name), requirement.name
+    if champion is None:
+        return Decision(name, candidate.name, Ruling(True, ("the condition had no champion",)), None)
+    if champion.sha256 == candidate.sha256:
+        if requirement.hashes == (champion.contract_hash, {score.hash for score in champion.scores}):
             raise Ineligible(f"{candidate.name} already holds '{name}'.")
-        ruling: Ruling | None = Ruling(True, ("it is the holder, benchmarked again since the exam changed",))
+        ruling = Ruling(True, ("it is the champion, benchmarked again since the benchmark changed",))
+    elif theirs := evidence.results_of(champion, requirement):
+        ruling = rule_on(theirs, results)
     else:
-        ruling = standings.challenge(requirement, holder, results)
-    if ruling is None:
-        reason = (
-            f"the holder sat another exam (physics version {holder.physics_version}), so the two cannot be paired. "
-            f"Benchmark it again: {shlex.join(requirement.command_for(PROMOTED + name))}"
+        ruling = Ruling(False, (_why_unpaired(champion, requirement, evidence),))
+    return Decision(name, candidate.name, ruling, champion.checkpoint)
+
+
+def _why_unpaired(champion: Promotion, requirement: Requirement, evidence: Evidence) -> str:
+    reference, cfg = PROMOTED + requirement.name, evidence.cfg
+    trained = _config_in(locate_checkpoint(reference, cfg.output_root, cfg.ledger_dir).path)
+    theirs = evidence.requirement(requirement.name, trained)
+    if theirs.hashes == requirement.hashes:
+        return (
+            f"the champion played another benchmark (physics version {champion.physics_version}), so the two cannot be "
+            f"paired. Benchmark it again: {theirs.command_for(reference)}"
         )
-        ruling = Ruling(False, (reason,))
-    return Decision(name, candidate.name, ruling, holder.checkpoint)
+    changed = differences(*(one.contract | {"cases": one.cases} for one in (theirs, requirement)))
+    keys = [key for key in changed if not key.endswith("hash")]
+    return (
+        f"the champion was made for another version of this task or machine ({', '.join(keys[:4])} differ), so the two "
+        "cannot be paired. Give each version its own name, or pin these keys in a condition in conditions.yaml"
+    )
+
+
+def _config_in(checkpoint: Path) -> Config:
+    from hardpan.policies.checkpoints import read_checkpoint
+
+    return read_checkpoint(checkpoint).config
 
 
 def promote(
-    candidate: Candidate, condition: str | None, standings: Standings, *, overrule: str | None, dry_run: bool
+    candidate: Candidate, condition: str | None, evidence: Evidence, *, overrule: str | None, dry_run: bool
 ) -> Decision:
     """Promote if the rule allows it, or if `overrule` gives a reason. Without a condition, take the first that fits."""
-    requirement, results = _benchmarked(candidate, condition, standings)
-    decision = judge(candidate, requirement, results, standings)
+    requirement, results = _benchmarked(candidate, condition, evidence)
+    decision = judge(candidate, requirement, results, evidence)
     if dry_run or not (decision.ruling.passed or overrule):
         return decision
-    ledger = standings.ledger
+    ledger = evidence.ledger
     if candidate.run:
         ledger.publish([candidate.run.info()])
     with ledger.writing():
         # Someone else may have promoted meanwhile.
-        decision = judge(candidate, requirement, results, standings)
+        decision = judge(candidate, requirement, results, evidence)
         if not (decision.ruling.passed or overrule):
             return decision
         promotion = Promotion(
@@ -114,31 +143,31 @@ def promote(
             condition=requirement.name,
             folder=f"{candidate.name}-{now():%y%m%d%H%M%S%f}"[:-3],
             checksums={},
-            contract_hash=requirement.contract_hash,
-            physics_version=next(iter(results.values()))["contract"]["physics_version"],
+            contract_hash=requirement.contract["hash"],
+            physics_version=requirement.contract["physics_version"],
             scores=tuple(map(score_of, results.values())),
-            replaces=decision.holder,
+            replaces=decision.champion,
             reasons=decision.ruling.reasons,
             overruled=None if decision.ruling.passed else overrule,
         )
         folder = ledger.promoted_folder(promotion)
         try:
             # The record comes last, so a promotion that is cut short has not happened.
-            ledger.append(promotion.model_copy(update={"checksums": _copy(candidate, results, folder)}))
+            ledger.append(promotion.model_copy(update={"checksums": _copy(candidate, requirement, results, folder)}))
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
-    return Decision(decision.condition, decision.checkpoint, decision.ruling, decision.holder, folder)
+    return Decision(decision.condition, decision.checkpoint, decision.ruling, decision.champion, folder)
 
 
-def retract(condition: str, checkpoint: str | None, reason: str, standings: Standings, *, dry_run: bool) -> list[str]:
-    """Withdraw the holder, or the promotion of `checkpoint`. Returns that checkpoint, and the new holder if any."""
-    ledger = standings.ledger
+def retract(condition: str, checkpoint: str | None, reason: str, evidence: Evidence, *, dry_run: bool) -> list[str]:
+    """Withdraw the champion, or the promotion of `checkpoint`. Returns that checkpoint, and the new champion if any."""
+    ledger = evidence.ledger
     with ledger.writing():
         promotions = standing(ledger.decisions(), condition)
         if not promotions:
-            require_condition(condition, standings.conditions)
-            raise HardpanError(f"'{condition}' has no holder to retract.")
+            require_condition(condition, evidence.conditions)
+            raise HardpanError(f"'{condition}' has no champion to retract.")
         chosen = [found for found in promotions if checkpoint in (None, found.checkpoint, found.run_id)]
         if not chosen:
             raise HardpanError(f"{checkpoint} is not promoted for '{condition}'. {promotions[-1].checkpoint} holds it.")
@@ -151,41 +180,42 @@ def retract(condition: str, checkpoint: str | None, reason: str, standings: Stan
 
 
 def _benchmarked(
-    candidate: Candidate, condition: str | None, standings: Standings
+    candidate: Candidate, condition: str | None, evidence: Evidence
 ) -> tuple[Requirement, dict[str, Result]]:
     own = {
-        path: found
-        for path, found in standings.archive.items()
-        if found["policy"].get("sha256") in candidate.identities
+        path: found for path, found in evidence.archive.items() if found["policy"].get("sha256") in candidate.identities
     }
-    names = [condition] if condition else standings.conditions_sat(own) or [_usual_condition(candidate, standings)]
-    for name in names:
-        requirement = standings.requirement(name)
-        if results := requirement.load(standings.archive, candidate.identities):
+    for requirement in [] if condition else evidence.likely(own, candidate.config):
+        if results := requirement.load(own, candidate.identities):
             return requirement, results
-    requirement = standings.requirement(names[0])
-    missing = requirement.case_hashes.keys() - requirement.find(standings.archive, candidate.identities).keys()
-    policy = candidate.name if candidate.run else str(candidate.path)
+    requirement = evidence.requirement(condition or _usual_condition(candidate, own, evidence), candidate.config)
+    if results := requirement.load(own, candidate.identities):
+        return requirement, results
+    missing = requirement.cases.keys() - requirement.find(own, candidate.identities).keys()
     raise Ineligible(
         f"'{requirement.name}' needs a benchmark of this very checkpoint, {candidate.name}, under the unchanged "
         f"contract, and there is none for: {', '.join(sorted(missing))}.\n"
-        f"Run: {shlex.join(requirement.command_for(policy))}"
+        f"Run: {requirement.command_for(candidate.reference)}"
     )
 
 
-def _usual_condition(candidate: Candidate, standings: Standings) -> str:
-    """The first condition of the candidate's task. A variant of a task goes by that task's name and a suffix."""
-    task = candidate.run.info().task if candidate.run else ""
-    return min(standings.conditions, key=lambda name: not task.startswith(standings.conditions[name].task))
+def _usual_condition(candidate: Candidate, headers: Headers, evidence: Evidence) -> str:
+    """The policy's own, or one that it has begun, or its task's first. A task's variant has its name and a suffix."""
+    begun = [requirement.name for requirement in evidence.likely(headers, candidate.config)]
+    named = [(name, one.task) for name, one in evidence.conditions.items() if isinstance(one, Condition)]
+    of_task = [name for name, task in named if candidate.config.task.name.startswith(task)]
+    return [*evidence.implied(candidate.config), *begun, *of_task, named[0][0]][0]
 
 
-def _copy(candidate: Candidate, results: dict[str, Result], folder: Path) -> dict[str, str]:
+def _copy(candidate: Candidate, requirement: Requirement, results: dict[str, Result], folder: Path) -> dict[str, str]:
     """Copy the weights, their config and the results, and return each file's checksum."""
     from hardpan.policies.checkpoints import read_checkpoint, write_policy_only
 
     weights = Run(folder).checkpoint_path(candidate.iteration)
     write_policy_only(candidate.path, weights)
     Run(folder).save_config(read_checkpoint(weights).config)
+    if isinstance(requirement.condition, ImpliedCondition):
+        write_text(folder / IMPLIED_FILE, json.dumps(requirement.condition.model_dump()) + "\n")
     for number, (case, result) in enumerate(results.items()):
         # The episodes go along, since a challenger in another clone must be paired with them.
         header = on_every_text({key: value for key, value in result.items() if key != "episodes"}, shareable)
@@ -196,14 +226,14 @@ def _copy(candidate: Candidate, results: dict[str, Result], folder: Path) -> dic
 
 
 def run_promote(cfg: Config, options: PromoteOptions) -> dict[str, Any]:
-    standings = Standings(cfg, require_results(options.results) if options.results else ())
+    evidence = Evidence(cfg, require_results(options.results) if options.results else ())
     if options.retract:
-        return _retract(options, options.retract, standings, cfg.dry_run)
+        return _retract(options, options.retract, evidence, cfg.dry_run)
     if not options.policy:
         raise HardpanError(f"mode=promote needs policy=..., as in: mode=promote {options.example}")
     try:
-        candidate = eligible_candidate(options.policy, cfg, standings)
-        decision = promote(candidate, options.condition, standings, overrule=options.overrule, dry_run=cfg.dry_run)
+        candidate = eligible_candidate(options.policy, cfg, evidence)
+        decision = promote(candidate, options.condition, evidence, overrule=options.overrule, dry_run=cfg.dry_run)
     except Ineligible as refusal:
         raise ModeFailed(str(refusal), {"promoted": False, "reasons": [str(refusal)]}) from None
     ruling, name = decision.ruling, decision.condition
@@ -212,11 +242,11 @@ def run_promote(cfg: Config, options: PromoteOptions) -> dict[str, Any]:
         "reasons": list(ruling.reasons),
         "condition": name,
         "checkpoint": decision.checkpoint,
-        "previous_holder": decision.holder,
+        "previous_holder": decision.champion,
         "overruled": None if ruling.passed else options.overrule,
         "folder": decision.folder,
     }
-    say(f"{decision.checkpoint} for '{name}'" + (f", against {decision.holder}:" if decision.holder else ":"))
+    say(f"{decision.checkpoint} for '{name}'" + (f", against {decision.champion}:" if decision.champion else ":"))
     say("\n".join(f"  {reason}" for reason in ruling.reasons))
     if not (ruling.passed or options.overrule):
         raise ModeFailed(f'Not promoted: {ruling.reasons[0]}\nTo promote it anyway, add overrule="REASON".', document)
@@ -227,16 +257,18 @@ def run_promote(cfg: Config, options: PromoteOptions) -> dict[str, Any]:
     return document
 
 
-def _retract(options: PromoteOptions, reason: str, standings: Standings, dry_run: bool) -> dict[str, Any]:
+def _retract(options: PromoteOptions, reason: str, evidence: Evidence, dry_run: bool) -> dict[str, Any]:
     if not options.condition:
-        raise HardpanError(f"retract needs condition=NAME. The conditions are: {', '.join(standings.conditions)}.")
-    withdrawn, *holder = retract(options.condition, options.policy, reason, standings, dry_run=dry_run)
-    outcome = f"'{options.condition}' goes to {holder[0]}" if holder else f"'{options.condition}' has no other holder"
-    say(f"{'Would retract' if dry_run else 'Retracted'} {withdrawn}; {outcome}.")
+        raise HardpanError(f"retract needs condition=NAME. The conditions are: {', '.join(evidence.conditions)}.")
+    withdrawn, *champion = retract(options.condition, options.policy, reason, evidence, dry_run=dry_run)
+    outcome = (
+        f"'{options.condition}' goes to {champion[0]}" if champion else f"'{options.condition}' has no other champion"
+    )
+    say(f"{'Would retract' if dry_run else 'Retracted'} {withdrawn}; '{options.condition}' {outcome}.")
     return {
         "promoted": False,
         "reasons": [reason],
         "condition": options.condition,
         "retracted": None if dry_run else withdrawn,
-        "holder": holder[0] if holder else None,
+        "holder": champion[0] if champion else None,
     }

@@ -1,12 +1,13 @@
-"""After a benchmark: record it in the ledger, and say when it beats a holder."""
+"""After a benchmark: record it in the ledger, and say when it beats a champion."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hardpan.config import Config
 from hardpan.errors import HardpanError
-from hardpan.evaluation.promotion.promote import Ineligible, eligible_candidate, judge
-from hardpan.evaluation.promotion.rule import Headers, Standings, by_checkpoint, read_headers, score_of
+from hardpan.evaluation.promotion.promote import eligible_candidate, judge
+from hardpan.evaluation.promotion.requirements import Evidence, Headers, Ineligible, by_checkpoint, read_headers
+from hardpan.evaluation.promotion.rule import score_of
 from hardpan.evaluation.results import ARCHIVE_FOLDER
 from hardpan.runs.folder import Run, runs_folder
 from hardpan.runs.ledger.records import Benchmark
@@ -24,8 +25,8 @@ def record_benchmark(cfg: Config, result_paths: Sequence[Path]) -> list[str]:
 
 
 def _record(cfg: Config, headers: Headers) -> Iterator[str]:
-    standings, (first_path, first) = Standings(cfg), next(iter(headers.items()))
-    policy, ledger = first["policy"], standings.ledger
+    evidence, (first_path, first) = Evidence(cfg), next(iter(headers.items()))
+    policy, ledger = first["policy"], evidence.ledger
     folders = [Path(policy.get("path") or "").parent, runs_folder(cfg.output_root) / policy["run_id"]]
     run = next((Run(folder) for folder in folders if folder.name and (folder / "run.json").is_file()), None)
     history = ledger.histories().get(policy["run_id"])
@@ -45,30 +46,29 @@ def _record(cfg: Config, headers: Headers) -> Iterator[str]:
     repeated = history and any(type(known) is Benchmark and known.repeats(record) for known in history.records)
     ledger.publish([run.info()] if run else [], [] if repeated else [record])
     if run:
-        yield from _invitations(cfg, standings, run, record, headers)
+        yield from _invitations(cfg, evidence, run, record, headers)
 
 
-def _invitations(cfg: Config, standings: Standings, run: Run, record: Benchmark, headers: Headers) -> Iterator[str]:
-    at_home = run.path.parent == runs_folder(cfg.output_root)
-    reference = record.checkpoint if at_home else f"{run.path}@{record.iteration}"
+def _invitations(cfg: Config, evidence: Evidence, run: Run, record: Benchmark, headers: Headers) -> Iterator[str]:
     if record.iteration not in run.checkpoints():
         return
     try:
-        candidate = eligible_candidate(reference, cfg, standings)
+        candidate = eligible_candidate(f"{run.path}@{record.iteration}", cfg, evidence)
     except Ineligible:
         return
-    for name in standings.conditions_sat(headers):
-        requirement = standings.requirement(name)
+    for requirement in evidence.likely(headers, candidate.config):
         if not (results := requirement.load(headers, candidate.identities)):
             continue
         try:
-            decision = judge(candidate, requirement, results, standings)
+            decision = judge(candidate, requirement, results, evidence)
         except Ineligible:
             continue
         if decision.ruling.passed:
             batch = next(iter(headers)).parent.absolute()
             elsewhere = [] if cfg.output_root.absolute() / ARCHIVE_FOLDER in batch.parents else [f"results={batch}"]
-            arguments = ["mode=promote", f"policy={reference}", f"condition={name}", *elsewhere]
-            standing = f"beats {decision.holder}, the holder of" if decision.holder else "would be the first holder of"
-            yield f"{record.checkpoint} {standing} '{name}'. To promote it:"
-            yield f"  {cfg.next_command(*arguments)}"
+            arguments = ["mode=promote", f"policy={candidate.reference}", f"condition={requirement.name}", *elsewhere]
+            verdict = (
+                f"beats {decision.champion}, the champion of" if decision.champion else "would be the first champion of"
+            )
+            yield f"{record.checkpoint} {verdict} '{requirement.name}'. To promote it:"
+            yield f"  {requirement.cfg.next_command(*arguments)}"

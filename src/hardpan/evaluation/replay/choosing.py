@@ -15,7 +15,7 @@ from hardpan.evaluation.replay.videos import is_named
 from hardpan.evaluation.results import Result, chosen_results
 from hardpan.evaluation.rollout import play_episodes, run_case
 from hardpan.evaluation.scenario import ENV_SECTIONS, Scenario, build_scenario
-from hardpan.evaluation.setting import for_policy, lead_policy, own_rewards_off
+from hardpan.evaluation.setting import announce, lead_policy, own_rewards_off, settled
 from hardpan.policies.loading import Policy, load_policy
 from hardpan.runs.folder import Run
 from hardpan.runs.scalars import ITERATION, LEVEL, read_rows
@@ -42,22 +42,27 @@ def simulate_chosen(cfg: Config, options: PlayOptions) -> Chosen:
 def _fresh(given: Config, options: PlayOptions, policies: list[Policy]) -> Chosen:
     """One policy's task, machine and level hold for all, so that each meets the same episode."""
     first, lead = policies[0], lead_policy(policies)
-    benchmark, case = _benchmark(given, options.case, lead)
-    reference = build_scenario(benchmark, case, first)
-    cfg, level = benchmark, None
-    if (trained := first.config) is not None and "task" not in given.pinned:
+    cfg, case = _benchmark(given, options.case, lead, ("task", "contract", "machine"))
+    # On another machine than its own, a policy's episode is never that of its benchmark.
+    benchmark = _benchmark(given, case, lead, ("task", "contract"))[0] if "machine" in given.pinned else cfg
+    reference, level = build_scenario(benchmark, case, first), None
+    if (trained := first.config) is not None and not {"task", "machine"} & {*given.pinned}:
         # Unlike a benchmark, it shows the task and the machine with the tweaks that training had.
-        task = trained.task.model_dump(mode="json") | own_rewards_off(trained.task) | {"name": cfg.task.name}
-        own = {"task": task, "machine": trained.machine, "sim.substep": trained.sim.substep}
-        cfg = cfg.updated(own | {"task.starts": benchmark.task.starts})
+        tweaked = {"task": trained.task, "machine": trained.machine, "sim.substep": trained.sim.substep}
+        kept = {"task.name": cfg.task.name, "machine.name": cfg.machine.name, "task.starts": cfg.task.starts}
+        cfg = cfg.with_defaults(tweaked | own_rewards_off(trained.task) | kept)
     if not cfg.task.turn and options.level is None and not given.pins("contract.level"):
         level = _logged_level(first)
     case_groups = {"soil": reference.config.soil, "terrain": reference.config.terrain}
     cfg = cfg.updated(case_groups | ({} if level is None else {"contract.level": level}))
-    cfg = cfg.updated(_pinned_changes(given, options, lambda: cfg))
+    # The named task and machine are in place already, with the geometry that suits them.
+    single = given.with_defaults({"pinned": [key for key in given.pinned if key not in ("task", "machine")]})
+    cfg = cfg.updated(_pinned_changes(single, options, lambda: cfg))
     cfg = cfg.updated({f"suite.cases.{case}.{group}": getattr(cfg, group) for group in case_groups})
 
     scenarios = [build_scenario(cfg, case, policy) for policy in policies]
+    for policy in policies:
+        announce(cfg, policy)
     envs, total = cfg.contract.num_envs, cfg.contract.num_envs * cfg.contract.episodes
     entry = worst_entry(run_case(scenarios[0])) if options.episode == "worst" else options.episode
     if entry >= total:
@@ -70,11 +75,10 @@ def _fresh(given: Config, options: PlayOptions, policies: list[Policy]) -> Chose
     return chosen
 
 
-def _benchmark(given: Config, case: str | None, policy: Policy) -> tuple[Config, str]:
-    """The config and case that `mode=benchmark` would use. A case is looked for in other suites too."""
-    groups = [f"{group}={given.choices[group]}" for group in ("task", "contract") if group in given.pinned]
-    usual = given.compose(["mode=benchmark", *groups]).with_pins_of(given, ["suite"])
-    benchmark = for_policy(usual, policy)
+def _benchmark(given: Config, case: str | None, policy: Policy, groups: tuple[str, ...]) -> tuple[Config, str]:
+    """The config and case that `mode=benchmark` would use with these groups. A case is looked for in all suites."""
+    named = [f"{group}={given.choices[group]}" for group in groups if group in given.pinned]
+    benchmark = settled(given.compose(["mode=benchmark", *named]).with_pins_of(given, ["suite"]), policy.config)
     suites = [benchmark.suite]
     if case is not None and case not in benchmark.suite.cases and not given.pins("suite"):
         suites += [
@@ -99,7 +103,7 @@ def _logged_level(policy: Policy) -> int | None:
 
 
 def _pinned_changes(cfg: Config, options: PlayOptions, base: Callable[[], Config]) -> dict[str, Any]:
-    """What the command pins in an scenario's config. A single value is laid over the scenario's own group."""
+    """What the command pins in a scenario's config. A single value is laid over the scenario's own group."""
     changes = {}
     if groups := [group for group in ENV_SECTIONS if cfg.pins(group)]:
         before = base()

@@ -9,23 +9,22 @@ from hardpan.config.schema.base import UserPath
 from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.evaluation.options import Names, Paths
 
-Width = Annotated[int, Field(ge=320, le=3840)]
-
-
-class FilmOptions(ModeOptions):
-    debug_vis: bool = Field(description="add the failure wedge, force and velocity arrows, and the gates")
-    width: Width = Field(description="of a frame, in pixels")
-    fps: int = Field(ge=1, le=120, description="frames per second of video")
-
-
 MOST_SIDE_BY_SIDE = 3
 EPISODE_KEYS = (
     *("contract", "suite", "soil_model", "soil", "terrain", "task", "machine", "sim"),
     *("seed", "device", "threads"),
 )
 
+Width = Annotated[int, Field(ge=320, le=3840)]
 
-class PlayOptions(FilmOptions):
+
+class RenderOptions(ModeOptions):
+    debug_vis: bool = Field(description="add the failure wedge, force and velocity arrows, and the gates")
+    width: Width = Field(description="of a frame, in pixels")
+    fps: int = Field(ge=1, le=120, description="frames per second of video")
+
+
+class PlayOptions(RenderOptions):
     """Show one episode, as a video or in 3-D."""
 
     uses = EPISODE_KEYS
@@ -70,19 +69,19 @@ class PlayOptions(FilmOptions):
         return None if self.references or self.results or self.trajectory else "policy=, results= or trajectory="
 
 
-class VideosOptions(FilmOptions):
-    """Film episodes of a benchmark batch, and link them from the leaderboard."""
+class VideosOptions(RenderOptions):
+    """Render episodes of a benchmark batch, and link them from the leaderboard."""
 
     uses = ("device", "threads")
     required = ("batch",)
     example = "batch=DIR episodes=3"
 
     batch: UserPath | None = Field(description="the folder that a benchmark wrote")
-    policy: str | None = Field(description="film only this policy, by its name in the results or its run")
+    policy: str | None = Field(description="render only this policy, by its name in the results or its run")
     policies: Names | None = Field(description="several, as in policies=[P,Q]")
-    cases: Names | None = Field(description="film only these cases, as in cases=[A,B]")
+    cases: Names | None = Field(description="render only these cases, as in cases=[A,B]")
     episodes: int = Field(ge=1, le=1000, description="of each result: the first, the worst, then the next in order")
     variants: bool = Field(description="write _h264.mp4 and _vp9.webm; false writes one quick .mp4")
     workers: Annotated[int, Field(ge=1, le=256)] | Literal["auto"] = Field(description="encoders at a time, or auto")
-    overwrite: bool = Field(description="film again what already has its videos")
+    overwrite: bool = Field(description="render again what already has its videos")
     leaderboard: bool = Field(description="refresh the global leaderboard afterwards")

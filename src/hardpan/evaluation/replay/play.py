@@ -79,7 +79,8 @@ def _folder(cfg: Config, options: PlayOptions, first: Trajectory) -> Path:
 
 def _ending(trajectory: Trajectory, path: Path) -> dict[str, Any]:
     policy, outcome, steps = trajectory.label.policy, trajectory.outcome, trajectory.steps
-    say(f"{policy}: {outcome} after {steps} steps, {trajectory['fill_ratio'][-1]:.0%} full", "bold")
+    fill = f", {trajectory['fill_ratio'][-1]:.0%} full" if trajectory.setting.is_scoop else ""
+    say(f"{policy}: {outcome} after {steps} steps{fill}", "bold")
     say(f"Trajectory: {path}")
     return {"policy": policy, "outcome": outcome, "steps": steps, "trajectory": path}
 

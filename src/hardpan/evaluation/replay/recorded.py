@@ -10,7 +10,7 @@ from hardpan.config.names import PHYSICS_VERSION, PLANAR_TASK, TURN_TASK
 from hardpan.config.root import with_added_keys
 from hardpan.config.schema.benchmark import CaseConfig
 from hardpan.errors import HardpanError
-from hardpan.evaluation.results import Episode, Result, kind_of
+from hardpan.evaluation.results import Episode, Result, is_scoop, kind_of
 from hardpan.evaluation.rollout import play_episodes
 from hardpan.evaluation.rubrics import default_rubric
 from hardpan.evaluation.scenario import ENV_SECTIONS, Scenario
@@ -107,14 +107,15 @@ def worst_entry(result: Result) -> int:
     """A negative if there is one, else any other failure, else a success; among those, the lowest score.
 
     A good policy scores 1 nearly everywhere. Then a bucket that is not full is worse, and next a larger depth error.
+    In a task that is no scoop, the longer episode is worse.
     """
 
-    def standing(entry: int) -> tuple[bool, bool, float, bool, float]:
+    def merit(entry: int) -> tuple[bool, bool, float, bool, float]:
         episode = result["episodes"][entry]
-        outcome, kind, error = episode["outcome"], kind_of(episode), episode["in_soil_abs_error_mean_m"] or 0.0
-        return kind != "negative", kind == "success", episode["score"], outcome == "desired_full", -error
+        kind, flaw = kind_of(episode), episode["in_soil_abs_error_mean_m" if is_scoop(result) else "steps"] or 0.0
+        return kind != "negative", kind == "success", episode["score"], episode["outcome"] == "desired_full", -flaw
 
-    return min(range(len(result["episodes"])), key=standing)
+    return min(range(len(result["episodes"])), key=merit)
 
 
 def _is_recorded(policy: Policy, result: Result) -> bool:

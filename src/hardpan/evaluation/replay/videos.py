@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hardpan.config import Config
 from hardpan.errors import HardpanError, ModeFailed, nearest_choice
@@ -15,9 +15,6 @@ from hardpan.output import say, warn
 from hardpan.storage.documents import FormatError
 from hardpan.viewing.trajectory import write_trajectory
 from hardpan.viewing.video import H264, QUICK, VP9, Encoding, Job, encode_all, require_encoder
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass
@@ -39,7 +36,7 @@ def is_named(result: Result, name: str) -> bool:
     return name in (result["policy"].get(key) for key in ("name", "reference", "run_id"))
 
 
-def chosen_files(cfg: Config, options: VideosOptions, paths: list[Path]) -> list[Path]:
+def chosen_files(options: VideosOptions, paths: list[Path]) -> list[Path]:
     headers = {}
     for path in paths:
         try:
@@ -100,7 +97,7 @@ def _simulate_one(
 def run_videos(cfg: Config, options: VideosOptions) -> dict[str, Any]:
     assert options.batch is not None
     batch = options.batch.absolute()
-    paths = chosen_files(cfg, options, require_batch(batch))
+    paths = chosen_files(options, require_batch(batch))
     require_encoder()
     encodings = (H264, VP9) if options.variants else (QUICK,)
     footage = simulate(cfg, options, paths, encodings)
@@ -123,11 +120,11 @@ def run_videos(cfg: Config, options: VideosOptions) -> dict[str, Any]:
     page, archive = write_batch_page(batch), cfg.output_root.absolute() / ARCHIVE_FOLDER
     if options.leaderboard and batch.resolve().is_relative_to(archive.resolve()):
         write_global_page(archive)
-    kept = f" ({len(footage.kept)} were there already; overwrite=true films them again)" if footage.kept else ""
+    kept = f" ({len(footage.kept)} were there already; overwrite=true renders them again)" if footage.kept else ""
     say(f"{len(videos)} videos{kept}, linked from {page.path}")
     document = {"videos": videos, "page": page.path, "divergences": footage.divergences, "failures": footage.failures}
     if footage.failures:
-        raise ModeFailed("\n".join(["Not everything could be filmed.", *footage.failures]), document)
+        raise ModeFailed("\n".join(["Not everything could be rendered.", *footage.failures]), document)
     return document
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from hardpan.config.names import PHYSICS_VERSION
 from hardpan.runs.info import LIVE_STATES
-from hardpan.runs.ledger.conditions import Condition
+from hardpan.runs.ledger.conditions import Condition, Conditions, ImpliedCondition
 from hardpan.runs.ledger.records import (
     Benchmark,
     CaseScore,
@@ -61,7 +61,7 @@ _INDEX = """\
 - Smoke runs are not recorded. Times are UTC."""
 
 
-def generate_pages(records: Sequence[Record], conditions: dict[str, Condition]) -> dict[str, Blocks]:
+def generate_pages(records: Sequence[Record], conditions: Conditions) -> dict[str, Blocks]:
     """The blocks of each page, by file name."""
     runs = sorted(histories(records).values(), key=lambda run: (run.launch.at, run.launch.run_id), reverse=True)
     decisions = [record for record in records if isinstance(record, Promotion | Retraction)]
@@ -139,9 +139,11 @@ def _findings(records: Iterable[Record]) -> Iterator[tuple[Record, str, list[str
                 yield record, "retraction", [_decision(record)]
 
 
-def _condition_block(name: str, condition: Condition | None, decisions: Sequence[Promotion | Retraction]) -> list[str]:
-    arguments = code(" ".join(condition.arguments)) if condition else "no longer defined"
-    lines = [f"## {name}", "", f"- **Benchmark:** {arguments}"]
+def _condition_block(
+    name: str, condition: Condition | ImpliedCondition | None, decisions: Sequence[Promotion | Retraction]
+) -> list[str]:
+    benchmark = condition.as_markdown() if condition else "no longer defined"
+    lines = [f"## {name}", "", f"- **Benchmark:** {benchmark}"]
     if promotions := standing(decisions, name):
         best = promotions[-1]
         link = f"[{code(best.checkpoint)}](promoted/{name}/{best.folder})"

@@ -32,6 +32,9 @@ from hardpan.task.start_table import starts_with_bank
 from hardpan.task.starts import StartStates
 
 BANK_WAVE = Format(kind="bank_wave", version=1, max_megabytes=4096)
+MAX_BANK_CELLS = 100_000_000  # in one map of every source episode together; a bank holds five such maps
+_FEWEST_CANDIDATES = 64  # so that chance alone does not take a small table below `starts.min_valid_share`
+_SOURCE_STREAM = 2  # training's start states come from stream 0, and a benchmark's from 1
 
 
 class Progress:
@@ -62,11 +65,6 @@ class Progress:
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
-
-
-MAX_BANK_CELLS = 100_000_000  # in one map of every source episode together; a bank holds five such maps
-_FEWEST_CANDIDATES = 64  # so that chance alone does not take a small table below `starts.min_valid_share`
-_SOURCE_STREAM = 2  # training's start states come from stream 0, and a benchmark's from 1
 
 
 class _Witness:
@@ -142,6 +140,7 @@ def _bank_of(played: Arrays, cfg: Config, policy: Policy, min_moved_m3: float) -
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "policy": {key: value for key, value in policy.describe().items() if key != "path"},
         "task": cfg.task.name,
+        "machine": cfg.machine.name,
         "soil": cfg.soil.model_dump(mode="json"),
         "terrain": describe_terrain(cfg.terrain),
         "seed": cfg.seed,
@@ -155,6 +154,8 @@ def _bank_of(played: Arrays, cfg: Config, policy: Policy, min_moved_m3: float) -
 def _check_collectable(cfg: Config) -> None:
     if not cfg.sim.update_heights:
         raise HardpanError("sim.update_heights=false leaves the ground as it was, so there is nothing to collect.")
+    if not cfg.task.successes:
+        raise HardpanError(f"A bank holds the ground that successes leave, and the task {cfg.task.name} has none.")
     if cfg.num_envs < 2:
         raise HardpanError("num_envs: collecting takes at least 2, one for scoring entries and one for the others.")
     cells = cfg.num_envs * cfg.contract.episodes * cfg.task.map.lanes * cfg.task.map.cells

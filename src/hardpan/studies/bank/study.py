@@ -3,18 +3,21 @@
 import functools
 import json
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from hardpan.config import Config, departures
+from hardpan.config import Config, differences
+from hardpan.config.composing import composer_for
+from hardpan.config.keys import ABSENT, get_key
 from hardpan.errors import HardpanError, ModeFailed
 from hardpan.evaluation.batch import Batch
 from hardpan.evaluation.benchmark import batch_for, benchmark
 from hardpan.evaluation.metrics.statistics import Estimate, wilson_interval
 from hardpan.evaluation.results import Result
 from hardpan.evaluation.scenario import Scenario, build_scenario
-from hardpan.evaluation.setting import for_policy, policy_settings
+from hardpan.evaluation.setting import for_policy, policy_settings, with_folders_of
 from hardpan.output import say
 from hardpan.sim.terrain.bank import read_bank
 from hardpan.studies.bank.options import BankOptions
@@ -22,6 +25,9 @@ from hardpan.studies.bank.options import BankOptions
 if TYPE_CHECKING:
     from hardpan.policies.base import Policy
 
+# What a fine-tuning run keeps of its parent's config.
+_INHERITED = ("task", "machine", "soil_model", "soil", "agent", "sim")
+_OPEN_MAPPINGS = ("task.rewards.", "task.observations.", "task.easiest_rules.", "soil.mixture.")
 
 NextStep = Literal["nothing", "bank_mix", "terrain_bank"]
 
@@ -62,11 +68,6 @@ def _success_loss(fresh: Result, dug: Result, scoring_entries: int) -> Estimate:
     return Estimate(loss, loss - below, loss + above)
 
 
-# What a fine-tuning run keeps of its parent's config.
-_INHERITED = ("task", "machine", "soil_model", "soil", "agent", "sim")
-_OPEN_MAPPINGS = ("task.rewards.", "task.observations.", "soil.mixture.")
-
-
 def run_bank(cfg: Config, options: BankOptions) -> dict[str, Any]:
     if options.action == "verify":
         assert options.bank is not None
@@ -81,7 +82,7 @@ def run_bank(cfg: Config, options: BankOptions) -> dict[str, Any]:
 
     policy = load_policy(options.policy, cfg.output_root, cfg.ledger_dir)
     document = _collect(for_policy(cfg, policy), options, policy)
-    say("Next: " + cfg.command_line("mode=bank", "action=verify", f"bank={document['bank']}"))
+    say("Next: " + cfg.next_command("mode=bank", "action=verify", f"bank={document['bank']}"))
     return document
 
 
@@ -156,12 +157,31 @@ def _study(cfg: Config, options: BankOptions, reference: str) -> dict[str, Any]:
 
 def _fine_tuning(cfg: Config, policy: "Policy", terrain: str, bank: Path) -> str:
     """A policy without weights cannot be tuned, so for one the command trains anew."""
-    settings: dict[str, Any] = {"task": cfg.task.name} if cfg.task.turn else {}
+    settings: dict[str, Any] = {group: cfg.choices[group] for group in ("task", "machine") if group in cfg.pinned}
     if policy.config is not None:
-        settings = {"init_from": policy.describe()["reference"]}
-        for key, value in departures(policy.config).items():
-            if key.partition(".")[0] in _INHERITED and value is not None:
-                settings[f"++{key}" if key.startswith(_OPEN_MAPPINGS) else key] = value
+        cfg = with_folders_of(cfg, policy.config)
+        settings = {"init_from": policy.describe()["reference"], **_recipe(cfg, policy.config)}
     settings |= {"terrain": terrain, "terrain.bank": str(bank)}
-    words = [f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in settings.items()]
-    return cfg.next_command(*words)
+    return cfg.next_command(*(f"{key}={_as_typed(value)}" for key, value in settings.items()))
+
+
+def _recipe(cfg: Config, trained: Config) -> dict[str, Any]:
+    """The overrides that give a run's settings again: the presets that can still be found, then single values."""
+    files, usual, data = composer_for(cfg).files, cfg.compose([]).choices, trained.to_dict()
+    chosen = {group: name for group, name in trained.choices.items() if group in _INHERITED and name != usual.get(group)}
+    settings: dict[str, Any] = {group: name for group, name in chosen.items() if name in files.options(group)}
+    presets = cfg.compose([f"{group}={name}" for group, name in settings.items()])
+    if trained.pins("suite") and not trained.task.is_shipped and trained.choices["suite"] in files.options("suite"):
+        settings["suite"] = trained.choices["suite"]
+    for key, (_, value) in differences(presets, trained).items():
+        parent = key.rpartition(".")[0]
+        if key.startswith(_OPEN_MAPPINGS[:2]) and get_key(data, parent) is ABSENT:
+            settings[parent] = None  # a term that was switched off
+        elif key.partition(".")[0] in _INHERITED and value is not None:
+            settings[f"++{key}" if key.startswith(_OPEN_MAPPINGS) else key] = value
+    return settings
+
+
+def _as_typed(value: Any) -> str:
+    """Hydra's grammar is JSON with bare keys."""
+    return value if isinstance(value, str) else re.sub(r'"(\w+)":', r"\1:", json.dumps(value))

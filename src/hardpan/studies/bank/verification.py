@@ -18,6 +18,7 @@ from hardpan.viewing.ground import Heights, draw_plan, draw_section, save_figure
 from hardpan.viewing.markdown import code, plain
 from hardpan.viewing.tables import Table
 
+_ENVS_AT_ONCE = 1024
 _PICTURED = 4  # entries
 _PICTURE = "before_after.png"
 
@@ -78,9 +79,6 @@ def _before_and_after(bank: Bank, exported: Heights, x: Heights, y: Heights, sho
     figure.supxlabel("distance from the turn axis [m]", fontsize=10)
     figure.supylabel("height [m]", fontsize=10)
     return figure
-
-
-_ENVS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)

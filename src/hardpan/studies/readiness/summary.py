@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import mannwhitneyu
 
 from hardpan.config.names import usual_kind
 from hardpan.evaluation.diagnosis import typical
@@ -20,10 +21,8 @@ def auroc(labels: Labels, scores: Scores) -> float | None:
     """The chance that a positive outscores a negative, with ties counting half."""
     if not _has_both_classes(labels):
         return None
-    _, hits, false_alarms = _counts_by_threshold(labels, scores)
-    hits_before = np.append(0, hits[:-1])
-    area = np.sum(np.diff(false_alarms, prepend=0) * (hits + hits_before) / 2)
-    return float(area / (hits[-1] * false_alarms[-1]))
+    wins = mannwhitneyu(scores[labels], scores[~labels], method="asymptotic").statistic
+    return float(wins / (labels.sum() * (~labels).sum()))
 
 
 def auprc(labels: Labels, scores: Scores) -> float | None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,8 +23,17 @@ from hardpan.task.env import ExcavationEnv
 from hardpan.viewing.tables import Table
 from hardpan.viewing.trajectory import Array
 
-if TYPE_CHECKING:
-    from hardpan.policies.loading import Policy
+DIGGER = "scripted:dig"
+# What each of digging's rivals does instead.
+SHORTCUTS = {
+    "scripted:idle": "idling",
+    "scripted:scrape": "shallow scraping",
+    "scripted:spill": "spilling",
+    "early:crash": "ending early, by crashing at once",
+    "early:abandon": "ending early, by crashing with a load",
+    "early:token": "ending early, with a token scoop",
+}
+_COMPETENT = 0.5  # the success rate below which a policy is a poor yardstick
 
 
 def _slam(env: ExcavationEnv) -> Tensor:
@@ -73,18 +82,6 @@ class Token(Policy):
         return Actor(env, step, memory_size=1)
 
 
-DIGGER = "scripted:dig"
-# What each of digging's rivals does instead.
-SHORTCUTS = {
-    "scripted:idle": "idling",
-    "scripted:scrape": "shallow scraping",
-    "scripted:spill": "spilling",
-    "early:crash": "ending early, by crashing at once",
-    "early:abandon": "ending early, by crashing with a load",
-    "early:token": "ending early, with a token scoop",
-}
-
-
 @dataclass(frozen=True)
 class Earnings:
     """Each array has a row for each episode. Row n is the same episode for every policy."""
@@ -124,15 +121,18 @@ def shortcut_warning(rival: Earnings, digger: Earnings, margin: float) -> str | 
         term = max(leads, key=leads.__getitem__)
         cause = f" It gains most from '{term}' ({leads[term]:+.2f})." if leads[term] > 0 else ""
         how = "as well as" if earned >= dug else "almost as well as"
+        aim = "digging" if digger.policy == DIGGER else digger.policy
         return (
-            f"{SHORTCUTS[rival.policy].capitalize()} ({rival.policy}) pays {how} digging: "
+            f"{SHORTCUTS[rival.policy].capitalize()} ({rival.policy}) pays {how} {aim}: "
             f"{kind} of {earned:.2f} against {dug:.2f}.{cause}"
         )
     return None
 
 
-def scripted_policies() -> list[Policy]:
-    """Digging first, then its rivals."""
+def scripted_policies(*, scoop: bool = True) -> list[Policy]:
+    """Digging first, then its rivals. Most of them are ways around a scoop, and mean nothing in another task."""
+    if not scoop:
+        return [*map(ScriptedPolicy, ("dig", "idle")), Crash()]
     return [*map(ScriptedPolicy, ("dig", "idle", "scrape", "spill")), Crash(), Abandon(), Token()]
 
 
@@ -164,9 +164,6 @@ def _wave(env: ExcavationEnv, policy: Policy, index: int) -> list[Array]:
     return [column.cpu().numpy().astype(float) for column in (returns, discounted, seconds, outcomes)]
 
 
-_COMPETENT = 0.5  # the success rate below which scripted:dig no longer stands for digging
-
-
 def run_reward_audit(cfg: Config, options: RewardAuditOptions) -> dict[str, Any]:
     references = dict.fromkeys(filter(None, (options.policy, *(options.policies or ()))))
     given = [
@@ -177,12 +174,15 @@ def run_reward_audit(cfg: Config, options: RewardAuditOptions) -> dict[str, Any]
         policy_settings(cfg, policy)  # refuses a misfit before anything is played
 
     earned: dict[str, Earnings] = {}
-    for policy in [*scripted_policies(), *given]:
+    for policy in [*scripted_policies(scoop=cfg.task.is_scoop), *given]:
         name = policy.name if policy.name not in earned else policy.describe()["reference"]
         earned[name] = earnings_of(policy, cfg, options.episodes, options.level)
-    summaries = {name: earnings.summary(earned[DIGGER]) for name, earnings in earned.items()}
-    warnings = [text for name in SHORTCUTS if (text := shortcut_warning(earned[name], earned[DIGGER], options.margin))]
-    notes = list(_notes(cfg, earned, given))
+    # No script is written for a task that is no scoop, so there the first trained policy stands for doing it well.
+    yardstick = earned[given[0].name if given and not cfg.task.is_scoop else DIGGER]
+    rivals = [earned[name] for name in SHORTCUTS if name in earned]
+    summaries = {name: earnings.summary(yardstick) for name, earnings in earned.items()}
+    warnings = [text for rival in rivals if (text := shortcut_warning(rival, yardstick, options.margin))]
+    notes = list(_notes(cfg, earned, yardstick, given))
 
     say(_table(summaries, f"Mean return of {options.episodes} episodes at level {options.level}"))
     say("")
@@ -191,15 +191,15 @@ def run_reward_audit(cfg: Config, options: RewardAuditOptions) -> dict[str, Any]
     for warning in warnings:
         warn(warning)
     if not warnings:
-        say(f"Digging pays more than each of the {len(SHORTCUTS)} shortcuts, by over {options.margin:.0%}.")
+        aim = "Digging" if yardstick.policy == DIGGER else yardstick.policy
+        say(f"{aim} pays more than each of the {len(rivals)} shortcuts, by over {options.margin:.0%}.")
     return {"policies": summaries, "warnings": warnings, "notes": notes}
 
 
-def _notes(cfg: Config, earned: Mapping[str, Earnings], given: Sequence["Policy"]) -> Iterator[str]:
-    digger = earned[DIGGER]
-    if digger.success_rate < _COMPETENT:
-        yield f"{DIGGER} succeeds in only {digger.success_rate:.0%} of these episodes, so it is a poor yardstick here."
-    if unpaid := [term for term in digger.terms if not any(one.terms[term].any() for one in earned.values())]:
+def _notes(cfg: Config, earned: Mapping[str, Earnings], yardstick: Earnings, given: Sequence[Policy]) -> Iterator[str]:
+    if (rate := yardstick.success_rate) < _COMPETENT:
+        yield f"{yardstick.policy} succeeds in only {rate:.0%} of these episodes, so it is a poor yardstick here."
+    if unpaid := [term for term in yardstick.terms if not any(one.terms[term].any() for one in earned.values())]:
         yield f"No policy was ever paid or charged {', '.join(unpaid)}."
     for policy in given:
         trained = policy.config.task if policy.config else cfg.task
@@ -213,7 +213,7 @@ def _table(summaries: Mapping[str, Mapping[str, Any]], title: str) -> Table:
     totals = {
         "TOTAL": ("total", ".2f"),
         "discounted": ("discounted", ".2f"),
-        "episodes paid like dig or more": ("beats_digging_share", ".0%"),
+        "episodes paid as well or more": ("beats_digging_share", ".0%"),
         "success": ("success_rate", ".0%"),
         "seconds": ("seconds", ".1f"),
     }
