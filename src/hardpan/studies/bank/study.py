@@ -168,7 +168,9 @@ def _fine_tuning(cfg: Config, policy: "Policy", terrain: str, bank: Path) -> str
 def _recipe(cfg: Config, trained: Config) -> dict[str, Any]:
     """The overrides that give a run's settings again: the presets that can still be found, then single values."""
     files, usual, data = composer_for(cfg).files, cfg.compose([]).choices, trained.to_dict()
-    chosen = {group: name for group, name in trained.choices.items() if group in _INHERITED and name != usual.get(group)}
+    chosen = {
+        group: name for group, name in trained.choices.items() if group in _INHERITED and name != usual.get(group)
+    }
     settings: dict[str, Any] = {group: name for group, name in chosen.items() if name in files.options(group)}
     presets = cfg.compose([f"{group}={name}" for group, name in settings.items()])
     if trained.pins("suite") and not trained.task.is_shipped and trained.choices["suite"] in files.options("suite"):
