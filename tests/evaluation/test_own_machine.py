@@ -40,7 +40,6 @@ def essence(result):
     return {key: result[key] for key in ("contract", "case", "summary", "episodes")}
 
 
-@pytest.mark.slow
 def test_every_benchmark_of_it_has_its_machine_and_geometry_but_not_its_tweaks(big):
     contract = big.result["contract"]
     assert (contract["machine"]["name"], contract["machine"]["boom"]["length"]) == ("big", 3.4)
@@ -52,7 +51,6 @@ def test_every_benchmark_of_it_has_its_machine_and_geometry_but_not_its_tweaks(b
     assert essence(big.result) == essence(only_result(outcome.json)) == json.loads(json.dumps(essence(in_python)))
 
 
-@pytest.mark.slow
 def test_play_is_faithful_only_on_its_own_machine_and_without_tweaks(big):
     play = ("mode=play", big.policy, "viewer=none")
     assert not big.cli.json(*play)["faithful"]
@@ -62,7 +60,6 @@ def test_play_is_faithful_only_on_its_own_machine_and_without_tweaks(big):
     assert not elsewhere.json["faithful"] and "trained on another machine than this one: big" in elsewhere.err
 
 
-@pytest.mark.slow
 def test_it_is_banked_and_exported_on_its_machine(big):
     study = big.cli.json("mode=bank", "action=study", big.policy, "smoke=true")
     bank = read_bank(Path(study["bank"]))
@@ -72,7 +69,6 @@ def test_it_is_banked_and_exported_on_its_machine(big):
     assert only_result(big.cli.json("mode=benchmark", f"policy={export['onnx']}"))["contract"] == big.result["contract"]
 
 
-@pytest.mark.slow
 def test_it_is_promoted_under_its_machine_and_under_a_shipped_condition_only_on_the_shipped_machine(big):
     assert big.cli.json("mode=promote", big.policy)["condition"] == "big"
     assert only_result(big.cli.json("mode=benchmark", "policy=promoted:big"))["contract"] == big.result["contract"]

@@ -54,7 +54,7 @@ class Scenario:
             "out_of_distribution": self.out_of_distribution,
             "suite": cfg.suite.name,
             "smoke": cfg.smoke,
-            "device": resolve_device(cfg.device),
+            "device": resolve_device(cfg),
             "rubric": self.rubric.describe(),
             "training": trained and _training(trained, described.get("path")),
             "set_aside": set_aside(cfg, trained) if trained else {},
