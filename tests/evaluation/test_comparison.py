@@ -5,6 +5,7 @@ from hardpan.evaluation.compare import comparison_tables
 from hardpan.evaluation.comparison import Comparison
 from hardpan.evaluation.pairing import BenchmarkMismatch, paired_difference
 from tests.builders.episodes import episode, result
+from tests.builders.runs import new_run
 
 
 def outcomes(successes, total=40, **fields):
@@ -108,3 +109,14 @@ def test_a_metric_that_one_result_lacks_reads_as_not_measured():
     assert comparison_tables(comparison)
     negatives = next(found for found in comparison.to_dict()["differences"] if found["metric"] == "negative_rate")
     assert (negatives["baseline_value"], negatives["value"]) == (0.5, None)
+
+
+def test_fine_tunes_are_seeds_of_one_recipe_when_their_parents_are(tmp_path):
+    def tuned(parent, iteration=300):
+        name = f"{parent.id}@{iteration}"
+        run = new_run(tmp_path, f"init_from={name}", parent=name)
+        return [result(outcomes(20), run.id, trained=run.config(), path=str(run.checkpoint_path(50)), iteration=50)]
+
+    first, second, other = (new_run(tmp_path, override) for override in ("seed=0", "seed=1", "agent.gamma=0.9"))
+    comparison = Comparison([tuned(first), tuned(second), tuned(other), tuned(second, 100), tuned(first)])
+    assert [recipe.members for recipe in comparison.recipes] == [[0, 1], [2], [3], [4]]

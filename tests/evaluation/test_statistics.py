@@ -12,10 +12,18 @@ from hardpan.evaluation.metrics.statistics import (
 )
 
 
-@pytest.mark.parametrize(("hits", "trials"), [(0, 16), (1, 128), (120, 128), (128, 128)])
-def test_wilson_agrees_with_scipy(hits, trials):
-    expected = stats.binomtest(hits, trials).proportion_ci(method="wilson")
-    assert wilson_interval(hits, trials) == pytest.approx(tuple(expected))
+@pytest.mark.parametrize(
+    ("hits", "trials", "interval"), [(0, 16, (0, 0.193608)), (50, 100, (0.403832, 0.596168)), (128, 128, (0.970863, 1))]
+)
+def test_wilsons_interval_has_width_even_at_the_ends(hits, trials, interval):
+    assert wilson_interval(hits, trials) == pytest.approx(interval, abs=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+def test_welchs_interval_takes_constant_samples():
+    assert unpaired_means([1, 1], [3, 3]) == (2, 2, 2)
+    # All variance is the second sample's, so Student's t has one degree of freedom.
+    assert unpaired_means([1, 1], [2, 4]) == pytest.approx((2, 2 - 12.706205, 2 + 12.706205))
 
 
 def test_with_equal_weights_the_intervals_are_students():
@@ -26,8 +34,6 @@ def test_with_equal_weights_the_intervals_are_students():
     assert mean(first)[1:] == pytest.approx(one_sample)
     paired = stats.ttest_rel(second, first).confidence_interval()
     assert paired_ratios((first, ones), (second, ones))[1:] == pytest.approx(tuple(paired))
-    welch = stats.ttest_ind(second[:3], first, equal_var=False).confidence_interval()
-    assert unpaired_means(first, second[:3])[1:] == pytest.approx(tuple(welch))
 
 
 def test_the_interval_of_a_weighted_difference_holds_the_truth_95_times_in_100():
