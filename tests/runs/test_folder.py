@@ -1,4 +1,5 @@
 import json
+import random
 import re
 import subprocess
 
@@ -9,7 +10,7 @@ from hardpan.runs.folder import open_run
 from hardpan.runs.info import Job
 from hardpan.runs.provenance import read_code
 from hardpan.runs.references import locate_checkpoint, select_runs
-from tests.builders.git import git, repository
+from tests.builders.git import commit_all, git, repository
 from tests.builders.runs import config, contents, new_run, tracked
 
 
@@ -85,6 +86,69 @@ def test_the_recorded_diff_restores_uncommitted_and_new_source_files(tmp_path):
     subprocess.run(["git", "apply"], input=code.diff, text=True, cwd=tmp_path / "clone", check=True)
     assert git(tmp_path / "clone", "status", "--short") == " M a.py\n?? new.yaml\n"
     assert (tmp_path / "clone" / "new.yaml").read_text() == "y: 3\n"
+
+
+def applied(checkout, diff):
+    """The files of a fresh clone after `git apply`."""
+    git(checkout.parent, "clone", checkout.name, "clone")
+    subprocess.run(["git", "apply"], input=diff.encode(), cwd=checkout.parent / "clone", check=True)
+    return without_git(checkout.parent / "clone")
+
+
+def without_git(folder):
+    return {str(path): content for path, content in contents(folder).items() if path.parts[0] != ".git"}
+
+
+def test_the_diff_in_run_json_restores_every_byte_whatever_gits_settings(tmp_path):
+    noise = random.Random(0).randbytes
+    files = {
+        "weights.bin": (b"\0" + noise(999), b"\0" + noise(777)),
+        "deleted.bin": (b"\0\1", None),
+        "latin.csv": (b"5 \xb0C\n1\n", b"5 \xb0C\n2\n"),
+        "windows.yaml": (b"a: 1\r\nb: 2\r\n", b"a: 1\r\nb: 3\r\n"),
+        "new é [1].py": (None, b"# caf\xe9\r\nx = 1"),
+        "new.yaml": (None, "a: é\x0c\r\nb: \u2028 no line end".encode()),
+        "empty.py": (None, b""),
+    }
+    checkout = repository(tmp_path / "code")
+    for side in (0, 1):
+        commit_all(checkout)
+        for name, versions in files.items():
+            (checkout / name).unlink(missing_ok=True)
+            if versions[side] is not None:
+                (checkout / name).write_bytes(versions[side])
+    for setting, value in {"diff.noprefix": "true", "diff.context": "0", "core.quotePath": "false"}.items():
+        git(checkout, "config", setting, value)
+    diff = json.loads((new_run(tmp_path, checkout=checkout).path / "run.json").read_bytes())["code"]["diff"]
+    assert applied(checkout, diff) == without_git(checkout)
+    assert "+b: 3\r\n" in diff
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"x = 1\n", b"x = 2\npassword = 'hunter2hunter2'\n"),
+        (b"password = 'hunter2hunter2'\nx = 1\n", b"password = 'hunter2hunter2'\nx = 2\n"),
+        (b"x = 1\n", b"x = 2 # \xb0\npassword = 'hunter2hunter2'\n"),
+        (b"x = 1\n", b"x = 2\n\0password = 'hunter2hunter2'\n"),
+        (b"x = 1\n", b"-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----\nx = 2\n"),
+    ],
+    ids=["added", "in the context", "not UTF-8", "binary", "several lines"],
+)
+def test_a_diff_with_a_secret_applies_and_gives_the_file_without_it(tmp_path, old, new):
+    checkout = repository(tmp_path / "code", {"a.py": old.decode()})
+    (checkout / "a.py").write_bytes(new)
+    restored = applied(checkout, read_code(checkout).diff)["a.py"]
+    assert b"x = 2" in restored and b"[redacted]" in restored and b"hunter2" not in restored
+
+
+def test_a_file_too_large_for_the_diff_is_named_and_the_rest_applies(tmp_path, caplog):
+    checkout = repository(tmp_path / "code", {"a.bin": "", "z.py": "x = 1\n"})
+    (checkout / "a.bin").write_bytes(random.Random(0).randbytes(600_000))
+    (checkout / "z.py").write_text("x = 2\n")
+    code = new_run(tmp_path, checkout=checkout).info().code
+    assert applied(checkout, code.diff) == {"a.bin": b"", "z.py": b"x = 2\n"}
+    assert code.left_out == ("a.bin",) and "a.bin" in caplog.text
 
 
 def test_a_run_starts_where_git_is_not_installed(tmp_path, monkeypatch):

@@ -4,10 +4,12 @@ import signal
 import subprocess
 import sys
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
 from hardpan.runs.info import now
+from hardpan.runs.slurm.submissions import read_submission, write_submission
 from tests.builders.runs import contents, finished_run, new_run, pages, poking_run, queued_run, shares, tracked
 
 TRACEBACKS = """\
@@ -158,6 +160,45 @@ def test_a_clone_without_outputs_rebuilds_the_pages_and_follows_a_teammates_job(
     assert pages(cli.ledger_dir) == written
     sacct(("5", "CANCELLED by 0"))
     assert states(cli, "sweep=depths") == {queued.id: "CANCELLED"}
+
+
+@pytest.mark.parametrize("stored", [True, False], ids=["stored", "derived, as for release 1"])
+def test_status_and_curves_show_the_values_that_were_swept(cli, tmp_path, stored):
+    runs = []
+    for entropy in ("0.02", "0.005"):
+        swept = {"agent.entropy_coef": entropy} if stored else None
+        command = f"python -m app num_envs=64 agent.entropy_coef={entropy} 'purpose=Try {entropy}'"
+        runs.append(finished_run(tmp_path, rows=[shares(full=0.5)], sweep="pair", swept=swept, command=command))
+    for mode in ("mode=status", "mode=curves"):
+        (entry,) = cli.json(mode, f"runs=[{runs[1].id}]")["runs"]
+        assert entry["swept"] == {"agent.entropy_coef": "0.005"}
+        assert "agent.entropy_coef=0.02" in cli(mode, "sweep=pair").out
+    shutil.rmtree(cli.output_root)
+    assert "agent.entropy_coef=0.02" in cli("mode=status").out
+
+
+def test_smoke_runs_are_listed_only_when_they_are_named(cli, tmp_path):
+    real, smoke = finished_run(tmp_path), finished_run(tmp_path, "smoke=true", sweep="quick")
+    assert list(states(cli)) == [real.id] and "Smoke runs are left out (1)" in cli("mode=status").out
+    assert list(states(cli, f"runs=[{smoke.id}]")) == list(states(cli, "sweep=quick")) == [smoke.id]
+
+
+def test_a_submitted_sweep_of_benchmarks_is_listed_with_its_jobs_states(cli, tmp_path, sacct):
+    sample = read_submission(Path(__file__).parents[1] / "samples" / "submission")
+    points = [sample.points[0].model_copy(update={"point_id": name, "command": f"policy={name}"}) for name in "ab"]
+    folder = cli.output_root / "sweeps" / "pair" / "job"
+    write_submission(folder, sample.model_copy(update={"name": "job", "created": now(), "points": tuple(points)}))
+    (folder / "logs").mkdir()
+    (folder / "logs" / "41_1.log").write_text("error: There is no run 'b'.\n")
+    run = finished_run(tmp_path)
+    sacct(("41_0", "RUNNING"), ("41_1", "FAILED"))
+    for selection, runs in (([], [run.id]), (["sweep=pair"], [])):
+        document = cli.json("mode=status", *selection)
+        assert [entry["run_id"] for entry in document["runs"]] == runs
+        assert [(job["job_id"], job["state"]) for job in document["jobs"]] == [("41_0", "RUNNING"), ("41_1", "FAILED")]
+    assert "41_1  FAILED (There is no run 'b'.)  policy=b" in cli("mode=status").out
+    sacct()
+    assert "41_0  UNKNOWN?  policy=a" in cli("mode=status").out
 
 
 def test_a_damaged_run_is_named_and_hides_no_other(cli, tmp_path):

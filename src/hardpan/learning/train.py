@@ -1,6 +1,8 @@
 """A training run, from its config to the end of its budget, and the benchmark that closes it."""
 
 import contextlib
+import itertools
+import shlex
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -14,8 +16,11 @@ from hardpan.learning.options import TrainOptions
 from hardpan.learning.stopping import StopRequest
 from hardpan.output import as_plain_data, say, warn
 from hardpan.runs.folder import Run, create_run, open_run
+from hardpan.runs.info import BenchmarkFailure
+from hardpan.runs.provenance import first_line
 from hardpan.runs.resuming import check_resumable
 from hardpan.runs.tracking import Tracker, track
+from hardpan.storage.redaction import without_secrets
 
 if TYPE_CHECKING:
     from hardpan.learning.trainer import Trainer
@@ -89,7 +94,7 @@ def run_train(
         }
         if trainer.budget_used >= 1:
             say(f"{done.samples:,} samples in {done.seconds:.0f} s. Saved {checkpoint}")
-            document["results"] = _closing_benchmark(cfg, checkpoint)
+            document["results"] = _closing_benchmark(cfg, run, checkpoint, command)
             _suggest_next_commands(cfg, run, done.seconds)
             return document
         tracker.end_as(stop.state, stop.cause)
@@ -143,9 +148,11 @@ def _iterate(trainer: "Trainer", run: Run, tracker: Tracker, stop: StopRequest, 
     return save()
 
 
-def _closing_benchmark(cfg: Config, checkpoint: Path) -> list[Path]:
-    """`mode=benchmark` on the checkpoint. If that fails, the run does not: its work is saved."""
+def _closing_benchmark(cfg: Config, run: Run, checkpoint: Path, command: str) -> list[Path]:
+    """`mode=benchmark` on the checkpoint. A failure is recorded, and does not fail the run, whose work is saved."""
     say("\nBenchmarking on episodes that training never saw.")
+    cases: tuple[str, ...] = ()
+    failure = None
     try:
         data = cfg.to_dict()
         kept = {key: get_key(data, key) for key in (*_KEPT_FOR_THE_BENCHMARK, "contract", "output_root", "ledger_dir")}
@@ -155,12 +162,28 @@ def _closing_benchmark(cfg: Config, checkpoint: Path) -> list[Path]:
         if cfg.pins("suite") or not cfg.task.is_scoop or cfg.suite != suites["default"]:
             suites = {cfg.suite.name: cfg.suite}
         scenarios = plan(usual, [checkpoint], suites=list(suites.values()))
-        return list(
-            benchmark(usual, scenarios, batch_for(cfg, checkpoint.parent.name), leaderboard=not cfg.smoke).results
-        )
-    except HardpanError as error:
-        warn(f"The checkpoint is saved, but its benchmark failed. {error}")
-        return error.document["results"] if isinstance(error, ModeFailed) else []
+        cases = tuple(scenario.case["name"] for scenario in scenarios)
+        results = list(benchmark(usual, scenarios, batch_for(cfg, run.id), leaderboard=not cfg.smoke).results)
+    except Exception as error:
+        results = error.document["results"] if isinstance(error, ModeFailed) else []
+        cause, again = map(without_secrets, (first_line(error), _command_to_repeat(cfg, run, command)))
+        failure = BenchmarkFailure(cause=cause.removeprefix("ModeFailed: "), command=again, cases=cases)
+        warn(f"The checkpoint is saved, but its benchmark failed ({failure.cause}). Repeat it with: {again}")
+    run.edit(lambda _: {"benchmark_failure": failure})
+    return results
+
+
+def _command_to_repeat(cfg: Config, run: Run, command: str) -> str:
+    """A run whose budget is spent resumes straight into its closing benchmark, with the same cases and contract."""
+    if cfg.cluster.scheduler == "none":
+        return cfg.next_command(f"resume={run.id}")
+    # A job's config names the folders on the cluster, and its command those of whoever submitted it.
+    places = [
+        word
+        for before, word in itertools.pairwise(shlex.split(command))
+        if "--config-dir" in (before, word) or word.startswith(("output_root=", "ledger_dir=", "cluster."))
+    ]
+    return shlex.join(["python", "-m", "app", *places, f"resume={run.id}", f"cluster={cfg.choices['cluster']}"])
 
 
 def _suggest_next_commands(cfg: Config, run: Run, seconds: float) -> None:

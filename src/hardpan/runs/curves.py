@@ -1,7 +1,7 @@
 """When a run discovered each outcome. These are training figures: they move with the level and with exploration."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from hardpan.config import Config
 from hardpan.errors import HardpanError
 from hardpan.runs.folder import Run
 from hardpan.runs.info import WandbRun
+from hardpan.runs.ledger.records import swept_values
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.references import select_with_ledger
 from hardpan.runs.scalars import (
@@ -117,6 +118,12 @@ class Source:
     label: str | None
     folder: Run | None
     wandb_path: str | None
+    swept: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        about = [self.label, *(f"{key}={text}" for key, text in self.swept.items() if key not in ("seed", "label"))]
+        return f"{self.run_id} ({', '.join(filter(None, about))})" if any(about) else self.run_id
 
     def read(self, preference: str, timeout: float) -> tuple[str, list[Row]]:
         """("local" or "wandb", the rows). There are no rows if the preferred place does not have the run."""
@@ -144,12 +151,10 @@ def choose_sources(cfg: Config, runs: Sequence[str] | None, sweep: str | None, r
         real = [(run, info) for run, info in infos if not info.smoke]
         infos, only_in_ledger = sorted(real, key=lambda pair: pair[1].created)[-recent:], []
     known = ledger.histories()
+    swept = swept_values([*(history.launch for history in known.values()), *(info for _, info in infos)])
+    found: list[tuple[str, str | None, Run | None, WandbRun | None]]
+    found = [(run.id, info.label, run, info.wandb) for run, info in infos]
+    found += [(name, known[name].launch.label, None, known[name].latest.wandb) for name in only_in_ledger]
     return [
-        *(Source(run.id, info.label, run, _path(info.wandb)) for run, info in infos),
-        *(Source(name, known[name].launch.label, None, _path(known[name].latest.wandb)) for name in only_in_ledger),
-        *sources,
-    ]
-
-
-def _path(link: WandbRun | None) -> str | None:
-    return link.path if link else None
+        Source(name, label, run, link.path if link else None, swept.get(name, {})) for name, label, run, link in found
+    ] + sources

@@ -110,8 +110,8 @@ def run_curves(cfg: Config, options: CurvesOptions) -> dict[str, Any]:
         if curves.episodes < options.min_episodes:
             too_short[source.run_id] = curves.episodes
             continue
-        shown[f"{source.run_id} ({source.label})" if source.label else source.run_id] = curves
-        entries.append({"run_id": source.run_id, "source": origin} | _figures(curves))
+        shown[source.title] = curves
+        entries.append({"run_id": source.run_id, "source": origin, "swept": source.swept} | _figures(curves))
     left_out = _why_left_out(without_scalars, too_short, options.min_episodes)
     if not shown:
         raise HardpanError(left_out or f"There are no runs in {cfg.output_root}, smoke runs aside.")

@@ -15,6 +15,7 @@ from typing import Any
 from hardpan.config import Config, departures, stored_config
 from hardpan.config.files import checkout_root, dump_yaml, read_yaml, with_home
 from hardpan.errors import HardpanError, nearest_choice
+from hardpan.output import warn
 from hardpan.runs.info import RUN, RUN_CONFIG, Job, RunInfo, now
 from hardpan.runs.provenance import installed_versions, read_code
 from hardpan.storage.atomic import WriteError, locked, write_text
@@ -158,6 +159,8 @@ def create_run(
         **state_change("PENDING", None),
     }
     code = read_code(checkout or checkout_root() or Path.cwd(), leave_out=(cfg.ledger_dir, cfg.output_root))
+    if code.left_out:
+        warn(f"The run's diff has no room for {len(code.left_out)} uncommitted file(s), such as {code.left_out[0]}.")
     run = _claim_folder(cfg, swept or {})
     try:
         run.save_config(cfg)

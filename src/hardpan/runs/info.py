@@ -47,6 +47,7 @@ class Code(Stored):
     commit: str | None = None
     branch: str | None = None
     diff: str = ""
+    left_out: tuple[str, ...] = ()  # changed files for which the diff had no room
 
 
 class Job(Stored):
@@ -78,6 +79,15 @@ class WandbRun(Stored):
     url: str
 
 
+class BenchmarkFailure(Stored):
+    """The benchmark that closes training failed, wholly or in some cases."""
+
+    at: AwareDatetime = Field(default_factory=now)
+    cause: str
+    command: str  # that repeats it
+    cases: tuple[str, ...]  # all that it was to play
+
+
 class RunInfo(Stored):
     run_id: RunId
     created: AwareDatetime
@@ -102,6 +112,7 @@ class RunInfo(Stored):
     state_since: AwareDatetime
     cause: str | None = None
     iteration: int | None = None  # when the state last changed
+    benchmark_failure: BenchmarkFailure | None = None
     job: Job | None = None
     wandb: WandbRun | None = None
     attempts: tuple[Attempt, ...] = ()

@@ -1,5 +1,6 @@
-"""`mode=status`: an entry for each run, and their table."""
+"""`mode=status`: an entry for each run and for each other submitted job, and their table."""
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,13 +14,16 @@ from hardpan.config import Config
 from hardpan.errors import HardpanError
 from hardpan.output import say
 from hardpan.runs.folder import Run
-from hardpan.runs.info import LIVE_STATES, RunInfo
-from hardpan.runs.ledger.records import History
+from hardpan.runs.info import LIVE_STATES, BenchmarkFailure, RunInfo
+from hardpan.runs.ledger.records import History, swept_values
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.options import StatusOptions
+from hardpan.runs.provenance import cause_in_log
 from hardpan.runs.references import select_with_ledger
 from hardpan.runs.scalars import ITERATION, LEVEL, SAMPLES, SCOOP_FINISHES, SHARE_PREFIX, read_latest, shown_outcomes
-from hardpan.runs.status import Reconciled, reconcile
+from hardpan.runs.slurm.sacct import Verdict
+from hardpan.runs.slurm.submissions import SWEEPS, SubmittedPoint, submitted_points
+from hardpan.runs.status import Reconciled, ask_slurm, reconcile
 
 _NEGATIVE = "total_negative"
 _STYLES = {"COMPLETED": "green", "RUNNING": "cyan", "CANCELLED": "dim"}
@@ -35,6 +39,8 @@ class Entry:
     confirmed: bool  # False when its Slurm could not be asked
     created: datetime
     sweep: str | None
+    swept: dict[str, str]
+    benchmark_failure: BenchmarkFailure | None
     label: str | None
     wandb: str | None
     run_dir: Path | None = None  # None for a run that only the ledger knows
@@ -47,14 +53,61 @@ class Entry:
     outcomes: tuple[str, ...] = ()  # the shares that its task has, negatives aside
 
 
-def overview(runs: Sequence[Run], only_in_ledger: Sequence[History], found: Reconciled) -> list[Entry]:
-    """The oldest run first."""
-    entries = [_from_folder(run, found.infos[run.id], found) for run in runs if run.id in found.infos]
-    entries += [_from_ledger(history, found) for history in only_in_ledger]
-    return sorted(entries, key=lambda entry: (entry.created, entry.run_id))
+def run_status(cfg: Config, options: StatusOptions) -> dict[str, Any]:
+    ledger, chosen = Ledger(cfg.ledger_dir), bool(options.runs or options.sweep)
+    points = _points_without_runs(cfg, options.sweep) if options.sweep else []
+    sweep = None if points else options.sweep
+    only_jobs = points and not options.runs
+    runs, only_in_ledger = ([], []) if only_jobs else select_with_ledger(cfg.output_root, ledger, options.runs, sweep)
+    found = reconcile(runs, cfg, ledger, only_in_ledger)
+    known, infos = ledger.histories(), found.infos
+    swept = swept_values([*(history.launch for history in known.values()), *infos.values()])
+    listed = [run for run in runs if run.id in infos and (chosen or not infos[run.id].smoke)]
+    entries = [_from_folder(run, infos[run.id], found, swept[infos[run.id].run_id]) for run in listed]
+    entries += [_from_ledger(known[run_id], found, swept[run_id]) for run_id in only_in_ledger]
+    entries.sort(key=lambda entry: (entry.created, entry.run_id))
+    if not chosen:
+        others = {folder.name for folder in (cfg.output_root / SWEEPS).glob("*/")} - {one.sweep for one in entries}
+        for name in sorted(others):
+            try:
+                points += [one for one in _points_without_runs(cfg, name) if not one.point.config.get("smoke")]
+            except HardpanError as error:
+                found.problems.append(str(error))
+    jobs = _jobs(points, cfg, found)
+
+    if entries or not jobs:
+        say(status_table(entries) if entries else f"There are no runs in {cfg.output_root} or in {cfg.ledger_dir}.")
+    if smoke := len(infos) - len(listed):
+        say(f"Smoke runs are left out ({smoke}). Name one in runs=[...] to see it.", "dim")
+    for name, own in itertools.groupby(jobs, key=lambda job: job["sweep"]):
+        say(f"\nSweep {name}", "bold")
+        for job in own:
+            state = job["state"] + ("" if job["confirmed"] else "?") + (f" ({job['cause']})" if job["cause"] else "")
+            say(f"{job['job_id']}  {state}  {job['command']}", _style(job["state"]))
+    for message in (*found.problems, *found.unreachable):
+        say(message, "yellow")
+    problems = [*found.problems, *ledger.damaged.values()]  # the ledger has warned of its own
+    return {"runs": list(map(vars, entries)), "jobs": jobs, "unreachable": found.unreachable, "problems": problems}
 
 
-def _from_folder(run: Run, info: RunInfo, found: Reconciled) -> Entry:
+def _points_without_runs(cfg: Config, sweep: str) -> list[SubmittedPoint]:
+    return [one for one in submitted_points(cfg.output_root, sweep) if one.point.run_id is None]
+
+
+def _jobs(points: Sequence[SubmittedPoint], cfg: Config, found: Reconciled) -> list[dict[str, Any]]:
+    """The submitted points that make no run, such as benchmarks. Only Slurm knows their states."""
+    named = {f"point {one.index} of {one.submission.name}": one for one in points}
+    verdicts = ask_slurm({name: one.job for name, one in named.items()}, {}, cfg, found)
+    jobs = []
+    for name, one in named.items():
+        verdict = verdicts.get(name, Verdict("UNKNOWN"))
+        failed = verdict.state == "FAILED" and cause_in_log(cfg.output_root / str(one.job.log), None)
+        about = {"sweep": one.submission.sweep, "job_id": one.job.job_id, "command": one.point.command}
+        jobs.append(about | {"state": verdict.state, "cause": failed or verdict.detail, "confirmed": name in verdicts})
+    return jobs
+
+
+def _from_folder(run: Run, info: RunInfo, found: Reconciled, swept: dict[str, str]) -> Entry:
     try:
         latest = read_latest(run.metrics_path)
     except HardpanError as error:
@@ -70,6 +123,8 @@ def _from_folder(run: Run, info: RunInfo, found: Reconciled) -> Entry:
         confirmed=run.id not in found.unconfirmed,
         created=info.created,
         sweep=info.sweep,
+        swept=swept,
+        benchmark_failure=info.benchmark_failure,
         label=info.label,
         wandb=info.wandb.url if info.wandb else None,
         run_dir=run.path,
@@ -81,7 +136,7 @@ def _from_folder(run: Run, info: RunInfo, found: Reconciled) -> Entry:
     )
 
 
-def _from_ledger(history: History, found: Reconciled) -> Entry:
+def _from_ledger(history: History, found: Reconciled, swept: dict[str, str]) -> Entry:
     launch, latest = history.launch, history.latest
     return Entry(
         run_id=launch.run_id,
@@ -92,6 +147,8 @@ def _from_ledger(history: History, found: Reconciled) -> Entry:
         confirmed=launch.run_id not in found.unconfirmed,
         created=launch.at,
         sweep=launch.sweep,
+        swept=swept,
+        benchmark_failure=history.benchmark_failure,
         label=launch.label,
         wandb=latest.wandb.url if latest.wandb else None,
     )
@@ -110,9 +167,13 @@ def status_table(entries: Sequence[Entry]) -> Text:
     table.append("  ".join(padded(header)) + "\n", "bold")
     for entry, cells in zip(entries, rows, strict=True):
         run, job, state, *figures = padded(cells)
-        table.append(f"{run}  {job}  ").append(state, _style(entry.state)).append("  " + "  ".join(figures) + "\n")
+        table.append(f"{run}  {job}  ").append(state, _style(entry.state))
+        figures += [f"{key}={text}" for key, text in entry.swept.items() if key != "seed"]  # the id shows the seed
+        table.append("  " + "  ".join(figures) + "\n")
         if entry.cause:
             table.append(f"    {entry.cause}\n", _style(entry.state))
+        if failure := entry.benchmark_failure:
+            table.append(f"    Its benchmark failed ({failure.cause}). Repeat it with: {failure.command}\n", "red")
     counts = ", ".join(f"{count} {state}" for state, count in Counter(entry.state for entry in entries).items())
     table.append(f"\n{counts}. Shares are training figures from the latest iteration, not benchmarks.", "dim")
     if not all(entry.confirmed for entry in entries):
@@ -134,16 +195,3 @@ def _cells(entry: Entry, outcomes: Sequence[str]) -> list[str]:
         "-" if entry.level is None else f"{entry.level:.0f}",
         *("-" if share is None else f"{share:.1%}" for share in map(entry.training_shares.get, outcomes)),
     ]
-
-
-def run_status(cfg: Config, options: StatusOptions) -> dict[str, Any]:
-    ledger = Ledger(cfg.ledger_dir)
-    runs, only_in_ledger = select_with_ledger(cfg.output_root, ledger, options.runs, options.sweep)
-    found = reconcile(runs, cfg, ledger, only_in_ledger)
-    known = ledger.histories() if only_in_ledger else {}
-    entries = overview(runs, [known[run_id] for run_id in only_in_ledger], found)
-    nothing = f"There are no runs in {cfg.output_root} or in {cfg.ledger_dir}."
-    say(status_table(entries) if entries else nothing)
-    for message in (*found.problems, *found.unreachable):
-        say(message, "yellow")
-    return {"runs": [vars(entry) for entry in entries], "unreachable": found.unreachable, "problems": found.problems}

@@ -44,19 +44,21 @@ def reconcile(
             found.infos[run.id] = run.info()
         except HardpanError as error:
             found.problems.append(str(error))
-    known = ledger.histories() if only_in_ledger else {}
+    known = ledger.histories()
     others = {run_id: known[run_id].latest for run_id in only_in_ledger if known[run_id].live}
     jobs = {
         run_id: info.job for run_id, info in found.infos.items() if info.job and (info.live or not info.job.settled)
     }
     jobs |= {run_id: seen.job for run_id, seen in others.items() if seen.job}
-    verdicts = _ask(jobs, folders, cfg, found)
+    verdicts = ask_slurm(jobs, folders, cfg, found)
     for run_id, info in found.infos.items():
         try:
             if run_id in verdicts:
                 found.infos[run_id] = _apply(folders[run_id], info, verdicts[run_id], cfg.output_root)
             elif _is_ours_to_watch(info):
                 found.infos[run_id] = _notice_death(folders[run_id], info)
+            if info.benchmark_failure and run_id in known and known[run_id].makes_good(info.benchmark_failure):
+                found.infos[run_id] = folders[run_id].edit(lambda _: {"benchmark_failure": None})
         except HardpanError as error:
             found.problems.append(str(error))
     changed = [
@@ -71,7 +73,8 @@ def reconcile(
     return found
 
 
-def _ask(jobs: dict[str, Job], folders: dict[str, Run], cfg: Config, found: Reconciled) -> dict[str, Verdict]:
+def ask_slurm(jobs: dict[str, Job], folders: dict[str, Run], cfg: Config, found: Reconciled) -> dict[str, Verdict]:
+    """A verdict for each job that Slurm knows. Why the others have none is added to `found`."""
     by_host: dict[str | None, list[str]] = defaultdict(list)
     for run_id, job in jobs.items():
         # The ledger names no hosts, so a teammate's job is looked for where this user reaches that cluster.
@@ -116,7 +119,7 @@ def _apply(run: Run, seen: RunInfo, verdict: Verdict, output_root: Path) -> RunI
 def _overruled(seen: Sighting, verdict: Verdict) -> Sighting:
     """For a run that only the ledger knows."""
     since = max(now(), seen.since + timedelta(microseconds=1))
-    kept = {"run_id": seen.run_id, "job": seen.job, "wandb": seen.wandb}
+    kept = {"run_id": seen.run_id, "job": seen.job, "wandb": seen.wandb, "benchmark_failure": seen.benchmark_failure}
     return Sighting(**kept, state=verdict.state, since=since, cause=verdict.detail, iteration=None)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,6 +84,8 @@ def read_json(path: Path, stored_as: Format) -> Document:
     except OSError as error:
         raise FormatError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
+        if re.search(rb"(?m)^(<{7}|={7}|>{7})", path.read_bytes()):
+            raise FormatError(f"{path} has an unresolved git merge conflict. Keep one side of it.") from error
         raise stored_as.damaged(path, error) from error
     return stored_as.accept(document, path)
 

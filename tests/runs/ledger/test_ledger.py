@@ -205,16 +205,37 @@ def test_a_kill_while_runs_swap_pages_loses_no_text(tmp_path, monkeypatch, write
     assert "".join(after.values()).count("About") == 2
 
 
-def test_a_damaged_record_is_named_and_the_text_about_its_run_is_kept(tmp_path, caplog):
-    publish(tmp_path, "a")
-    type_below(tmp_path, "a", "Mine.")
-    (launch,) = tmp_path.glob("records/a/*-launch.json")
-    whole, before = launch.read_bytes(), rewrite(tmp_path)
-    launch.write_bytes(whole[:50])
-    assert below(rewrite(tmp_path)["running.md"], "a") == "Mine."
-    assert launch.name in caplog.text
-    launch.write_bytes(whole)
-    assert rewrite(tmp_path) == before
+@pytest.mark.parametrize("event", ["launch", "state", "note", "benchmark", "promotion", "retraction"])
+@pytest.mark.parametrize("typed_inside", [False, True])
+def test_a_damaged_record_is_named_and_no_page_loses_what_it_said(tmp_path, caplog, event, typed_inside):
+    shutil.copytree(SAMPLES / "ledger", tmp_path / "records")
+    publish(tmp_path, "older", "FAILED")
+    damaged = max(tmp_path.glob(f"records/{TEMPLATE.run_id}/*-{event}.json"))
+    type_below(tmp_path, TEMPLATE.run_id, "Below.")
+    if typed_inside:
+        (tmp_path / "done.md").write_text(pages(tmp_path)["done.md"].replace("### Launched", "Inside.\n### Launched"))
+    whole, before, records = damaged.read_bytes(), pages(tmp_path), set(tmp_path.glob("records/*/*"))
+    damaged.write_bytes(whole[:50])
+    Ledger(tmp_path).publish([TEMPLATE])
+    assert (pages(tmp_path), set(tmp_path.glob("records/*/*"))) == (before, records)
+    assert damaged.name in caplog.text
+    damaged.write_bytes(whole)
+    assert below(rewrite(tmp_path)["done.md"], TEMPLATE.run_id).split() == ["Inside."] * typed_inside + ["Below."]
+
+
+@pytest.mark.parametrize("event", ["promotion", "retraction"])
+def test_a_merge_conflict_in_a_decision_is_named_and_keeps_latest_while_other_runs_go_on(cli, tmp_path, event):
+    shutil.copytree(SAMPLES / "ledger", cli.ledger_dir / "records")
+    before, (record,) = rewrite(cli.ledger_dir), cli.ledger_dir.glob(f"records/*/*-{event}.json")
+    record.write_text(f"<<<<<<< HEAD\n{record.read_text()}=======\n{record.read_text()}>>>>>>> theirs\n")
+    run = new_run(tmp_path)
+    for command in (["mode=status"], ["mode=note", f"runs=[{run.id}]", "text=Fine"]):
+        assert f"{record} has an unresolved git merge conflict" in cli(*command).err
+    assert record.name in cli.json("mode=status")["problems"][0]
+    assert "merge conflict" in cli.refusal("mode=promote", "condition=default", "retract=Wrong")
+    after = pages(cli.ledger_dir)
+    assert (after["latest.md"], after["done.md"]) == (before["latest.md"], before["done.md"])
+    assert "> Fine" in after["running.md"]
 
 
 @pytest.mark.parametrize("typed", ["", "Mine.\n"], ids=["untouched", "typed inside each block"])

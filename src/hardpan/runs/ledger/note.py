@@ -23,8 +23,8 @@ def run_note(cfg: Config, options: NoteOptions) -> dict[str, Any]:
         raise HardpanError(f"{smoke[0]} is a smoke run, and smoke runs have no entry in the ledger to add a note to.")
     ids = [*(info.run_id for info in infos), *only_in_ledger]
     ledger.publish(infos, [Note(run_id=run_id, text=text) for run_id in ids])
-    known = ledger.histories()
-    pages = {run_id: ledger.folder / ("running.md" if known[run_id].live else "done.md") for run_id in ids}
+    live = {run_id for run_id, history in ledger.histories().items() if history.live}
+    pages = {run_id: ledger.folder / ("running.md" if run_id in live else "done.md") for run_id in ids}
     for run_id, page in pages.items():
         say(f"Noted on {run_id} in {page}")
     return {"runs": [{"run_id": run_id, "page": page} for run_id, page in pages.items()]}

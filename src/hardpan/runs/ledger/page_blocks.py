@@ -25,6 +25,7 @@ from hardpan.viewing.markdown import code, plain, table
 Blocks = dict[str, list[str]]  # lines, by the run or condition that they are about
 
 HEAD = "(page)"
+RUN_PAGES = ("running.md", "done.md")
 # Records are only ever added, so every generated line stays for good, except those that start like this.
 CHANGING_LINES = (
     *(f"- **{name}:**" for name in ("State", "Job", "W&B", "Caution")),
@@ -80,6 +81,9 @@ def generate_pages(records: Sequence[Record], conditions: Conditions) -> dict[st
 def _run_block(run: History) -> list[str]:
     latest = run.latest
     lines = [f"## {latest.run_id}", "", f"- **State:** {_state(latest)}, since {_time(latest.since)}"]
+    if failure := run.benchmark_failure:
+        repeat = f"Repeat it with {code(failure.command)}"
+        lines.append(f"- **Caution:** its closing benchmark failed ({plain(failure.cause)}). {repeat}")
     if latest.job:
         lines.append(f"- **Job:** {code(latest.job.job_id)} on {plain(latest.job.cluster)}")
     linked = latest.wandb and latest.wandb.url.startswith(("https://", "http://")) and latest.wandb.url

@@ -8,12 +8,12 @@ import difflib
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 from hardpan.errors import HardpanError
-from hardpan.runs.ledger.page_blocks import CHANGING_LINES, FORMER_LINES, HEAD, Blocks
+from hardpan.runs.ledger.page_blocks import CHANGING_LINES, FORMER_LINES, HEAD, RUN_PAGES, Blocks
 from hardpan.storage.atomic import write_bytes
 
 Lines = list[str]
@@ -25,7 +25,9 @@ _CONFLICT = re.compile(r"(<{7}|\|{7}|>{7})(?: .*)?|(={7})")
 _ORPHAN = "There are no records of this here. The text below it is kept."
 
 
-def rewrite_pages(folder: Path, pages: dict[str, Blocks]) -> None:
+def rewrite_pages(folder: Path, pages: dict[str, Blocks], frozen: Collection[str] = ()) -> None:
+    """The blocks of the runs `frozen`, whose records cannot all be read, stay as and where they are."""
+
     @cache
     def generated() -> set[str]:
         lines = [line for blocks in pages.values() for block in blocks.values() for line in block]
@@ -35,7 +37,10 @@ def rewrite_pages(folder: Path, pages: dict[str, Blocks]) -> None:
         return line.startswith(CHANGING_LINES) or _gist(line) in generated()
 
     on_disk = {name: _read(folder / name) for name in pages}
-    found = {name: _typed_text(_as_text(raw), is_generated) for name, raw in on_disk.items()}
+    texts_now = {name: _as_text(raw) for name, raw in on_disk.items()}
+    for owner in frozen:
+        pages = _keeping(owner, pages, texts_now)
+    found = {name: _typed_text(texts_now[name], is_generated) for name in pages}
     home = {owner: name for name, blocks in pages.items() for owner in blocks if owner != HEAD}
     typed: dict[str, Typed] = {name: {} for name in pages}
     for name, texts in found.items():
@@ -54,6 +59,29 @@ def rewrite_pages(folder: Path, pages: dict[str, Blocks]) -> None:
             write(name, found[name] | typed[name])
     for name in pages:
         write(name, typed[name])
+
+
+def _keeping(owner: str, pages: dict[str, Blocks], texts: dict[str, str]) -> dict[str, Blocks]:
+    """The pages with this block as `texts` have it."""
+    kept = {name: {other: lines for other, lines in blocks.items() if other != owner} for name, blocks in pages.items()}
+    for name in pages:
+        lines = texts[name].split("\n")
+        marks = _marks(lines)
+        if not (own := [(number, mark) for number, mark in marks if mark["owner"] == owner]):
+            continue
+        (start, begin), (stop, _) = own[0], own[-1]
+        if len(own) != 2 or begin["checksum"] != _checksum(lines[start + 1 : stop]):
+            # Without its records, nothing tells its generated lines from typed ones. So no run's page is touched.
+            return {name: blocks for name, blocks in pages.items() if name not in RUN_PAGES}
+        order = list(kept[name])
+        above = [order.index(mark["owner"]) for number, mark in marks if number < start and mark["owner"] in order]
+        order.insert(max(above, default=0) + 1, owner)
+        kept[name] = {other: kept[name].get(other) or _trimmed(lines[start + 1 : stop]) for other in order}
+    return kept
+
+
+def _marks(lines: Lines) -> list[tuple[int, re.Match[str]]]:
+    return [(number, mark) for number, line in enumerate(lines) if "<!--" in line and (mark := _MARK.fullmatch(line))]
 
 
 def _page(blocks: Blocks, typed: Typed) -> str:
@@ -124,7 +152,7 @@ def _sides_of_conflicts(lines: Lines) -> list[Lines]:
 
 
 def _typed_pieces(lines: Lines, is_generated: Callable[[str], bool]) -> Iterator[tuple[str, Lines]]:
-    marks = [(number, mark) for number, line in enumerate(lines) if "<!--" in line and (mark := _MARK.fullmatch(line))]
+    marks = _marks(lines)
     for (start, above), (stop, below) in zip([(-1, None), *marks], [*marks, (len(lines), None)], strict=True):
         between = lines[start + 1 : stop]
         owner = above["owner"] if above else _TOP

@@ -1,17 +1,21 @@
 """The ledger's records, and what they add up to. Each is a file that never changes, so two people's always merge."""
 
 import getpass
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field, RootModel
 
-from hardpan.runs.info import LIVE_STATES, Job, RunId, RunInfo, Stored, WandbRun, now
+from hardpan.runs.info import LIVE_STATES, BenchmarkFailure, Job, RunId, RunInfo, Stored, WandbRun, now
 from hardpan.storage.documents import Format
 
 RECORD = Format("ledger_record", version=1, max_megabytes=4)
+
+_NOT_SWEPT = ("purpose", "output_root", "ledger_dir", "json")
 
 ConditionName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
 
@@ -56,6 +60,7 @@ class Sighting(_Record):
     iteration: int | None
     job: Job | None
     wandb: WandbRun | None
+    benchmark_failure: BenchmarkFailure | None = None
 
 
 class Note(_Record):
@@ -142,6 +147,16 @@ class History:
     def live(self) -> bool:
         return self.latest.state in LIVE_STATES
 
+    @property
+    def benchmark_failure(self) -> BenchmarkFailure | None:
+        failure = self.latest.benchmark_failure
+        return None if failure is None or self.makes_good(failure) else failure
+
+    def makes_good(self, failure: BenchmarkFailure) -> bool:
+        """Whether the run was benchmarked since, other than on just a part of the cases that were to be played."""
+        later = (record for record in self.records if type(record) is Benchmark and record.at > failure.at)
+        return any(not {score.name for score in record.scores} < set(failure.cases) for record in later)
+
 
 def histories(records: Iterable[Record]) -> dict[str, History]:
     """By run id, from records that are in order. A run whose launch or state has not arrived yet is left out."""
@@ -189,14 +204,41 @@ def sighting(info: RunInfo) -> Sighting:
         iteration=info.iteration,
         job=info.job and info.job.model_copy(update={"host": None, "log": None}),
         wandb=info.wandb,
+        benchmark_failure=info.benchmark_failure,
     )
 
 
 def _essence(seen: RunInfo | Sighting) -> tuple[object, ...]:
     # Causes are not compared: the ledger holds them redacted, so they would always seem to differ.
-    return seen.state, seen.iteration, bool(seen.cause), seen.job and seen.job.job_id, seen.wandb and seen.wandb.path
+    job, wandb, failure = seen.job, seen.wandb, seen.benchmark_failure
+    return (
+        seen.state,
+        seen.iteration,
+        bool(seen.cause),
+        job and job.job_id,
+        wandb and wandb.path,
+        failure and failure.at,
+    )
 
 
 def _launch(info: RunInfo) -> Launch:
     shared = {name: value for name, value in info if name in Launch.model_fields}
-    return Launch(**shared, at=info.created, commit=info.code.commit, uncommitted_changes=bool(info.code.diff))
+    changed = bool(info.code.diff or info.code.left_out)
+    return Launch(**shared, at=info.created, commit=info.code.commit, uncommitted_changes=changed)
+
+
+def swept_values(runs: Iterable[RunInfo | Launch]) -> dict[str, dict[str, str]]:
+    """By run id. Release 1 stored none, so there they are the values in which a sweep's commands differ."""
+    swept, typed = {}, defaultdict[str, dict[str, dict[str, str]]](dict)
+    for run in runs:
+        swept[run.run_id] = run.swept
+        if run.sweep and not run.swept:
+            with suppress(ValueError):  # redaction may have taken a closing quote
+                words = (word.lstrip("+").partition("=") for word in shlex.split(run.command))
+                typed[run.sweep][run.run_id] = {key: text for key, _, text in words if text and key not in _NOT_SWEPT}
+    for commands in typed.values():
+        shared = set.intersection(*(set(values.items()) for values in commands.values()))
+        swept |= {
+            name: dict(pair for pair in values.items() if pair not in shared) for name, values in commands.items()
+        }
+    return swept

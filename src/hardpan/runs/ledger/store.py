@@ -28,6 +28,7 @@ from hardpan.storage.atomic import locked, remove_unfinished, write_text
 from hardpan.storage.documents import FormatError, read_model, write_json
 from hardpan.storage.redaction import on_every_text, shareable
 
+_DECISIONS = ("-promotion.json", "-retraction.json")
 _GIT_FILES = {
     ".gitignore": ".lock\n.*.unfinished\n",
     # Git keeps both sides of a page, which the next rewrite puts in order. Checksummed files keep their line ends.
@@ -38,18 +39,20 @@ _GIT_FILES = {
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._seen: dict[str, Record | None] = {}
+        self._seen: dict[str, Record] = {}
+        self.damaged: dict[str, str] = {}  # a message for each record that could not be read
 
     def records(self) -> list[Record]:
         """Every record, oldest first. One that cannot be read is skipped with a warning."""
         for path in self._record_files():
-            if path not in self._seen:
+            if path not in self._seen and path not in self.damaged:
                 try:
                     self._seen[path] = _read_record(Path(path))
                 except FormatError as error:
-                    self._seen[path] = None
-                    warn(f"Skipping a ledger record: {error}")
-        return _in_order({path: record for path, record in self._seen.items() if record})
+                    kept = "latest.md and the entry" if path.endswith(_DECISIONS) else "the ledger's entry"
+                    self.damaged[path] = f"{error} Until it is mended, {kept} of its run will not change."
+                    warn(self.damaged[path])
+        return _in_order(self._seen)
 
     def histories(self) -> dict[str, History]:
         return histories(self.records())
@@ -65,7 +68,8 @@ class Ledger:
         """Append what is new in these runs' `run.json`, then the records `also`, and rewrite the pages."""
         with self.writing():
             known = self.histories()
-            for record in (*(record for info in runs for record in news(info, known.get(info.run_id))), *also):
+            whole = [info for info in runs if info.run_id not in self._damaged_runs()]
+            for record in (*(record for info in whole for record in news(info, known.get(info.run_id))), *also):
                 self.append(record)
 
     def publish_or_warn(self, info: RunInfo) -> None:
@@ -85,7 +89,10 @@ class Ledger:
                 if not (self.folder / name).exists():
                     write_text(self.folder / name, content)
             yield
-            rewrite_pages(self.folder, generate_pages(self.records(), read_conditions(self.folder)))
+            pages = generate_pages(self.records(), read_conditions(self.folder))
+            if any(path.endswith(_DECISIONS) for path in self.damaged):
+                del pages["latest.md"]
+            rewrite_pages(self.folder, pages, frozen=self._damaged_runs())
 
     def append(self, record: Record) -> None:
         """Store a record, without secrets or home paths. Call it inside `writing`."""
@@ -98,8 +105,11 @@ class Ledger:
 
     def decisions(self) -> list[Record]:
         """Promotions and retractions. A damaged one is an error, since skipping it could name another checkpoint."""
-        paths = [path for path in self._record_files() if path.endswith(("-promotion.json", "-retraction.json"))]
+        paths = [path for path in self._record_files() if path.endswith(_DECISIONS)]
         return _in_order({path: _read_record(Path(path)) for path in paths})
+
+    def _damaged_runs(self) -> set[str]:
+        return {Path(path).parent.name for path in self.damaged}
 
     def _record_files(self) -> Iterator[str]:
         for folder, _, names in os.walk(self.folder / "records"):
