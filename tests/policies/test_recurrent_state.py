@@ -11,7 +11,7 @@ from hardpan.viewing.trajectory import read_trajectory
 from tests.builders.envs import small_config
 from tests.builders.recurrent import SHORT_EPISODES, recurrent_checkpoint
 
-EXAM = (*SHORT_EPISODES, "contract.num_envs=8", "contract.steps=300")
+CONTRACT = (*SHORT_EPISODES, "contract.num_envs=8", "contract.steps=300")
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def reference_model(policy):
 
 
 def reference_episodes(policy, index, forgetful=False):
-    """For each of the exam's envs, the actions of its episode with this index."""
+    """For each of the benchmark's envs, the actions of its episode with this index."""
     cfg = small_config(*SHORT_EPISODES, "num_envs=8")
     env, model = hardpan.make_env(cfg, level=100, held_out=True), reference_model(policy)
     observations, actions, dones = env.reset(episodes=index), [], []
@@ -42,7 +42,7 @@ def reference_episodes(policy, index, forgetful=False):
 def test_the_benchmark_carries_the_memory_through_each_episode_and_no_further(policy):
     seen = []
     stage = Stage("spy", "live", lambda played: seen.append(played) or 0 * played["time"])
-    cfg = hardpan.load_config(["mode=benchmark", "suite=single", *EXAM])
+    cfg = hardpan.load_config(["mode=benchmark", "suite=single", *CONTRACT])
     hardpan.evaluate(policy, cfg, rubric=Rubric("spy", [stage]))
     expected = [*reference_episodes(policy, 0), *reference_episodes(policy, 1)]
     for played, actions in zip(seen, expected, strict=True):
@@ -52,7 +52,7 @@ def test_the_benchmark_carries_the_memory_through_each_episode_and_no_further(po
 
 
 def test_play_carries_the_memory(policy, cli):
-    shown = cli.json("mode=play", f"policy={policy.path}", "viewer=none", "suite=single", "episode=11", *EXAM)
+    shown = cli.json("mode=play", f"policy={policy.path}", "viewer=none", "suite=single", "episode=11", *CONTRACT)
     played = read_trajectory(cli.output_root / shown["trajectory"])
     assert played.label.index == 1
     assert played.steps > 1

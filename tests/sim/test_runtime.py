@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import warp as wp
 
 from hardpan import load_config
 from hardpan.errors import HardpanError
-from hardpan.sim import runtime
+from hardpan.sim import launch, runtime
 from hardpan.sim.runtime import resolve_device, resolve_threads
 from hardpan.soil import cutting_force
 
@@ -118,3 +119,20 @@ def test_threads_follow_the_cpus_of_the_job_and_not_of_the_node(monkeypatch, cpu
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", granted or "")
     assert resolve_threads("auto") == expected
     assert resolve_threads(3) == 3
+
+
+def test_a_graph_is_launched_with_its_own_device_current(monkeypatch):
+    events = []
+
+    @contextlib.contextmanager
+    def current(device):
+        events.append(f"enter {device}")
+        yield
+        events.append("leave")
+
+    monkeypatch.setattr(wp, "ScopedDevice", current)
+    monkeypatch.setattr(wp, "capture_launch", lambda graph, stream: events.append(f"{graph} on {stream}"))
+    monkeypatch.setattr(launch, "torch_stream", lambda device: f"the stream of {device}")
+    monkeypatch.setattr(launch.Launcher, "_capture", lambda _: "graph")
+    launch.Launcher([], envs=8, device="cuda:1", threads=1)()
+    assert events == ["enter cuda:1", "graph on the stream of cuda:1", "leave"]

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import hardpan
+from hardpan.config.files import conf_dir
 from hardpan.config.schema.sim import SOIL_MODELS
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import benchmark_hashes
@@ -64,6 +65,15 @@ def still(env, steps):
 
 def test_the_default_is_the_analytic_model():
     assert type(small_env().sim) is Simulator
+
+
+def test_a_users_files_need_name_neither_a_soil_model_nor_an_algorithm(tmp_path):
+    for name, key in (("config", "soil_model"), ("agent/default", "algorithm")):
+        lines = (conf_dir() / f"{name}.yaml").read_text().splitlines()
+        write_config(tmp_path, f"{name}.yaml", "\n".join(line for line in lines if key not in line))
+    cfg = hardpan.load_config([], [tmp_path])
+    assert "soil_model" not in cfg.choices
+    assert (cfg.soil_model.name, cfg.agent.algorithm) == ("basic", "hardpan")
 
 
 def test_a_model_that_is_not_in_the_table_is_refused():

@@ -88,9 +88,9 @@ def test_an_episode_starts_alike_whatever_came_before_it():
 
 
 def test_held_out_episodes_are_not_those_of_training():
-    training, exam = (hardpan.make_env(small_config(), held_out=held_out) for held_out in (False, True))
-    assert not np.isin(exam.starts.q[:, 1], training.starts.q[:, 1]).any()
-    assert not torch.isin(exam.signals["soil.cohesion"], training.signals["soil.cohesion"]).any()
+    training, benchmark = (hardpan.make_env(small_config(), held_out=held_out) for held_out in (False, True))
+    assert not np.isin(benchmark.starts.q[:, 1], training.starts.q[:, 1]).any()
+    assert not torch.isin(benchmark.signals["soil.cohesion"], training.signals["soil.cohesion"]).any()
 
 
 def test_a_snapshot_branches_into_the_rows_of_another_env():

@@ -67,7 +67,7 @@ class Config(Section):
     sim: SimConfig
     machine: MachineConfig
     task: TaskConfig
-    soil_model: SoilModelConfig
+    soil_model: SoilModelConfig = Field(default_factory=lambda: SoilModelConfig(name="basic"))
     soil: SoilConfig
     terrain: TerrainConfig
     curriculum: CurriculumConfig

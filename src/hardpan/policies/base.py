@@ -76,7 +76,7 @@ class FunctionPolicy(Policy):
     def for_env(self, env: ExcavationEnv) -> Actor:
         def step(observations: TensorDict, memory: Tensor) -> tuple[Tensor, Tensor]:
             # A hook also finds a network that the function only holds in a closure.
-            with register_module_forward_pre_hook(_to_the_networks_device):
+            with register_module_forward_pre_hook(_to_the_networks_device):  # type: ignore[arg-type]
                 actions = self._function(observations["policy"])
             return torch.as_tensor(actions, dtype=torch.float32, device=env.device), memory
 

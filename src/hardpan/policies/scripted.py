@@ -13,6 +13,13 @@ from hardpan.policies.base import Actor, Policy
 from hardpan.sim.capability import Statics
 from hardpan.task.env import ExcavationEnv
 
+_GAIN = 1.5  # [1/s] about the most that the hydraulics' delay and lag allow
+_LEAD = 0.3  # [s] that delay and lag together
+_CUT_SPEED = 0.4  # [m/s]
+_CUT_RAKE = 0.55  # [rad]
+_LOAD_SHARE = 0.88  # of the machine's limits that a cut may use
+_BAND = 0.04  # [m] below the target, taken when the stroke would otherwise end too empty
+
 _STOP_MARGIN = 0.02  # [rad or m]
 _STOP_GAIN = 1.2  # [1/s] slow enough for the hydraulics' delay and lag
 _CENTRING_GAIN = 0.3  # [1/s] with which the spare degree of freedom seeks the middle of the ranges
@@ -78,14 +85,6 @@ class EdgeControl:
         sliding = torch.nn.functional.normalize(bucket_pivot - boom_tip, dim=1)
         columns = [swung_about(self._boom_pivot), swung_about(boom_tip), sliding, swung_about(bucket_pivot)]
         return torch.cat([torch.stack(columns, dim=2), self._rake_row], dim=1)
-
-
-_GAIN = 1.5  # [1/s] about the most that the hydraulics' delay and lag allow
-_LEAD = 0.3  # [s] that delay and lag together
-_CUT_SPEED = 0.4  # [m/s]
-_CUT_RAKE = 0.55  # [rad]
-_LOAD_SHARE = 0.88  # of the machine's limits that a cut may use
-_BAND = 0.04  # [m] below the target, taken when the stroke would otherwise end too empty
 
 
 @dataclass(frozen=True)

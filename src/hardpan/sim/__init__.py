@@ -1,1 +1,1 @@
-"""The simulator: state, contact and the step."""
+"""The simulator: the machine, soil laws, terrain, and the soil models behind `backend.py`."""

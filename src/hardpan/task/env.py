@@ -91,7 +91,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
 
     def __setstate__(self, state: tuple[dict[str, Any], dict[str, Tensor]]) -> None:
         attributes, tensors = state
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         self._allocate()
         self._record_launches()
         self.sim.restore(tensors)

@@ -21,7 +21,7 @@ class AgentConfig(Section):
     normalize_observations: bool
     initial_std: Positive
 
-    algorithm: Literal["hardpan", "rsl_rl"] = Field(description="whose PPO class learns; both make the same update")
+    algorithm: Literal["hardpan", "rsl_rl"] = Field("hardpan", description="whose PPO class learns")
     steps_per_env: Count
     epochs: Count
     minibatches: Count

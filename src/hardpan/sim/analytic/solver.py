@@ -10,6 +10,9 @@ from hardpan.sim.machine.dynamics import Dynamics
 from hardpan.sim.machine.hydraulics import Servo, next_piece, servo_torque, torque_law
 from hardpan.sim.machine.kinematics import Pose, edge_jacobian
 
+_MAX_PASSES = 24
+_BOLD_PASSES = 2  # these change every wrong piece at once; later ones change one, which avoids cycles
+
 
 @wp.struct
 class Factors:
@@ -64,10 +67,6 @@ def backward(factors: Factors, given: wp.vec4) -> wp.vec4:
     x1 = scaled[1] - lower[3, 1] * x3 - lower[2, 1] * x2
     x0 = scaled[0] - lower[3, 0] * x3 - lower[2, 0] * x2 - lower[1, 0] * x1
     return wp.vec4(x0, x1, x2, x3)
-
-
-_MAX_PASSES = 24
-_BOLD_PASSES = 2  # these change every wrong piece at once; later ones change one, which avoids cycles
 
 
 @wp.struct

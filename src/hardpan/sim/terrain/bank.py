@@ -20,6 +20,8 @@ from hardpan.sim.terrain.maps import Grid, Terrains
 from hardpan.storage.archives import read_archive, write_archive
 from hardpan.storage.documents import Format
 
+_COLLECT = "mode=bank action=collect policy=P"
+
 TERRAIN_BANK = Format(kind="terrain_bank", version=1, max_megabytes=4096)
 
 _MAPS = ("ground", "surface", "target", "source_first", "source_last")
@@ -105,9 +107,6 @@ def _check_layout(bank: Bank) -> None:
     labels = (entries.kind, len(TARGET_KINDS)), (entries.part, len(TRENCH_PARTS))
     if entries.scoring.dtype != bool or not all(np.isin(values, range(count)).all() for values, count in labels):
         raise ValueError("an entry has an unknown label")
-
-
-_COLLECT = "mode=bank action=collect policy=P"
 
 
 def open_bank(cfg: Config) -> Bank | None:
