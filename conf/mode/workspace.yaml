@@ -9,7 +9,7 @@ workspace:
   target: null # a CSV file, in place of the design's profile
   survey: null # a CSV file, in place of level ground
   design:
-    depth: 0.6 # m
+    depth: 0.6 # m below the machine's footing
     near: 3.0 # m from the turn axis to each rim
     far: 6.4
     entry_angle: 0.5236 # rad: the far wall, 30°

@@ -1,41 +1,39 @@
-"""A height profile from a CSV file with the columns `distance` and `height`, however a spreadsheet saved it."""
+"""One height profile from a CSV file, however a surveyor or a spreadsheet saved it."""
 
 import csv
 import io
+import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hardpan.config.files import decoded, read_limited
 from hardpan.errors import HardpanError
-
-COLUMNS = ("distance", "height")
+from hardpan.output import warn
+from hardpan.studies.workspace.headings import AXES, heading, metres_in, unit_column_axes, units_in
 
 _MAX_MEGABYTES = 20
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN = 200  # rows
-_METRES_PER_UNIT = {
-    **dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1.0),
-    **dict.fromkeys(("cm", "centimetres", "centimeters"), 0.01),
-    **dict.fromkeys(("mm", "millimetres", "millimeters"), 0.001),
-    **dict.fromkeys(("ft", "foot", "feet"), 0.3048),
-    **dict.fromkeys(("in", "inch", "inches"), 0.0254),
-}
-_HEADING = re.compile(
-    r"[#\s]*(distance|height)(?:[\s_]*[(\[/,]\s*(?:in )?(.*?)\s*[)\]]?|[\s_.-]+(?:in[\s_])?(\w+))?[:*]?"
-)
-_NUMBER = re.compile(r"'?([-+]?) ?(\d[\d., ']*?|[.,]\d+)(e[-+]?\d+)? ?([a-z]*)")
+_NUMBER = re.compile(r"'?([-+]?) ?(\d[\d., ']*?|[.,]\d+)(e[-+]?\d+)? ?([a-z][a-z .]*)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([., '])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
+_STATION = re.compile(
+    r"^(?:sta|ch)?[. ]*(-?)(?:0+\+|(\d+)\+(?=\d{2,3}(?!\d)))"
+)  # 1+25.5 is 125.5, and 1+025.5 is 1025.5
 _SPREADSHEET_ERROR = re.compile(r"#(##+|\S+[!?]|n/?[adv])")
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean):?")
+_NAMES_PROFILES = re.compile(r"section|profile|alignment|transect|station|chainage|\b(xs|line|sta|stn|ch)\b")
+_MAY_NAME_PROFILES = re.compile(r"id\b|name|\b(no|nr|number|label|surface|layer|survey|date)\b")
 _DASHES = str.maketrans("−–—‑‐", "-----", "\ufeff\u200b\x1a")
-
-Row = tuple[int, list[str]]  # its line's number, and its cells
+_ONE_PROFILE = "Keep one profile in the file"
 
 
 @dataclass(frozen=True)
@@ -44,57 +42,275 @@ class Profile:
 
     distance: NDArray[np.float64]
     height: NDArray[np.float64]
+    from_depths: bool = False  # the file counts downward from the ground
+
+    def at(self, distance: ArrayLike) -> NDArray[np.float64]:
+        """Level beyond its ends."""
+        return np.asarray(np.interp(np.asarray(distance), self.distance, self.height))
 
 
-@dataclass(frozen=True)
-class _Column:
-    name: str
-    place: int
-    unit: str | None
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def at(self, place: int) -> str:
+        return self.cells[place] if place < len(self.cells) else ""
 
 
 def read_profile(path: Path) -> Profile:
-    header, columns, rows = _table(_text(path), path)
-    points: list[list[float]] = []
-    for line, cells in rows:
-        if not cells or cells == header or _is_comment(cells, columns):
-            continue
-        where = f"{path}, line {line}"
-        if len(cells) > len(header):
-            raise HardpanError(
-                f"{where}: {len(cells)} values stand under {len(header)} headings. "
-                "With decimal commas, separate the columns by semicolons."
-            )
-        if any(_SUMMARY.fullmatch(cell) for cell in cells):
-            raise HardpanError(f"{where}: this row sums up the others, and is no point of the profile. Remove it.")
-        values = [cells[column.place] if column.place < len(cells) else "" for column in columns]
-        units = [value.strip("()[] ") for value in values]
-        if not points and all(unit in _METRES_PER_UNIT or unit == "-" for unit in units):
-            columns = [
-                _Column(c.name, c.place, _agreed(c, unit, where)) for c, unit in zip(columns, units, strict=True)
-            ]
-        else:
-            points.append([_metres(value, column, where) for value, column in zip(values, columns, strict=True)])
-    if len({distance for distance, _ in points}) < 2:
+    sheet = _Sheet(path)
+    points = sheet.points()
+    if len(np.unique(points[:, 0])) < 2:
         raise HardpanError(f"{path}: a profile needs rows at two or more distances.")
-    return _in_order(np.array(points), path)
+    sheet.check_names(np.argsort(points[:, 0], kind="stable").tolist())
+    distance, height = sheet.in_order(points).T
+    if "depth" not in sheet.names["height"]:
+        return Profile(distance, height)
+    if height.max() <= 0 and height.any():
+        raise sheet.refusal(
+            sheet.header, "a depth is positive downward, and these are negative. Call the column height."
+        )
+    return Profile(distance, 0.0 - height, from_depths=True)
 
 
-def _is_comment(cells: list[str], columns: list[_Column]) -> bool:
-    """A spreadsheet's `#REF!` and a point's number `#7` begin as a comment does."""
-    numbered = re.fullmatch(r"# ?\d+", cells[0]) and all(column.place for column in columns)
-    failed = len(cells) > 1 and _SPREADSHEET_ERROR.fullmatch(cells[0])
-    return cells[0].startswith("#") and not (numbered or failed)
+class _Sheet:
+    """A file's header, its rows of data, and the notes around them: titles, comments and rows of units."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.notes, self.header, below = _table(path)
+        self.has_blocks = any(row.cells == self.header.cells for row in below)
+        self.rows: list[_Row] = []
+        for row in below:
+            if row.cells != self.header.cells:
+                (self.notes if self._is_note(row.cells) else self.rows).append(row)
+        self.places, self.names = dict[str, int](), dict[str, str]()
+        self._stated: dict[str, dict[str, int]] = {axis: {} for axis in AXES}  # units of a whole column, with a line
+        self._seen: dict[str, int] = {}  # every unit in the file, with its first line
+        self._choose_columns()
+        self._read_notes()
+
+    def refusal(self, row: _Row, text: str) -> HardpanError:
+        return HardpanError(f"{self.path}, line {row.line}: {text}")
+
+    def _is_note(self, cells: list[str]) -> bool:
+        # A spreadsheet's `#REF!` and a point's number `#7` begin as a comment does.
+        numbered = re.fullmatch(r"# ?\d+", cells[0]) and not heading(self.header.cells[0])
+        if cells[0].startswith("#"):
+            return not (numbered or (len(cells) > 1 and _SPREADSHEET_ERROR.fullmatch(cells[0])))
+        if any(map(_is_number, cells)):
+            return False
+        if len(cells) == 1 and (self.has_blocks or cells[0] == "```"):  # a block's title, or Markdown's fence
+            return True
+        return any(map(metres_in, cells)) or cells.count("-") > 1 or any(units_in(" ".join(cells)))
+
+    def _choose_columns(self) -> None:
+        found = {place: named for place, cell in enumerate(self.header.cells) if (named := heading(cell))}
+        heights = [place for place, named in found.items() if named.axis == "height"]
+        # Beside another height, y runs across the ground.
+        across = [place for place in heights if found[place].name == "y" and len(heights) > 1]
+        heights = [place for place in heights if place not in across] or across
+        distances = [place for place, named in found.items() if named.axis == "distance"] + across
+        plain = [place for place in distances if found[place].name == "distance"]
+        choices = {
+            "distance": plain or [place for place in distances if self._varies(place)] or distances[:1],
+            "height": [place for place in heights if plain and found[place].name == "height"] or heights,
+        }
+        for axis, (place, *others) in choices.items():
+            names = [found[one].name for one in (place, *others)]
+            if others and len(set(names)) == 1:
+                raise self.refusal(self.header, f"{len(names)} columns are called '{names[0]}'. Rename all but one.")
+            if others:
+                cause = "as in map coordinates or several cross-sections, " if axis == "distance" else ""
+                raise self.refusal(
+                    self.header,
+                    f"there are values under {' and '.join(names)}, {cause}and each could be the {axis}. "
+                    f"{_ONE_PROFILE}, and call its columns 'distance' and 'height'.",
+                )
+            self.places[axis], self.names[axis] = place, names[0]
+            self._state(found[place].unit, {axis}, self.header)
+
+    def _varies(self, place: int) -> bool:
+        return sum(map(_is_number, {row.at(place) for row in self.rows})) > 1
+
+    def _read_notes(self) -> None:
+        texts: dict[str, _Row] = {}
+        for row in self.notes:
+            units = {axis: row.at(place).strip("#()[]- ") for axis, place in self.places.items()}
+            if (
+                len(row.cells) > 1
+                and any(units.values())
+                and all(not unit or metres_in(unit) for unit in units.values())
+            ):
+                for axis, unit in units.items():
+                    self._state(unit, {axis}, row)
+            else:
+                texts.setdefault(" ".join(row.cells), row)
+        for place, title in enumerate(self.header.cells):
+            if place not in self.places.values() and not unit_column_axes(title):
+                remarks = {row.at(place): row for row in reversed(self.rows) if row.at(place)}
+                # The title keeps a remark such as `ft` from stating a unit: it may be a code, or another value's unit.
+                texts |= {f"remark {text}": row for text, row in remarks.items()} or {title: self.header}
+        for text, row in texts.items():
+            for unit, axes in units_in(text):
+                self._state(unit, axes, row)
+
+    def _state(self, unit: str, axes: set[str], row: _Row) -> None:
+        if unit:
+            self._seen.setdefault(unit, row.line)
+            for axis in sorted(axes):
+                self._scale(axis, [unit], row)
+                self._stated[axis].setdefault(unit, row.line)
+
+    def _scale(self, axis: str, units: Sequence[str], row: _Row) -> float | None:
+        """[m] of the unit that this row and the whole file agree on. None if neither states one."""
+        stated = self._stated[axis] | dict.fromkeys(filter(None, units), row.line)
+        sizes: list[float] = []
+        for unit, line in stated.items():
+            self._seen.setdefault(unit, line)
+            if not (size := metres_in(unit)):
+                raise self.refusal(row, f"{axis} is in '{unit[:40]}'. Give it in m, cm, mm, ft or in.")
+            # A survey foot is a foot that is named more exactly.
+            if sizes and not math.isclose(size, sizes[0], rel_tol=1e-5):
+                first, line = next(iter(stated.items()))
+                place = "the heading" if line == self.header.line else f"line {line}"
+                raise self.refusal(row, f"{axis} is in {unit} here, and in {first} in {place}.")
+            sizes.append(size)
+        return max(sizes, default=None)
+
+    def points(self) -> NDArray[np.float64]:
+        """[m] each row's distance and height."""
+        columns = {place: axes for place, title in enumerate(self.header.cells) if (axes := unit_column_axes(title))}
+        if sum(len(axes) > 1 for axes in columns.values()) > 1:  # distance, unit, height, unit
+            columns = {place: {axis} for axis, left in self.places.items() if (place := left + 1) in columns}
+        units = dict.fromkeys(columns, "")
+        points, scales, bare = [], set[float](), dict[str, None]()
+        for row in self.rows:
+            if len(row.cells) > len(self.header.cells):
+                raise self.refusal(
+                    row,
+                    f"{len(row.cells)} values stand under {len(self.header.cells)} headings. "
+                    "With decimal commas, separate the columns by semicolons.",
+                )
+            if any(_SUMMARY.fullmatch(cell) for cell in row.cells):
+                raise self.refusal(row, "this row sums up the others, and is no point of the profile. Remove it.")
+            units = {place: row.at(place).strip("-") or above for place, above in units.items()}
+            for axis in AXES:
+                value, scale = self._value(row, axis, [units[place] for place in units if axis in columns[place]])
+                points.append(value * (scale or 1))
+                scales.add(round(scale or 1, 4))
+                bare |= {axis: None} if value and not scale else {}
+        for unit, line in self._seen.items():
+            size = round(metres_in(unit) or 0, 4)
+            if size not in scales or (bare and size != 1):
+                reading = f"a {' or '.join(bare)} without a unit is read in metres" if bare else "nothing is read in it"
+                warn(f"{self.path}, line {line}: this names '{unit}', but {reading}.")
+        return np.reshape(points, (-1, 2))
+
+    def _value(self, row: _Row, axis: str, units: list[str]) -> tuple[float, float | None]:
+        """The number in a cell, and its unit in metres."""
+        cell = row.at(self.places[axis])
+        refusal = self.refusal(row, f"{axis} is {f'{cell[:40]!r}, which is no number' if cell else 'empty'}.")
+        match = (
+            _NUMBER.fullmatch(_STATION.sub(r"\1\2", cell) if axis == "distance" else cell) if len(cell) <= 64 else None
+        )
+        if not match or (match[4] and not metres_in(match[4])):
+            raise refusal
+        sign, digits, exponent, unit = match.groups("")
+        scale = self._scale(axis, [*units, unit], row)
+        if re.fullmatch(r"\d*[.,]\d{3}", digits):
+            # No distance here is a thousand metres or feet, but it may well be a thousand millimetres.
+            if scale and scale <= 0.01 and re.fullmatch(r"[1-9]\d?[.,]\d{3}", digits) and not exponent:
+                raise self.refusal(row, f"{axis} {cell!r} may mean thousands or decimals. Write it in metres.")
+        elif grouped := _GROUPED.fullmatch(digits):
+            digits = digits.replace(grouped[1], "")
+        try:
+            value = float(sign + digits.replace(",", ".") + exponent)
+        except ValueError:
+            raise refusal from None
+        if not math.isfinite(value):
+            raise refusal
+        return value, scale
+
+    def check_names(self, by_distance: list[int]) -> None:
+        """A column may name each point, or each row's profile. The names of profiles repeat, and alternate."""
+        for place, title in enumerate(self.header.cells):
+            certain, possible = (
+                words.search(title.replace("_", " ")) for words in (_NAMES_PROFILES, _MAY_NAME_PROFILES)
+            )
+            names = [name for index in by_distance if (name := self.rows[index].at(place))]
+            repeated = [name for name, count in Counter(names).items() if count > 1]
+            if place in self.places.values() or len(repeated) < 2:
+                continue
+            # `rim, floor, floor, rim` are parts of one profile, and `a, b, a, b` are not.
+            alternate = len(list(groupby(names))) >= 2 * len(set(names))
+            found = f"the column '{title}' names several profiles ({', '.join(repeated[:4])})"
+            if certain and alternate:
+                raise self.refusal(self.header, f"{found}. {_ONE_PROFILE}.")
+            if certain or (possible and alternate):
+                warn(f"{self.path}, line {self.header.line}: {found}, unless those are parts of one.")
+
+    def in_order(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        steps = np.diff(points[:, 0])
+        if (steps >= 0).all() or (steps <= 0).all():
+            return points if steps.max() > 0 else points[::-1]
+        restarts = 1 + min(np.flatnonzero(steps < 0), np.flatnonzero(steps > 0), key=len)
+        runs, row, unique = np.split(points[:, 0], restarts), self.rows[restarts[0]], np.unique(points, axis=0)
+        spans = sorted((run.min(), run.max()) for run in runs)
+        overlap = (np.diff(np.ravel(spans)) < 0).any() and len(unique) > max(map(len, runs))
+        # Shuffled rows seldom fall into long runs.
+        if overlap and (self.has_blocks or min(map(len, runs)) >= 3):
+            raise self.refusal(
+                row, f"the distances begin again, as in several profiles. {_ONE_PROFILE}, sorted by distance."
+            )
+        if len(walls := unique[1:, 0][np.diff(unique[:, 0]) == 0]):
+            raise self.refusal(
+                row,
+                f"the rows are not sorted by distance, and there are two heights at {walls[0]:g} m: several profiles, "
+                f"or a wall that may face either way. {_ONE_PROFILE}, sorted by distance.",
+            )
+        warn(f"{self.path}, line {row.line}: the distances turn back. The rows are sorted, and read as one profile.")
+        return unique
 
 
-def _text(path: Path) -> str:
+def _table(path: Path) -> tuple[list[_Row], _Row, list[_Row]]:
+    """The row that names both axes under some delimiter, with the rows above it and those below."""
     raw = read_limited(path, "profile", _MAX_MEGABYTES)
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise HardpanError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
-    return unicodedata.normalize("NFKC", decoded(raw).translate(_DASHES)).lower()
+    text = unicodedata.normalize("NFKC", decoded(raw).translate(_DASHES)).lower()
+    for delimiter in _DELIMITERS:
+        rows = _rows(text, delimiter, path)
+        top = list(islice(rows, _HEADER_WITHIN))
+        if any(ranks := [_rank_as_header(row.cells) for row in top]):
+            line, cells = top[place := ranks.index(max(ranks))]
+            if delimiter == " ":
+                cells = cells[cells[0] == "#" :]  # as numpy.savetxt writes it
+                # Between spaces, a unit would count as a column of its own.
+                if any(map(metres_in, cells)):
+                    raise HardpanError(f"{path}, line {line}: separate the columns by commas, semicolons or tabs.")
+            return top[:place], _Row(line, cells), [*top[place + 1 :], *rows]
+    first = next((line for line in text.splitlines() if line.strip()), "")
+    raise HardpanError(
+        f"{path} needs a heading row with the columns 'distance' and 'height', or others such as x and z, or station "
+        "and elevation. " + (f"It begins with {first[:60]!r}." if first else "It is empty.")
+    )
 
 
-def _rows(text: str, delimiter: str, path: Path) -> Iterator[Row]:
+def _rank_as_header(cells: list[str]) -> int:
+    """0 for a row that is no header. A title or a remark may name both axes too, but ranks lower."""
+    found = [named for cell in cells if (named := heading(cell))]
+    if len({named.axis for named in found}) < 2:
+        return 0
+    return 1 + (set(AXES) <= {named.name for named in found}) + (not any(map(_is_number, cells)))
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(_STATION.sub(r"\1\2", cell[:64])))
+
+
+def _rows(text: str, delimiter: str, path: Path) -> Iterator[_Row]:
+    """Those that are not empty."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
@@ -103,85 +319,7 @@ def _rows(text: str, delimiter: str, path: Path) -> Iterator[Row]:
                 cells.pop()
             if any(re.search(rf"\n *[-+]?[\d.,]+ *{re.escape(delimiter)} *[-+]?\d", cell) for cell in row):
                 raise HardpanError(f"{path}, line {reader.line_num}: a quote that is left open swallows rows of data.")
-            yield reader.line_num, cells
+            if cells:
+                yield _Row(reader.line_num, cells)
     except csv.Error as error:
         raise HardpanError(f"{path}, line {reader.line_num}: this is not CSV ({error}).") from error
-
-
-def _table(text: str, path: Path) -> tuple[list[str], list[_Column], Iterator[Row]]:
-    """The first row that names both columns under some delimiter, those columns, and the rows below it."""
-    for delimiter in _DELIMITERS:
-        rows = _rows(text, delimiter, path)
-        for _, (line, cells) in zip(range(_HEADER_WITHIN), rows, strict=False):
-            cells = cells[1:] if delimiter == " " and cells[:1] == ["#"] else cells  # as numpy.savetxt writes it
-            found = [column for place, cell in enumerate(cells) if (column := _column(cell, place))]
-            if {column.name for column in found} == set(COLUMNS):
-                # Between spaces, a unit would count as a column of its own.
-                if delimiter == " " and any(cell.strip("()[]") in _METRES_PER_UNIT for cell in cells):
-                    raise HardpanError(f"{path}, line {line}: separate the columns by commas, semicolons or tabs.")
-                return cells, [_only(name, found, f"{path}, line {line}") for name in COLUMNS], rows
-    first = next((line for line in text.splitlines() if line.strip()), "")
-    raise HardpanError(
-        f"{path} needs a heading row with the columns 'distance' and 'height', in metres. "
-        + (f"It begins with {first[:60]!r}." if first else "It is empty.")
-    )
-
-
-def _column(cell: str, place: int) -> _Column | None:
-    match = _HEADING.fullmatch(cell)
-    # `height_error` is some other column, but `height (yd)` is this one in a unit that will be refused.
-    if not match or (match[3] and match[3] not in _METRES_PER_UNIT):
-        return None
-    return _Column(match[1], place, match[2] or match[3])
-
-
-def _only(name: str, columns: list[_Column], where: str) -> _Column:
-    column, *others = (column for column in columns if column.name == name)
-    if others:
-        raise HardpanError(f"{where}: {len(others) + 1} columns are called '{name}'. Rename all but one.")
-    if column.unit and column.unit not in _METRES_PER_UNIT:
-        raise HardpanError(f"{where}: {name} is in '{column.unit}'. Give it in m, cm, mm, ft or in.")
-    return column
-
-
-def _agreed(column: _Column, unit: str, where: str) -> str | None:
-    unit = unit.strip("-")
-    if unit and column.unit and _METRES_PER_UNIT[unit] != _METRES_PER_UNIT[column.unit]:
-        raise HardpanError(f"{where}: {column.name} is in {unit} here, and in {column.unit} in the heading.")
-    return unit or column.unit
-
-
-def _metres(value: str, column: _Column, where: str) -> float:
-    refusal = HardpanError(f"{where}: {column.name} is {f'{value[:40]!r}, which is no number' if value else 'empty'}.")
-    match = _NUMBER.fullmatch(value) if len(value) <= 64 else None
-    if not match or (match[4] and match[4] not in _METRES_PER_UNIT):
-        raise refusal
-    sign, digits, exponent, unit = match.groups("")
-    scale = _METRES_PER_UNIT[_agreed(column, unit, where) or "m"]
-    if re.fullmatch(r"\d*[.,]\d{3}", digits):
-        # No distance here is a thousand metres or feet, but it may well be a thousand millimetres.
-        if scale <= 0.01 and re.fullmatch(r"[1-9]\d?[.,]\d{3}", digits) and not exponent:
-            raise HardpanError(f"{where}: {column.name} {value!r} may mean thousands or decimals. Write it in metres.")
-    elif grouped := _GROUPED.fullmatch(digits):
-        digits = digits.replace(grouped[1], "")
-    try:
-        metres = float(sign + digits.replace(",", ".") + exponent) * scale
-    except ValueError:
-        raise refusal from None
-    if not np.isfinite(metres):
-        raise refusal
-    return metres
-
-
-def _in_order(points: NDArray[np.float64], path: Path) -> Profile:
-    steps = np.diff(points[:, 0])
-    if (steps <= 0).all():
-        points = points[::-1]
-    elif (steps < 0).any():
-        points = np.unique(points, axis=0)
-        if len(walls := points[1:, 0][np.diff(points[:, 0]) == 0]):
-            raise HardpanError(
-                f"{path}: there are two heights at {walls[0]:g} m, and the rows are not sorted by distance, so it is "
-                "unclear which way that wall faces. Sort them."
-            )
-    return Profile(points[:, 0].copy(), points[:, 1].copy())
