@@ -199,3 +199,10 @@ def test_a_secret_is_redacted_where_it_has_become_a_key(tmp_path, monkeypatch):
 def test_a_runs_id_names_the_values_that_were_swept(tmp_path, swept, start):
     run = new_run(tmp_path, "+experiment=hard_soil", swept=swept)
     assert run.id.startswith(start) and run.info().swept == swept
+
+
+def test_the_runs_of_a_sweep_are_named_after_their_points(cli):
+    tiny = ("num_envs=32", "task.starts.count=64", "threads=1", "logger=none", "contract.num_envs=2", "suite=default")
+    sweep = cli.json("-m", "agent.entropy_coef=0.02,0.005", "max_iterations=1", *tiny)
+    names = [run["run_id"].partition("-s0-")[0] for run in sweep["runs"]]
+    assert names == ["run-entropy_coef_0.02", "run-entropy_coef_0.005"]

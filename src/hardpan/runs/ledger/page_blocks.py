@@ -29,7 +29,8 @@ RUN_PAGES = ("running.md", "done.md")
 # Records are only ever added, so every generated line stays for good, except those that start like this.
 CHANGING_LINES = (
     *(f"- **{name}:**" for name in ("State", "Job", "W&B", "Caution")),
-    *("- **Benchmark:** `task=", "- **Benchmark:** no longer defined", "- **Best:** [`", "- **Best:** none"),
+    *(f"- **Benchmark:** {start}" for start in ("`task=", "`mode=", "no longer defined")),
+    *("- **Best:** [`", "- **Best:** none"),
     *("- **Exam:**", "- **Holder:**"),  # as release 1 wrote those
 )
 # Lines that an earlier release generated. Whoever rewords one adds it here, or it would stay on pages as typed text.
