@@ -8,10 +8,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hardpan.config import Config, differences, load_config
+from hardpan.config import Config, differences
+from hardpan.config.composing import shipped_composer
 from hardpan.config.files import shipped_options
 from hardpan.config.keys import ABSENT, get_key
 from hardpan.config.names import PLANAR_TASK, POLICY_KEYS, TURN_TASK
+from hardpan.config.overrides import Override
 from hardpan.config.own_modules import require_allowed
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.config.schema.task import TaskConfig
@@ -60,22 +62,24 @@ def for_policy(cfg: Config, policy: "Policy", *, with_rewards: bool = False) -> 
 def settled(cfg: Config, trained: Config | None, *, with_rewards: bool = False) -> Config:
     """`cfg` with the task, machine and suite that `trained` was made for, wherever `cfg` pins nothing else.
 
-    Rewards do not shape an episode, so a task's own are dropped unless asked for, and their modules are not needed.
+    A user's reward terms are dropped unless asked for, so their modules are not needed. That holds for a named task
+    too: rewards share a kernel with the physics, and another kernel can change an episode's last bits.
     """
     cfg = cfg.with_defaults({f"{group}.name": name_of(cfg, group) for group in _GROUPS})
-    if trained is None:
-        return with_task_contract(cfg)
+    cfg = with_task_contract(cfg if trained is None else _made_for(cfg, trained))
+    return cfg if with_rewards or cfg.task.is_shipped else cfg.with_defaults(own_rewards_off(cfg.task))
+
+
+def _made_for(cfg: Config, trained: Config) -> Config:
     own_machine, own_task = _own_machine(trained), _own_task(trained)
     brought: dict[str, Any] = {"machine": own_machine or _preset(cfg, "machine", trained.machine.name)}
     brought["task"] = own_task or _preset(cfg, "task", _family(trained.task))
     brought["soil_model"] = trained.soil_model
-    if own_task and not with_rewards:
-        brought |= own_rewards_off(own_task)
     if own_task and trained.pins("suite") and not cfg.pins("suite"):
         brought["suite"] = trained.suite
     brought["task.starts.cache"] = cfg.task.starts.cache
     brought |= {"task.starts.count": min(cfg.task.starts.count, brought["task"].starts.count)} if cfg.smoke else {}
-    cfg = with_task_contract(cfg.with_pins_of(cfg, (*_GROUPS, "soil_model"), under=brought))
+    cfg = cfg.with_pins_of(cfg, (*_GROUPS, "soil_model"), under=brought)
     return _with_geometry(cfg, trained) if own_machine and cfg.task.is_shipped and _is_on(own_machine, cfg) else cfg
 
 
@@ -168,7 +172,7 @@ def _preset(cfg: Config, group: str, name: str) -> Any:
 def _own_machine(cfg: Config) -> MachineConfig | None:
     name = name_of(cfg, "machine")
     if name in shipped_options("machine"):
-        if not _resized(cfg.machine, load_config([f"machine={name}"]).machine):
+        if not _resized(cfg.machine, shipped_composer().load([Override("", "machine", name)]).machine):
             return None
         name += "_resized"
     return cfg.machine.model_copy(update={"name": name})

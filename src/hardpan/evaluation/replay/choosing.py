@@ -8,6 +8,7 @@ from typing import Any
 
 from hardpan.config import Config, differences
 from hardpan.config.composing import composer_for
+from hardpan.config.keys import get_key
 from hardpan.errors import HardpanError, nearest_choice
 from hardpan.evaluation.replay.options import MOST_SIDE_BY_SIDE, PlayOptions
 from hardpan.evaluation.replay.recorded import recorded_config, replay, worst_entry
@@ -15,7 +16,7 @@ from hardpan.evaluation.replay.videos import is_named
 from hardpan.evaluation.results import Result, chosen_results
 from hardpan.evaluation.rollout import play_episodes, run_case
 from hardpan.evaluation.scenario import ENV_SECTIONS, Scenario, build_scenario
-from hardpan.evaluation.setting import announce, lead_policy, own_rewards_off, settled
+from hardpan.evaluation.setting import announce, lead_policy, settled
 from hardpan.policies.loading import Policy, load_policy
 from hardpan.runs.folder import Run
 from hardpan.runs.scalars import ITERATION, LEVEL, read_rows
@@ -49,8 +50,8 @@ def _fresh(given: Config, options: PlayOptions, policies: list[Policy]) -> Chose
     if (trained := first.config) is not None and not {"task", "machine"} & {*given.pinned}:
         # Unlike a benchmark, it shows the task and the machine with the tweaks that training had.
         tweaked = {"task": trained.task, "machine": trained.machine, "sim.substep": trained.sim.substep}
-        kept = {"task.name": cfg.task.name, "machine.name": cfg.machine.name, "task.starts": cfg.task.starts}
-        cfg = cfg.with_defaults(tweaked | own_rewards_off(trained.task) | kept)
+        kept = ("machine.name", "task.name", "task.starts", "task.rewards", "task.staged_reward")
+        cfg = cfg.with_defaults(tweaked | {key: get_key(cfg.to_dict(), key) for key in kept})
     if not cfg.task.turn and options.level is None and not given.pins("contract.level"):
         level = _logged_level(first)
     case_groups = {"soil": reference.config.soil, "terrain": reference.config.terrain}

@@ -14,7 +14,7 @@ from hardpan.evaluation.results import Episode, Result, is_scoop, kind_of
 from hardpan.evaluation.rollout import play_episodes
 from hardpan.evaluation.rubrics import default_rubric
 from hardpan.evaluation.scenario import ENV_SECTIONS, Scenario
-from hardpan.evaluation.setting import policy_settings
+from hardpan.evaluation.setting import own_rewards_off, policy_settings
 from hardpan.policies.loading import Policy, load_policy
 from hardpan.sim.terrain.bank import describe_terrain
 from hardpan.viewing.trajectory import Trajectory
@@ -79,9 +79,9 @@ def recorded_config(result: Result, output_root: Path) -> Config:
         raise HardpanError("This result does not hold its config, so its episodes cannot be played again.")
     stored = {name: sections[name] for name in ENV_SECTIONS}
     shipped = load_config(["mode=benchmark", f"task={TURN_TASK if stored['task'].get('turn') else PLANAR_TASK}"])
-    # Rewards do not shape an episode, and the terms that the result names may be gone.
-    stored["task"] = stored["task"] | {"rewards": shipped.to_dict()["task"]["rewards"], "staged_reward": None}
-    return stored_config(shipped.to_dict() | stored | {"output_root": str(output_root)}, "this result")
+    cfg = stored_config(shipped.to_dict() | stored | {"output_root": str(output_root)}, "this result")
+    # The recorded rewards give the same kernel, and so the same bits. A user's own terms may be gone.
+    return cfg.with_defaults(own_rewards_off(cfg.task))
 
 
 def recorded_policy(result: Result, output_root: Path, ledger_dir: Path) -> Policy:
