@@ -126,7 +126,7 @@ class Evidence:
                     f"'{name}' is for policies of the task {condition.task} on {condition.machine}, and this is none. "
                     "For a condition that is open to all, add one to conditions.yaml."
                 )
-            arguments, benchmark = [], settled(self._usual, trained)
+            arguments, benchmark = list[str](), settled(self._usual, trained)
         else:
             try:
                 arguments, benchmark = _benchmark_of(name, condition, cfg, trained)
