@@ -18,6 +18,13 @@ from hardpan.output import LOG, as_plain_data
 from hardpan.runs.scalars import SECONDS, SHARE_PREFIX
 from hardpan.viewing.tables import Table, print_line
 
+if TYPE_CHECKING:
+    from hardpan.learning.train import Show
+
+_SECONDS_BETWEEN_LINES = 15
+_SHARES = {"success": "success", "total_negative": "neg"}
+_SCOOP_SHARES = {"full": "full", "close": "close", "partial": "partial", "total_negative": "neg"}
+
 
 class LastingConsole(Console):
     """When the reader leaves, as `head` does, the work goes on unseen. Rich would exit, and so fail a run."""
@@ -75,14 +82,6 @@ def printing() -> Iterator[None]:
 
 def stdout_console() -> Console:
     return LastingConsole(highlight=False)
-
-
-_SECONDS_BETWEEN_LINES = 15
-_SHARES = {"success": "success", "total_negative": "neg"}
-_SCOOP_SHARES = {"full": "full", "close": "close", "partial": "partial", "total_negative": "neg"}
-
-if TYPE_CHECKING:
-    from hardpan.learning.train import Show
 
 
 def _summary(iteration: int, used: float, scalars: Mapping[str, float | None]) -> str:
