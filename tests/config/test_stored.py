@@ -56,7 +56,7 @@ def test_a_listed_key_gets_its_earlier_value_wherever_its_section_occurs(add_key
     with pytest.raises(HardpanError, match=r"old\.pt is not valid.\n.* is missing"):
         stored_config(old, "old.pt")
     add_key(section, key.rpartition(".")[2], earlier)
-    assert stored_config(old, "old.pt") == today.updated({key: earlier})
+    assert stored_config(old, "old.pt") == today.with_defaults({key: earlier})
     assert stored_config(today.to_dict(), "new.pt") == today
     assert get_key(old, key) is ABSENT
 
