@@ -34,6 +34,7 @@ def fill_archive(output_root: Path) -> None:
         name, result = list(originals.items())[case]
         renamed = result | {"policy": result["policy"] | {"name": f"policy_{policy}"}}
         write_result(output_root / ARCHIVE_FOLDER / f"batch_{policy}" / name, renamed)
+    hardpan(output_root, "mode=leaderboard")  # writes each batch's report page, as its benchmark would have
 
 
 def main() -> None:

@@ -1,30 +1,31 @@
-"""A batch's report, made from its result files alone."""
+"""A batch's report, as a page and as Markdown, made from its result files alone."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from hardpan.config import fingerprint
-from hardpan.evaluation.diagnosis import diagnose, diagnosis_tables
-from hardpan.evaluation.metrics.statistics import Values
-from hardpan.evaluation.metrics.summary import METRICS
-from hardpan.evaluation.results import Result, group_by_policy, read_results
+from hardpan.evaluation.diagnosis import Diagnosis, diagnose, diagnosis_tables
+from hardpan.evaluation.leaderboard.naming import case_in_words, name_cases
+from hardpan.evaluation.leaderboard.templates import render
+from hardpan.evaluation.metrics.summary import METRICS, applies
+from hardpan.evaluation.results import Result, find_results, group_by_policy, is_scoop, policy_identity, read_results
 from hardpan.evaluation.tables import case_label, full_tables, results_title
 from hardpan.storage.atomic import locked, replacing, write_text
 from hardpan.viewing import markdown
+from hardpan.viewing.tables import Table
+
+REPORT_PAGE = "report.html"
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _BLUE, _SKY, _GREEN, _YELLOW, _RED, _GREY = "#0072b2", "#56b4e9", "#009e73", "#e69f00", "#d55e00", "#9aa3ad"
-_OUTCOMES = {
-    "full_rate": _BLUE,
-    "close_rate": _SKY,
-    "partial_rate": _YELLOW,
-    "time_out_rate": _GREY,
-    "negative_rate": _RED,
-}
+_SCOOPS = {"full_rate": _BLUE, "close_rate": _SKY}
+_FAILURES = {"partial_rate": _YELLOW, "time_out_rate": _GREY, "negative_rate": _RED}
 _DEPTHS = {"target_depth_m": _GREY, "sustainable_depth_m": _GREEN, "in_soil_cut_depth_mean_m": _BLUE}
 _TORQUES = {"in_soil_tau_preclip_step_mean": _YELLOW, "in_soil_tau_sat_step_mean": _BLUE}
 
@@ -32,91 +33,87 @@ _TORQUES = {"in_soil_tau_preclip_step_mean": _YELLOW, "in_soil_tau_sat_step_mean
 _WIDTH, _ROW, _ABOVE, _BELOW, _PER_LETTER = 12.0, 0.42, 0.6, 0.55, 0.075
 
 
-def plot_cases(results: Sequence[Result], path: Path) -> None:
-    """Outcomes, depths and torques side by side, a row for each case."""
-    labels = [case_label(result) for result in results]
-    height = _ABOVE + _BELOW + _ROW * max(len(results), 2)
-    figure = Figure(figsize=(_WIDTH, height), dpi=110)
-    left = (0.3 + _PER_LETTER * max(map(len, labels))) / _WIDTH
-    figure.subplots_adjust(left=left, right=0.98, top=1 - _ABOVE / height, bottom=_BELOW / height, wspace=0.12)
-    outcomes, depths, torques = figure.subplots(1, 3, sharey=True, width_ratios=(4, 3, 3))
+@dataclass(frozen=True)
+class Bars:
+    """A plot with a row for each case."""
 
-    _stacked(outcomes, results)
-    _grouped(depths, results, _DEPTHS, scale=100)
-    _grouped(torques, results, _TORQUES, scale=1)
-    torques.axvline(1, color=_RED, linewidth=1)
-    outcomes.set_yticks(range(len(results)), labels)
-    outcomes.invert_yaxis()
-    for axes, unit in ((outcomes, "% of episodes"), (depths, "cm"), (torques, "mean share of the limit, in the soil")):
-        axes.set_xlabel(unit, fontsize=9)
-        axes.set_xlim(left=0)
-        axes.tick_params(labelsize=9, left=False)
-        axes.spines[["top", "right"]].set_visible(False)
-        columns = 3 if axes is outcomes else 2
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, fontsize=8, handlelength=1)
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format="png")
+    title: str
+    series: list[tuple[str, str, list[float]]]  # a label, a colour and a value for each case
+    stacked: bool = False
+    limit: float = 0.0  # marked by a line
+
+    @property
+    def end(self) -> float:
+        highest = max(self.limit, 1e-9, *(max(values) for _, _, values in self.series))
+        return 100.0 if self.stacked else 1.05 * highest
 
 
-def _values(results: Sequence[Result], key: str) -> Values:
-    return np.array([result["summary"][key] or 0.0 for result in results])
+@dataclass(frozen=True)
+class Section:
+    """One policy under one contract."""
 
-
-def _stacked(axes: Axes, results: Sequence[Result]) -> None:
-    start = np.zeros(len(results))
-    for key, colour in _OUTCOMES.items():
-        shares = 100 * _values(results, key)
-        axes.barh(range(len(results)), shares, 0.7, left=start, color=colour, label=METRICS[key].label)
-        start = start + shares
-    axes.set_xlim(0, 100)
-
-
-def _grouped(axes: Axes, results: Sequence[Result], colours: dict[str, str], scale: float) -> None:
-    thickness = 0.7 / len(colours)
-    for place, (key, colour) in enumerate(colours.items()):
-        rows = np.arange(len(results)) + (place - (len(colours) - 1) / 2) * thickness
-        axes.barh(rows, scale * _values(results, key), thickness, color=colour, label=METRICS[key].label)
+    anchor: str
+    title: str
+    facts: dict[str, Any]
+    cases: list[tuple[str, str, Diagnosis, list[Table]]]  # each one's label, its description and its diagnosis
+    plots: list[Bars]
+    tables: list[Table]
 
 
 def write_report(batch_dir: Path) -> Path:
-    """A section for each policy and contract in the batch. Damaged files are listed and skipped."""
-    report = batch_dir / "report.md"
-    # Of several jobs that end together, the last to write has then seen the results of all.
-    with locked(batch_dir / ".report.lock", wait=600, refusal=f"Another process keeps {report} locked."):
-        results, skipped = read_results(batch_dir)
+    """Write the page, which is returned, and report.md. Damaged files are listed and skipped."""
+    with _turn(batch_dir):
+        sections, skipped = _write_page(batch_dir)
         lines = [f"# Benchmark {markdown.plain(batch_dir.resolve().name)}", ""]
         for problem in skipped:
-            lines += [f"Skipped: {markdown.plain(str(problem).replace(f'{batch_dir}/', ''))}", ""]
+            lines += [f"Skipped: {markdown.plain(problem)}", ""]
         stale = set(batch_dir.glob("plots/overview_*.png"))
-        for sitting in group_by_policy(results):
+        for section in sections:
             # Named by what it shows, so that adding a policy to a batch draws one picture and not all.
-            picture = f"plots/overview_{fingerprint([(case_label(one), one['summary']) for one in sitting])}.png"
+            labels = [label for label, *_ in section.cases]
+            picture = f"plots/overview_{fingerprint(labels, section.plots)}.png"
             if not (batch_dir / picture).exists():
-                plot_cases(sitting, batch_dir / picture)
+                _draw(labels, section.plots, batch_dir / picture)
             stale.discard(batch_dir / picture)
-            lines += _section(sitting, picture)
-        write_text(report, "\n".join(lines))
+            lines += _as_markdown(section, picture)
+        write_text(batch_dir / "report.md", "\n".join(lines))
         for path in stale:
             path.unlink(missing_ok=True)
-    return report
+    return batch_dir / REPORT_PAGE
 
 
-def _section(results: Sequence[Result], picture: str) -> Iterator[str]:
-    yield from (f"## {markdown.plain(results_title(results[0]))}", "", _provenance(results[0]), "")
-    yield from (f"![Outcomes, depths and torques by case]({picture})", "")
-    for table in full_tables(results):
-        yield from table.as_markdown()
-    for result in results:
-        diagnosis = diagnose([result])
-        yield from (f"### Diagnosis: {markdown.plain(case_label(result))}", "")
-        for table in diagnosis_tables(diagnosis):
-            yield from table.as_markdown(level=4)
-        yield from (f"**{markdown.plain(diagnosis.verdict)}**", "")
-        yield from (*(f"- {markdown.plain(line)}" for line in diagnosis.evidence), "")
+def refresh_report_page(batch_dir: Path) -> Path:
+    """Write the page if the batch has none, as in release 1, or has gained results since."""
+    page = batch_dir / REPORT_PAGE
+    if not page.is_file() or any(file.stat().st_mtime > page.stat().st_mtime for file in find_results(batch_dir)):
+        with _turn(batch_dir):
+            _write_page(batch_dir)
+    return page
 
 
-def _provenance(result: Result) -> str:
-    policy, contract = result["policy"], result["contract"]
+def _turn(batch_dir: Path) -> AbstractContextManager[None]:
+    """Of several jobs that end together, the last to write has then seen the results of all."""
+    return locked(batch_dir / ".report.lock", wait=600, refusal=f"Another process is writing a report in {batch_dir}.")
+
+
+def _write_page(batch_dir: Path) -> tuple[list[Section], list[str]]:
+    results, errors = read_results(batch_dir)
+    for contract in {result["contract"]["hash"] for result in results}:
+        under = [result for result in results if result["contract"]["hash"] == contract]
+        for result, (name, _) in zip(under, name_cases(under), strict=True):
+            result["case"]["name"] = name
+    sections = [_section(group) for group in group_by_policy(results)]
+    skipped = [str(error).replace(f"{batch_dir}/", "") for error in errors]
+    keys = {metric.label: key for key, metric in METRICS.items()}
+    title = f"Report {batch_dir.resolve().name}"
+    write_text(
+        batch_dir / REPORT_PAGE, render("report.html", title=title, sections=sections, damaged=skipped, keys=keys)
+    )
+    return sections, skipped
+
+
+def _section(results: list[Result]) -> Section:
+    policy, contract = results[0]["policy"], results[0]["contract"]
     facts = {
         "Policy": policy.get("reference"),
         "iteration": policy.get("iteration"),
@@ -125,9 +122,69 @@ def _provenance(result: Result) -> str:
         "control period [s]": policy.get("policy_dt"),
         "compensation": policy.get("compensation"),
         "task": contract["task"],
+        "machine": contract["machine"]["name"],
         "contract hash": contract["hash"],
         "physics version": contract["physics_version"],
     }
-    return ", ".join(
-        f"{markdown.plain(name)} {markdown.code(str(value))}" for name, value in facts.items() if value is not None
+    diagnosed = [(result, diagnose([result])) for result in results]
+    return Section(
+        anchor=f"{fingerprint(*policy_identity(policy))}-{contract['hash']}",
+        title=results_title(results[0]),
+        facts={name: value for name, value in facts.items() if value is not None},
+        cases=[(case_label(one), case_in_words(one["case"]), why, diagnosis_tables(why)) for one, why in diagnosed],
+        plots=_plots(results),
+        tables=full_tables(results),
     )
+
+
+def _plots(results: Sequence[Result]) -> list[Bars]:
+    def series(colours: dict[str, str], scale: float) -> list[tuple[str, str, list[float]]]:
+        values = {key: [scale * applies(key, one) * (one["summary"][key] or 0.0) for one in results] for key in colours}
+        return [(METRICS[key].label, colour, values[key]) for key, colour in colours.items() if any(values[key])]
+
+    outcomes = (_SCOOPS if is_scoop(results[0]) else {"success_rate": _BLUE}) | _FAILURES
+    plots = [
+        Bars("Outcomes [% of episodes]", series(outcomes, 100), stacked=True),
+        Bars("Depths [cm]", series(_DEPTHS, 100)),
+        Bars("Mean torque in the soil [share of the limit]", series(_TORQUES, 1), limit=1),
+    ]
+    return [plot for plot in plots if plot.series]
+
+
+def _draw(labels: Sequence[str], plots: Sequence[Bars], path: Path) -> None:
+    from matplotlib.figure import Figure  # slow to import, and the leaderboard does without
+
+    labels = [textwrap.fill(label, 48, max_lines=2).replace("$", r"\$") for label in labels]
+    height, rows = _ABOVE + _BELOW + _ROW * max(len(labels), 2), np.arange(len(labels))
+    figure = Figure(figsize=(_WIDTH, height), dpi=110)
+    left = (0.3 + _PER_LETTER * min(max(map(len, labels)), 48)) / _WIDTH
+    figure.subplots_adjust(left=left, right=0.98, top=1 - _ABOVE / height, bottom=_BELOW / height, wspace=0.12)
+    for axes, plot in zip(figure.subplots(1, len(plots), sharey=True, squeeze=False)[0], plots, strict=True):
+        start, thickness = np.zeros(len(labels)), 0.7 / (1 if plot.stacked else len(plot.series))
+        for place, (label, colour, values) in enumerate(plot.series):
+            offset = 0 if plot.stacked else (place + 0.5) * thickness - 0.35
+            axes.barh(rows + offset, values, thickness, left=start, color=colour, label=label)
+            start = start + plot.stacked * np.array(values)
+        if plot.limit:
+            axes.axvline(plot.limit, color=_RED, linewidth=1)
+        axes.set_yticks(rows, labels)
+        axes.set(xlim=(0, plot.end), ylim=(len(labels) - 0.5, -0.5))
+        axes.set_xlabel(plot.title, fontsize=9)
+        axes.tick_params(labelsize=9, left=False)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2 + plot.stacked, frameon=False, fontsize=8)
+    with replacing(path) as temporary:
+        figure.savefig(temporary, format="png")
+
+
+def _as_markdown(section: Section, picture: str) -> Iterator[str]:
+    facts = ", ".join(f"{markdown.plain(name)} {markdown.code(str(value))}" for name, value in section.facts.items())
+    yield from (f"## {markdown.plain(section.title)}", "", facts, "", f"![The main figures by case]({picture})", "")
+    for table in section.tables:
+        yield from table.as_markdown()
+    for label, words, diagnosis, tables in section.cases:
+        yield from (f"### Diagnosis: {markdown.plain(label)}", "", markdown.plain(words), "")
+        for table in tables:
+            yield from table.as_markdown(level=4)
+        yield from (f"**{markdown.plain(diagnosis.verdict)}**", "")
+        yield from (*(f"- {markdown.plain(line)}" for line in diagnosis.evidence), "")

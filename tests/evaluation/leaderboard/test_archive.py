@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -5,10 +6,11 @@ import pytest
 
 from hardpan.cli.main import main
 from hardpan.evaluation.batch import clip_stem
+from hardpan.evaluation.report import write_report
 from tests.builders.batches import Tables, add_result
 
 
-def filmed_batch(folder, name="visitor", video=b"frames"):
+def batch_with_video(folder, name="visitor", video=b"frames"):
     result = add_result(folder, name, 7)
     path = clip_stem(result, 2, "desired_full").with_suffix(".mp4")
     path.parent.mkdir(parents=True)
@@ -22,12 +24,13 @@ def archive(cli):
 
 
 def policies_on_page(archive):
-    return sorted(name for _, name in Tables(archive / "fee_category_leaderboard_latest.html").ranks("outcomes")[0])
+    [rows] = Tables(archive / "fee_category_leaderboard_latest.html").ranks("outcomes")
+    return sorted(name.removesuffix(" no rival") for _, name in rows)
 
 
 def test_a_batch_moves_into_the_archive_with_its_videos_and_notes(cli, tmp_path, archive):
     source = tmp_path / "from afar é=1"
-    video = filmed_batch(source)
+    video = batch_with_video(source)
     (source / "notes.txt").write_text("mine")
     add_result(archive / "resident", "resident", 5)
 
@@ -53,23 +56,34 @@ def test_archiving_twice_adds_only_what_is_new(cli, tmp_path, archive):
     assert policies_on_page(archive) == ["first", "second"]
 
 
+def test_a_report_that_is_rewritten_on_arrival_leaves_nothing_behind(cli, tmp_path, archive):
+    add_result(archive / "batch", "resident", 5)
+    write_report(add_result(tmp_path / "batch", "visitor", 7).parent)
+    os.utime(tmp_path / "batch" / "report.html", (0, 0))
+
+    cli.json("mode=archive", f"batch={tmp_path / 'batch'}")
+
+    assert "Report batch_2" in (archive / "batch_2" / "report.html").read_text()
+    assert not (tmp_path / "batch").exists()
+
+
 def test_another_batch_of_the_same_name_is_not_overwritten(cli, tmp_path, archive):
     add_result(archive / "batch", "resident", 5)
-    filmed_batch(tmp_path / "batch")
+    batch_with_video(tmp_path / "batch")
 
     assert cli.json("mode=archive", f"batch={tmp_path / 'batch'}")["batch_dir"] == str(archive / "batch_2")
     assert policies_on_page(archive) == ["resident", "visitor"]
 
 
 def test_a_batch_that_is_already_in_the_archive_is_checked_and_stays(cli, archive):
-    video = filmed_batch(archive / "batch")
+    video = batch_with_video(archive / "batch")
 
     assert cli.json("mode=archive", f"batch={archive / 'batch'}")["videos"] == 1
     assert video.exists()
 
 
 def test_a_damaged_result_or_an_empty_video_fails_the_check_and_the_original_stays(cli, tmp_path):
-    video = filmed_batch(tmp_path / "batch", video=b"")
+    video = batch_with_video(tmp_path / "batch", video=b"")
     (tmp_path / "batch" / "benchmark_results_cut_off.json").write_text('{"format": 1,')
 
     message = cli.refusal("mode=archive", f"batch={tmp_path / 'batch'}")
@@ -82,7 +96,7 @@ def test_a_damaged_result_or_an_empty_video_fails_the_check_and_the_original_sta
 @pytest.mark.parametrize("inside", [True, False])
 def test_a_video_that_is_a_link_to_elsewhere_is_refused(cli, tmp_path, archive, inside):
     batch = (archive if inside else tmp_path) / "batch"
-    video = filmed_batch(batch)
+    video = batch_with_video(batch)
     video.symlink_to(video.rename(tmp_path / "scratch.mp4"))
 
     assert video.name in cli.refusal("mode=archive", f"batch={batch}")
@@ -103,7 +117,7 @@ def test_from_a_worktree_the_batch_goes_to_the_main_checkout(tmp_path, monkeypat
     checkout.mkdir()
     for words in (["init"], ["commit", "--allow-empty", "-m", "start"], ["worktree", "add", worktree]):
         subprocess.run([*git, *words], check=True, capture_output=True)
-    filmed_batch(worktree / "outputs" / "fee_benchmarks" / "batch")
+    batch_with_video(worktree / "outputs" / "fee_benchmarks" / "batch")
     monkeypatch.chdir(worktree)
 
     assert main(["mode=archive", "batch=outputs/fee_benchmarks/batch"]) == 0

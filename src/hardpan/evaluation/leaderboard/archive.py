@@ -2,9 +2,9 @@
 
 import filecmp
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from html.parser import HTMLParser
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,14 @@ from hardpan.errors import HardpanError, ModeFailed
 from hardpan.evaluation.batch import find_clips
 from hardpan.evaluation.leaderboard.options import ArchiveOptions, LeaderboardOptions
 from hardpan.evaluation.leaderboard.pages import BATCH_PAGE, GLOBAL_PAGE, Page, write_batch_page, write_global_page
+from hardpan.evaluation.report import REPORT_PAGE
 from hardpan.evaluation.results import ARCHIVE_FOLDER, RESULT_PREFIX, find_results
-from hardpan.output import say
+from hardpan.output import say, warn
 from hardpan.storage.atomic import copy_file
 
+_PAGES = (BATCH_PAGE, REPORT_PAGE)
 # These change whenever a result is added to a batch.
-_REWRITTEN = (BATCH_PAGE, "report.md", "comparison.md", "engine.log")
+_REWRITTEN = (*_PAGES, "report.md", "comparison.md", "engine.log")
 
 
 @dataclass(frozen=True)
@@ -66,22 +68,22 @@ def archive_batch(source: Path, archive: Path) -> Archived:
     batch = source if source.is_relative_to(archive) else _copy(source, archive)
     write_batch_page(batch)
     page = write_global_page(archive)
-    shown = _Shown(page.path)
+    rows, clips = _linked(page.path, "result"), _linked(page.path, "clip")
     results = [batch / result.relative_to(source) for result in find_results(source)]
     videos = [file for result in results for clip in find_clips(result) for file in clip.files]
-    problems = [page.damaged.get(path, f"{path} has no row on the page.") for path in results if path not in shown.rows]
-    problems += [f"{path} has no link on the page." for path in videos if path not in shown.videos]
+    problems = [page.damaged.get(path, f"{path} has no row on the page.") for path in results if path not in rows]
+    problems += [f"{path} has no link on the page." for path in videos if path not in clips]
     problems += [
         f"The link to {path} does not lead to a video inside the archive."
-        for path in sorted(shown.videos)
+        for path in sorted(clips)
         if path.is_relative_to(batch) and not (path.resolve().is_relative_to(archive) and path.stat().st_size)
     ]
-    return Archived(batch, page, len(shown.rows.intersection(results)), len(videos), problems)
+    return Archived(batch, page, len(rows.intersection(results)), len(videos), problems)
 
 
 def remove_original(source: Path, batch: Path) -> None:
     """Delete each file of `source` that `batch` holds too, then the folders that this empties."""
-    copied = [name for name in _files(source) if name.name == BATCH_PAGE or _same(source / name, batch / name)]
+    copied = [name for name in _files(source) if name.name in _PAGES or _same(source / name, batch / name)]
     for name in copied:
         (source / name).unlink()
     for folder, _, _ in os.walk(source, topdown=False):
@@ -123,23 +125,10 @@ def _same(first: Path, second: Path) -> bool:
     return second.is_file() and filecmp.cmp(first, second, shallow=False)
 
 
-class _Shown(HTMLParser):
-    """The results and videos that a written page links to."""
-
-    def __init__(self, page: Path) -> None:
-        super().__init__()
-        self._folder = page.parent
-        self.rows: set[Path] = set()
-        self.videos: set[Path] = set()
-        # The rest is tables of numbers, which would take seconds to parse.
-        self.feed("".join(line for line in page.read_text(encoding="utf-8").splitlines() if "<a " in line))
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        attributes = dict(attrs)
-        if tag == "a" and attributes.get("class") in ("result", "clip"):
-            links = f"{attributes['href']} {attributes.get('data-sources', '')}".split()
-            found = self.rows if attributes["class"] == "result" else self.videos
-            found.update(self._folder / os.fsdecode(unquote_to_bytes(link)) for link in links)
+def _linked(page: Path, kind: str) -> set[Path]:
+    """The files behind a written page's links of one class. Users' text is escaped, so it cannot pass for a link."""
+    links = re.findall(rf'<a class="{kind}" href="([^"]*)"(?: data-sources="([^"]*)")?', page.read_text("utf-8"))
+    return {page.parent / os.fsdecode(unquote_to_bytes(link)) for found in links for link in " ".join(found).split()}
 
 
 def run_leaderboard(cfg: Config, options: LeaderboardOptions) -> dict[str, Any]:
@@ -148,7 +137,7 @@ def run_leaderboard(cfg: Config, options: LeaderboardOptions) -> dict[str, Any]:
         say(f"Batch page: {write_batch_page(options.batch.absolute()).path}")
     page = write_global_page(cfg.output_root.absolute() / ARCHIVE_FOLDER)
     for reason in page.damaged.values():
-        say(f"Skipped: {reason}", "yellow")
+        warn(f"Skipped: {reason}")
     say(f"Leaderboard of {page.results} results: {page.path}")
     return {"page": page.path, "results": page.results, "skipped": list(page.damaged)}
 
@@ -171,16 +160,16 @@ def run_archive(cfg: Config, options: ArchiveOptions) -> dict[str, Any]:
     say(f"Archived as {archived.batch_dir}")
     say(f"Checked {archived.rows} rows and {archived.videos} video links on {archived.page.path}")
     if not options.keep and source != archived.batch_dir:
-        _leave(cfg, source, archived.batch_dir)
+        _leave(source, archived.batch_dir)
     return document
 
 
-def _leave(cfg: Config, source: Path, batch: Path) -> None:
+def _leave(source: Path, batch: Path) -> None:
     try:
         remove_original(source, batch)
         if (source.parent / GLOBAL_PAGE).is_file():
             write_global_page(source.parent)
     except (OSError, HardpanError) as error:
-        say(f"The original could not be cleared away: {error}", "yellow")
+        warn(f"The original could not be cleared away: {error}")
     else:
         say(f"Removed the original, {source}. keep=true would have left it.")

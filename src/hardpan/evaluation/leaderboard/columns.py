@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
-from hardpan.config.names import JOINTS
+from hardpan.config.names import FINISHING_KINDS, JOINTS, SCOOP_OUTCOMES, OutcomeKind
 from hardpan.evaluation.metrics.summary import CATEGORIES, JOINT_METRICS, METRICS, Metric, Summary, Topic, on_topic
+
+_OVER_LIMIT = "in_soil_tau_applied_over_limit_step_share"
 
 
 class Figure(NamedTuple):
@@ -44,8 +47,17 @@ class Column:
     metric: Metric
     part: tuple[str, str] | None = None
     """Such as ("joints", "J_BOOM"): the figure is that of a part of the summary, which a result may lack."""
+    kind: OutcomeKind | None = None
+    """Set if the figure is the share of episodes that ended in the outcome `label`."""
+
+    @property
+    def key(self) -> str:
+        """Names the column in the page's address."""
+        return f"{self.metric.key}.{self.part[1]}" if self.part else self.metric.key
 
     def read(self, summary: Summary) -> Figure:
+        if self.kind:
+            return Figure(summary["counts"][self.label] / summary["episodes"])
         if self.part:
             summary = summary.get(self.part[0], {}).get(self.part[1], {})
         return figure(summary, self.metric.key)
@@ -58,11 +70,6 @@ class Tab:
     note: str
     views: dict[str, list[Column]]
     """Sets of columns, of which the reader sees one at a time."""
-
-    @property
-    def columns(self) -> list[tuple[int, Column]]:
-        """Each column, after the number of its view."""
-        return [(view, column) for view, columns in enumerate(self.views.values()) for column in columns]
 
 
 def _overall(*metrics: Metric | str) -> list[Column]:
@@ -87,14 +94,16 @@ def _by_joint(topic: Topic, *keys: str) -> list[Column]:
     ]
 
 
-_OVER_LIMIT = "in_soil_tau_applied_over_limit_step_share"
-
 TABS = (
     Tab(
         "outcomes",
         "Outcomes",
-        "Success is a full bucket, or a part-filled one brought close. Negatives are episodes that broke a rule.",
-        {"Outcomes": _overall(*on_topic("outcomes")), "Productivity": _overall(*on_topic("productivity"))},
+        "How the episodes ended. The task decides which outcomes are successes, and which are negatives.",
+        {
+            "Outcomes": _overall(*on_topic("outcomes")),
+            "Productivity": _overall(*on_topic("productivity")),
+            "Each outcome": [],  # `task_columns` has the task's
+        },
     ),
     Tab(
         "terrain",
@@ -135,8 +144,25 @@ TABS = (
 )
 
 
-def cells(summary: Summary) -> dict[Column, str]:
-    """Each column's cell, styled by the number of its view."""
-    return {
-        column: cell(column.metric, column.read(summary), f"v{view}") for tab in TABS for view, column in tab.columns
+@cache
+def task_columns(kinds: tuple[tuple[str, OutcomeKind], ...]) -> dict[str, list[tuple[int, Column]]]:
+    """By tab, the columns of a task with these outcomes, each after the number of its view."""
+
+    def outcome(name: str, kind: OutcomeKind) -> Column:
+        metric = Metric(f"outcome.{name}", name, "share", "outcomes", "higher" if kind in FINISHING_KINDS else "lower")
+        return Column(name, metric, kind=kind)
+
+    unused = "" if any(kind == "partial" for _, kind in kinds) else "partial_rate"
+    columns = {
+        tab.name: [
+            (view, column)
+            for view, in_view in enumerate(tab.views.values())
+            for column in in_view
+            if column.metric.key != unused
+        ]
+        for tab in TABS
     }
+    goals = [(name, kind) for name, kind in kinds if kind in FINISHING_KINDS and name not in SCOOP_OUTCOMES]
+    columns["outcomes"][1:1] = [(0, outcome(*goal)) for goal in goals]
+    columns["outcomes"] += [(2, outcome(*end)) for end in sorted(kinds, key=lambda end: end[1] not in FINISHING_KINDS)]
+    return columns

@@ -48,9 +48,13 @@ def hardness_plots(board: Board) -> list[TerrainPlots]:
     for entries in grouped(current, lambda entry: entry.terrain_hash).values():
         curves = {key: _best_measured(group) for key, group in grouped(entries, lambda entry: entry.policy_key).items()}
         if max(map(len, curves.values())) > 1:
-            hardest = max(band.cohesion for bands in curves.values() for band in bands)
-            usual = [band.cohesion for entry in entries if not entry.out_of_distribution for band in entry.bands]
-            plots = [_plot(METRICS[key], curves, hardest, max(usual, default=0)) for key in _PLOTTED]
+            hardest = max(band.cohesion for curve in curves.values() for band in curve)
+            usual = [
+                band.cohesion for entry in entries if not entry.header["out_of_distribution"] for band in entry.bands
+            ]
+            bands = [band for entry in entries for band in entry.bands]
+            plotted = [key for key in _PLOTTED if any(band.figures[key].value is not None for band in bands)]
+            plots = [_plot(METRICS[key], curves, hardest, max(usual, default=0)) for key in plotted]
             cases = sorted({entry.case_name for entry in entries})
             found.append((hardest, TerrainPlots(cases, list(curves), plots)))
     return [plots for _, plots in sorted(found, key=lambda pair: -pair[0])]

@@ -1,19 +1,29 @@
 """Writing a batch's page and the global one."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from hardpan.errors import HardpanError
 from hardpan.evaluation.leaderboard import hardness
-from hardpan.evaluation.leaderboard.columns import TABS, Column, Tab, cell, unit_of
-from hardpan.evaluation.leaderboard.ranking import Board, Entry, policy_labels, rank_boards, read_entries
+from hardpan.evaluation.leaderboard.columns import TABS, Column, Figure, Tab, cell, unit_of
+from hardpan.evaluation.leaderboard.ranking import (
+    MISTYPED,
+    Board,
+    Entry,
+    grouped,
+    policy_labels,
+    rank_boards,
+    read_entries,
+)
+from hardpan.evaluation.leaderboard.templates import render
+from hardpan.evaluation.report import refresh_report_page
 from hardpan.evaluation.results import find_results
+from hardpan.output import warn
 from hardpan.storage.atomic import locked, write_text
 
 BATCH_PAGE = "fee_category_leaderboard.html"
@@ -47,68 +57,52 @@ def _write(path: Path, title: str) -> Page:
     entries, damaged = read_entries(find_results(folder))
     boards = rank_boards(entries)
     labels = policy_labels(entries)
-    leaders = (row.policy_key for board in boards for suite in board.suites for row in suite.standings)
+    leaders = (row.policy_key for board in boards for ranking in board.rankings for row in ranking.rows)
+    columns = {tab.name: [(board, shown) for board in boards if (shown := _shown_columns(tab, board))] for tab in TABS}
 
     @cache
     def link(target: Path) -> str:
         return quote(os.fsencode(target.relative_to(folder).as_posix()))
 
-    text = (
-        _templates()
-        .get_template("page.html")
-        .render(
-            title=title,
-            entries=entries,
-            boards=boards,
-            tabs=TABS,
-            labels=labels,
-            colours={key: place for place, key in enumerate(dict.fromkeys([*leaders, *labels]))},
-            damaged={
-                link(file): why.replace(str(file), str(file.relative_to(folder))) for file, why in damaged.items()
-            },
-            link=link,
-            companions=cache(lambda batch: _companions(batch, path)),
-            relative=lambda target: target.relative_to(folder).as_posix(),
-        )
+    text = render(
+        "page.html",
+        title=title,
+        entries=entries,
+        boards=boards,
+        tabs=[tab for tab in TABS if columns[tab.name]],
+        columns=columns,
+        labels=labels,
+        colours={key: place for place, key in enumerate(dict.fromkeys([*leaders, *labels]))},
+        damaged=[why.replace(str(file), str(file.relative_to(folder))) for file, why in damaged.items()],
+        reports={batch: _report(batch) for batch in grouped(entries, lambda entry: entry.path.parent)},
+        batch_page=cache(lambda batch: (page := batch / BATCH_PAGE) != path and page.is_file() and page),
+        link=link,
+        relative=lambda target: target.relative_to(folder).as_posix(),
+        cell=lambda *arguments: Markup(cell(*arguments)),
+        cells=_cells,
+        unit_of=unit_of,
+        hardness=hardness,
     )
     write_text(path, text)
     return Page(path, len(entries), damaged)
 
 
-def _companions(batch: Path, page: Path) -> dict[str, Path]:
-    files = {"batch page": batch / BATCH_PAGE, "report": batch / "report.md"}
-    return {name: file for name, file in files.items() if file != page and file.is_file()}
+def _report(batch: Path) -> Path | None:
+    try:
+        return refresh_report_page(batch)
+    except (HardpanError, OSError, *MISTYPED) as error:
+        warn(f"The leaderboard links no report of {batch}, as none could be made: {error}")
+        return None
 
 
 def _shown_columns(tab: Tab, board: Board) -> list[tuple[int, Column]]:
-    """A tab's columns, less the joints and categories that no result here has."""
+    """A tab's columns, less those that do not apply, and the joints and categories that no result here has."""
     return [
         (view, column)
-        for view, column in tab.columns
-        if not column.part or any("data-v" in entry.cells[column] for entry in board.entries)
+        for view, column in board.entries[0].columns[tab.name]
+        if any(("data-v" if column.part else "<td") in entry.cells.get(column, "") for entry in board.entries)
     ]
 
 
-def _cells(entry: Entry, columns: Sequence[tuple[int, Column]]) -> Markup:
-    return Markup("".join([entry.cells[column] for _, column in columns]))
-
-
-@lru_cache(maxsize=1)
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader(__package__, "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.globals.update(
-        cache=cache,
-        cell=lambda *arguments: Markup(cell(*arguments)),
-        cells=_cells,
-        shown_columns=_shown_columns,
-        all=all,
-        unit_of=unit_of,
-        hardness=hardness,
-    )
-    return templates
+def _cells(entry: Entry, columns: list[tuple[int, Column]]) -> Markup:
+    return Markup("".join([entry.cells.get(one) or cell(one.metric, Figure(), f"v{view}") for view, one in columns]))
