@@ -23,3 +23,11 @@ clusters:
     host: me@other.example.org
     root: /scratch/me/hardpan
     account: my_project
+    setup: []
+    # Further options for sbatch, and for the srun that starts each run. For a container, leave the
+    # uenv out and give srun_options: [--environment=my_container]
+    sbatch_options: ["--uenv=my_image/1.0:v1", --view=default]
+  euler:
+    setup:
+      - module load eth_proxy # without it, compute nodes cannot reach W&B
+      - module load python/3.11

@@ -1,9 +1,11 @@
-# CSCS's Daint, untried. A node has four GPUs, and each comes with its slice of CPUs and memory.
+# CSCS's Daint, untried. It allocates and bills whole nodes of four GPUs, so four runs share one.
 defaults:
   - slurm
   - _self_
 
 partition: normal
+runs_per_node: 4
+whole_node_gpus: 4
 cpus: null
 cpus_per_gpu: 72
 memory_per_cpu_gb: null

@@ -8,6 +8,7 @@ cpus: 4
 memory_per_cpu_gb: 4
 constraint: null
 qos: null
+runs_per_node: 1 # points that share a job, each with the resources above
 max_parallel: 256 # jobs of one sweep that run at once
 
 max_requeues: 3 # after time limits and pre-emptions together
@@ -18,5 +19,6 @@ smoke_gate: true # run a local smoke test before each real submission
 
 # What the site can grant. Where a preset says nothing, Slurm itself is the judge.
 cpus_per_gpu: null
-gpu_types: []
+whole_node_gpus: null # the GPUs of a node, at a site that allocates and bills whole nodes
+gpu_types: [] # like a partition, a name that is not listed only gets a warning
 partitions: {}

@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 
 from hardpan.config.files import checkout_root
+from hardpan.runs.folder import Run
+from hardpan.runs.scalars import ITERATION, read_rows
 from tests.builders.availability import require
 
 TINY = ("num_envs=16", "task.starts.count=64", "contract.num_envs=4", "suite=single", "logger=none", "device=cpu")
@@ -51,6 +53,21 @@ def ended(job_id: str) -> list[str]:
 
     wait_until(lambda: job_id not in slurm("squeue", "-h", "-r", "-o", "%i").split(), f"job {job_id} is gone")
     return wait_until(final_states, f"sacct reports the end of job {job_id}")
+
+
+def folder_of(row):
+    return Run(Path(row["run_dir"]))
+
+
+def iterations_of(run):
+    return [row[ITERATION] for row in read_rows(run.metrics_path)] if run.metrics_path.exists() else []
+
+
+def wait_for_training(run, attempt):
+    wait_until(lambda: len(run.info().attempts) >= attempt or not run.info().live, f"attempt {attempt} starts")
+    assert run.info().state == "RUNNING", run.info().cause
+    saved = max(run.checkpoints(), default=0)
+    wait_until(lambda: max(iterations_of(run), default=0) > saved, "it trains on")
 
 
 def copy_of_checkout(folder: Path) -> Path:

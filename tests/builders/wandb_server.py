@@ -19,6 +19,7 @@ class WandbServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.history = defaultdict(list)  # rows, by run id
         self.exit_codes = {}
+        self.names = {}  # the display name and the group, by run id
         self.answering = threading.Event()
         self.answering.set()
 
@@ -30,6 +31,7 @@ class WandbServer(ThreadingHTTPServer):
         rows = self.history.get(name)
         if "upsertBucket" in query:
             self.history.setdefault(name, [])
+            self.names.setdefault(name, (variables.get("displayName"), variables.get("groupName")))
             return {"upsertBucket": {"bucket": {"id": name, "name": name, "project": _PROJECT}, "inserted": not rows}}
         if "RunResumeStatus" in query:
             return {"model": _PROJECT | {"bucket": _resume_status(name, rows) if rows else None}}

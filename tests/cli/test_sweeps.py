@@ -133,7 +133,7 @@ def test_a_dry_run_shows_the_runs_and_the_script_and_writes_nothing(cli, ran):
     assert (ran, cli.output_root.exists(), cli.ledger_dir.exists()) == ([], False, False)
 
 
-def test_a_cluster_submits_without_dash_m_and_daint_asks_for_a_whole_slice(cli, ran):
+def test_a_cluster_submits_without_dash_m_and_one_run_on_daint_asks_for_one_gpu_with_its_cpus(cli, ran):
     script = cli.json("cluster=daint", "dry_run=true")["script"]
     assert {"--array=0-0%1", "--cpus-per-task=72", "--gpus-per-node=1", "--partition=normal"} <= set(script.split())
 
@@ -157,7 +157,8 @@ def test_a_real_run_without_wandb_is_warned_about(cli, caplog, monkeypatch, tmp_
 def test_a_path_stays_one_word_in_the_batch_script(cli, tmp_path):
     root = tmp_path / "a b; $(id) 'é'"
     script = cli.json("cluster=slurm", "dry_run=true", f"output_root={root}")["script"]
-    assert Path(shlex.split(script.strip().splitlines()[-1])[-1]).is_relative_to(root)
+    (assignment,) = shlex.split(next(line for line in script.splitlines() if line.startswith("folder=")))
+    assert Path(assignment.removeprefix("folder=")).is_relative_to(root)
     assert not any(str(tmp_path) in line for line in script.splitlines() if line.startswith("#SBATCH"))
 
 

@@ -25,9 +25,7 @@ def test_durations_are_read_in_minutes(duration, minutes):
         ("cluster=daint cluster.partition=debug", "'debug' allows 30m. This fits cluster.partition=normal or low"),
         ("cluster=daint cluster.time=25h", "No partition here grants it"),
         ("cluster=daint cluster.partition=xfer", "'xfer' has no GPUs"),
-        ("cluster=daint cluster.partition=norml", "Did you mean 'normal'?"),
         ("cluster=daint cluster.cpus=73", "more than the 72"),
-        ("cluster=euler cluster.gpu_type=a100", "rtx_3090, rtx_4090"),
     ],
 )
 def test_what_a_site_cannot_grant_is_refused(overrides, expected):
@@ -67,6 +65,9 @@ def test_numbers_in_a_site_file_stay_text(site_file):
         ("host: login\nroot: $SCRATCH/x\n", "absolute path"),
         ("host: -v\nroot: /x\n", "host"),
         ("setup: [{export KEY: hunter2}]\n", "setup"),
+        ("sbatch_options: [-J, hunter2]\n", "--name=value"),
+        ('sbatch_options: ["--comment=hunter2\\necho"]\n', "on one line"),
+        ("srun_options: [--job-name=hunter2]\n", "sets --job-name itself"),
     ],
 )
 def test_a_faulty_site_file_is_refused_without_quoting_its_values(site_file, content, expected):

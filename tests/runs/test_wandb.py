@@ -1,14 +1,20 @@
 """The real W&B client, offline or against a server on loopback."""
 
+import contextlib
+import os
 import shlex
 import shutil
+import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
 from hardpan.runs.scalars import read_rows
-from hardpan.runs.wandb_access import wandb_mode
+from hardpan.runs.wandb_access import upload_command, wandb_mode
+from tests.builders.cluster import wait_until
 from tests.builders.runs import config, finished_run, new_run, pages, shares, tracked
 from tests.builders.wandb_server import KEY, wandb_server
 
@@ -38,6 +44,58 @@ def test_auto_means_wandb_only_for_someone_who_is_logged_in(tmp_path, server, mo
     assert modes() == ["offline", "offline", None]
     monkeypatch.setenv("WANDB_MODE", "disabled")
     assert modes() == [None, None, None]
+
+
+@pytest.mark.parametrize(("command", "mode"), [("offline", "offline"), ("disabled", None)])
+def test_wandbs_own_switches_hold_here_and_in_a_job_elsewhere(tmp_path, server, monkeypatch, cli, command, mode):
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    monkeypatch.chdir(tmp_path)
+    subprocess.run([sys.executable, "-P", "-m", "wandb", command], check=True)
+    run = finished_run(tmp_path, "logger=auto", PATIENT)
+    assert (bool(upload_command(run.path)), server.history) == (mode == "offline", {})
+    assert f"export WANDB_MODE={command}\n" in cli.json("cluster=slurm", "dry_run=true")["script"]
+
+
+def test_settings_that_wandb_refuses_are_named_and_training_goes_on(tmp_path, server, monkeypatch, caplog):
+    monkeypatch.setenv("WANDB_MODE", "ofline")
+    assert finished_run(tmp_path, "logger=wandb").info().state == "COMPLETED"
+    assert "ofline" in caplog.text
+
+
+def test_names_beyond_the_servers_limit_are_shortened_and_stay_apart(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    run = finished_run(tmp_path, "logger=auto", PATIENT, f"label={'n' * 199}a", sweep=f"{'n' * 199}b")
+    assert len(server.history[run.id]) == 1
+    name, group = server.names[run.id]
+    assert (len(name), len(group), name[:100], name != group) == (128, 128, "n" * 100, True)
+
+
+def descendants(pid):
+    children = [
+        int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
+    ]
+    return [member for child in children for member in (child, *descendants(child))]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_sigterm_to_all_of_wandbs_processes_loses_no_row(tmp_path, server, monkeypatch, caplog):
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    run = new_run(tmp_path, "logger=wandb", PATIENT)
+    with tracked(run) as tracker:
+        tracker.log(1, {})
+        mirror = tracker._wandb._process.pid
+        os.kill(mirror, signal.SIGTERM)  # while it starts
+        wait_until(lambda: server.history.get(run.id), "the first row has arrived", seconds=120)
+        tracker.log(2, {})
+        processes = [mirror, *descendants(mirror)]
+        assert "wandb-core\n" in [Path(f"/proc/{pid}/comm").read_text() for pid in processes]
+        for pid in processes:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
+        tracker.log(3, {})
+        tracker.end_as("CANCELLED")
+    assert [row["iteration"] for row in server.history[run.id]] == [1, 2, 3]
+    assert (server.exit_codes, "may lack" in caplog.text) == ({run.id: 0}, False)
 
 
 def test_without_a_key_a_resumed_run_ends_as_one_whole_offline_run(tmp_path, server, caplog):

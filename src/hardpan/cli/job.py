@@ -2,12 +2,10 @@
 
 import os
 import signal
+import socket
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
-
-from submitit import JobEnvironment
 
 from hardpan.cli.command import Command
 from hardpan.config import stored_config
@@ -17,21 +15,20 @@ from hardpan.output import as_plain_data
 from hardpan.runs.folder import Run, runs_folder
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.provenance import cause_of_exception, this_attempt
-from hardpan.runs.slurm.sacct import Fate, fate_of, requeue, restarts
+from hardpan.runs.slurm.sacct import INTERRUPTED, Fate, fate_of, restarts
 from hardpan.runs.slurm.submissions import SubmittedPoint, read_submission
 from hardpan.runs.wandb_access import wandb_mode
 
-# [s] Slurm checks time limits twice a minute, and may send its warning up to a minute early.
-_SLURM_SLACK = 120
 
-
-@dataclass
+@dataclass(kw_only=True)
 class JobStop(StopRequest):
-    job_id: str = ""
-    max_requeues: int = 0
+    submitted: SubmittedPoint
+    max_requeues: int
 
     def fate(self) -> Fate:
-        return fate_of(self.job_id, self.signal_name or "", self.max_requeues)
+        if (job := self.submitted.job).withdrawn:
+            return Fate("CANCELLED", "mode=cancel")
+        return fate_of(job.job_id, self.signal_name or "", self.max_requeues)
 
     @property
     def state(self) -> str:
@@ -42,18 +39,17 @@ class JobStop(StopRequest):
         return self.fate().cause
 
 
-def run_job(folder: Path) -> int:
-    environment = JobEnvironment()
-    submission = read_submission(folder).model_copy(update={"array_id": environment.array_job_id})
-    submitted = SubmittedPoint(folder, submission, int(environment.array_task_id or 0))
+def run_job(folder: Path, index: int) -> int:
+    submission = read_submission(folder).model_copy(update={"array_id": os.environ["SLURM_ARRAY_JOB_ID"]})
+    submitted = SubmittedPoint(folder, submission, index)
     command = _command(submitted)
     gpus = " ".join(f"{name}={os.environ.get(name, '')}" for name in ("SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES"))
-    print(f"Job {environment.job_id}, start {restarts() + 1}, on {environment.hostname}, {gpus}\n{command.line}")
+    print(f"Job {submitted.job.job_id}, start {restarts() + 1}, on {socket.gethostname()}, {gpus}\n{command.line}")
     try:
-        if command.run_dir is None:
-            submitted.save_document(as_plain_data(command.run()))
-            return 0
-        return _train(command, submitted, Run(command.run_dir))
+        if command.run_dir:
+            return _train(command, submitted, Run(command.run_dir))
+        submitted.save_document(as_plain_data(command.run()))
+        return 0
     except HardpanError as error:
         if isinstance(error, ModeFailed):
             submitted.save_document(as_plain_data(error.document))
@@ -77,29 +73,21 @@ def _command(submitted: SubmittedPoint) -> Command:
 def _train(command: Command, submitted: SubmittedPoint, run: Run) -> int:
     cluster, ledger = command.cfg.cluster, Ledger(command.cfg.ledger_dir)
     # The submitter may not have noted the job yet, and for a remote run it notes it on its own side only.
-    job = submitted.job.model_copy(update={"host": None})
-    run.submitted(job)
+    run.submitted(submitted.job.model_copy(update={"host": None}))
     if restarts() > cluster.max_requeues:
         raise HardpanError(f"Slurm has requeued this job more than cluster.max_requeues={cluster.max_requeues} times.")
-    stop = command.stop = JobStop(job_id=job.job_id, max_requeues=cluster.max_requeues)
+    stop = command.stop = JobStop(submitted=submitted, max_requeues=cluster.max_requeues)
     with stop.listening():
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGUSR2})
         try:
             submitted.save_document(as_plain_data(command.run()))
             return 0
         except Stopped as stopped:
-            how_to_continue = str(stopped)
+            fate = stop.fate()
+            print(f"{fate.state}: {fate.cause}.", "" if fate.state == "REQUEUED" else stopped)
+            return INTERRUPTED
         except Exception as error:
             if run.info().live:  # it failed before training took charge of the run's state
                 cause = cause_of_exception(error, this_attempt(command.line, command.cfg.device))
                 ledger.publish_or_warn(run.set_state("FAILED", cause))
             raise
-        # Asked again, because the job may have been cancelled while it saved.
-        fate = stop.fate()
-        print(f"{fate.state}: {fate.cause}.", "" if fate.state == "REQUEUED" else how_to_continue)
-        if fate.asks_for_requeue:
-            requeue(job.job_id)
-    if fate.asks_for_requeue or (fate.state == "TIMEOUT" and stop.signal_name == "SIGUSR2"):
-        # Wait for Slurm to end the job. Had it ended by itself, sacct would call it COMPLETED or FAILED.
-        time.sleep(cluster.warning_seconds + _SLURM_SLACK)
-    return 1

@@ -1,4 +1,4 @@
-"""What a Slurm job runs, from the code snapshot: `python -m hardpan.cli.job_entry SUBMISSION_FOLDER [--probe]`."""
+"""What a Slurm job runs, from the code snapshot: `python -m hardpan.cli.job_entry SUBMISSION_FOLDER POINT|--probe`."""
 
 import signal
 import sys
@@ -12,4 +12,5 @@ if __name__ == "__main__":
     from hardpan.cli.job import probe, run_job
 
     with printing():
-        sys.exit((probe if "--probe" in sys.argv[2:] else run_job)(Path(sys.argv[1])))
+        folder, point = Path(sys.argv[1]), sys.argv[2]
+        sys.exit(probe(folder) if point == "--probe" else run_job(folder, int(point)))

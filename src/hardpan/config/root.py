@@ -220,6 +220,8 @@ def config_from_dict(data: Mapping[str, Any], files: Mapping[str, Path] | None =
 ADDED_KEYS: list[tuple[type[Section], str, Any]] = [
     (Config, "soil_model", {"name": "basic"}),
     (AgentConfig, "algorithm", "hardpan"),
+    (ClusterConfig, "runs_per_node", 1),
+    (ClusterConfig, "whole_node_gpus", None),
 ]
 
 

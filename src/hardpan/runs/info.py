@@ -57,6 +57,8 @@ class Job(Stored):
     submitted: AwareDatetime = Field(default_factory=now)
     host: str | None = None  # where its Slurm is reached over ssh
     log: str | None = None  # relative to `output_root`
+    point: int | None = None  # its index in the submission, where several points share the job as its steps
+    withdrawn: bool = False  # this point was cancelled, whatever becomes of the job that it shares
     settled: bool = False  # sacct has reported its end, and need not be asked again
 
 

@@ -82,7 +82,7 @@ class Tracker:
             if self._tensorboard:
                 self._tensorboard.close()
             if self._wandb:
-                self._wandb.close(state)
+                self._wandb.close()
 
 
 @contextmanager

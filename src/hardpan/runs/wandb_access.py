@@ -1,47 +1,63 @@
 """Whether W&B can be used, found out without prompting, and reading a run's scalars back from it."""
 
-import configparser
 import math
-import netrc
 import os
+import shlex
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, TypeVar
-from urllib.parse import urlsplit
 
 from hardpan.config.schema.training import LoggerConfig
 from hardpan.errors import HardpanError, import_extra
+from hardpan.output import warn
 from hardpan.runs.scalars import ITERATION, Row, measured, one_per_iteration
 from hardpan.storage.redaction import without_secrets
 
 WandbMode = Literal["online", "offline"]
 Answer = TypeVar("Answer")
 
-_PUBLIC_HOSTS = ("api.wandb.ai", "api.forge.coreweave.com")
+
+def chosen_mode() -> str:
+    """What `wandb offline`, `wandb disabled` or $WANDB_MODE have chosen for this working directory."""
+    return _resolve()[0] or "online"
 
 
 def wandb_mode(logger: LoggerConfig) -> WandbMode | None:
     """How a run with this logger starts W&B, or None if it goes without."""
-    requested = os.environ.get("WANDB_MODE") or _setting("mode")
-    if logger.name not in ("auto", "wandb") or requested == "disabled" or find_spec("wandb") is None:
+    if logger.name not in ("auto", "wandb"):
         return None
-    if not logged_in():
-        return "offline" if logger.name == "wandb" else None
-    return "offline" if requested in ("offline", "dryrun") else "online"
+    mode, logged_in = _resolve()
+    if mode is None or mode == "disabled" or (logger.name == "auto" and not logged_in):
+        return None
+    return mode if logged_in else "offline"
 
 
-def logged_in() -> bool:
-    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
-        return True
-    own_server = os.environ.get("WANDB_BASE_URL") or _setting("base_url")
+def _resolve() -> tuple[WandbMode | Literal["disabled"] | None, bool]:
+    """The mode, and whether there is a key, as `wandb.init` finds them. `wandb.setup` would start its service."""
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     try:
-        hosts = netrc.netrc(Path(os.environ.get("NETRC", "~/.netrc")).expanduser()).hosts
-    except (OSError, ValueError, netrc.NetrcParseError):
-        return False
-    return any(host in hosts for host in ([urlsplit(own_server).netloc] if own_server else _PUBLIC_HOSTS))
+        from wandb import Settings
+        from wandb.sdk.lib.wbauth import read_netrc_auth
+
+        shared = Path(os.environ.get("WANDB_CONFIG_DIR", "~/.config/wandb"), "settings")
+        settings = Settings(settings_system=str(shared), quiet=True)
+        settings.update_from_system_settings()
+        settings.update_from_env_vars(dict(os.environ))
+        key = settings.api_key or settings.identity_token_file or read_netrc_auth(host=settings.base_url)
+    except Exception as error:  # the client raises many kinds, and has no common base for them
+        if isinstance(error, ImportError) and error.name == "wandb":  # the extra is not installed
+            return None, False
+        warn(f"W&B is left out, since its settings cannot be read: {without_secrets(' '.join(str(error).split()))}")
+        return "disabled", False
+    return "disabled" if settings._noop else "offline" if settings._offline else "online", bool(key)
+
+
+def upload_command(run_folder: Path) -> str | None:
+    """For a run that W&B recorded offline. Each recording holds the whole history, so the newest is enough."""
+    newest = max(run_folder.glob("wandb/offline-run-*"), default=None)
+    return shlex.join(["wandb", "sync", str(newest)]) if newest else None
 
 
 def within(seconds: float, call: Callable[[], Answer]) -> Answer:
@@ -62,21 +78,11 @@ def within(seconds: float, call: Callable[[], Answer]) -> Answer:
     return answer.result()
 
 
-def _setting(name: str) -> str | None:
-    """A value from the settings file that `wandb login --host` writes."""
-    settings = configparser.ConfigParser(interpolation=None)
-    try:
-        settings.read(Path(os.environ.get("WANDB_CONFIG_DIR", "~/.config/wandb")).expanduser() / "settings")
-    except (ValueError, configparser.Error):
-        return None
-    return settings.get("default", name, fallback=None)
-
-
 def read_wandb_rows(path: str, timeout: float) -> list[Row]:
     """The rows of the run `entity/project/id`, as `metrics.jsonl` would hold them."""
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    _, logged_in = _resolve()
     wandb = import_extra("wandb", "wandb")
-    if not logged_in():  # the client would prompt
+    if not logged_in:  # the client would prompt
         raise HardpanError(f"Reading {path} from W&B needs a key: run `wandb login`, or set WANDB_API_KEY.")
     try:
         run = within(timeout, lambda: wandb.Api(timeout=math.ceil(timeout)).run(path))

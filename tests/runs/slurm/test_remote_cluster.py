@@ -1,6 +1,8 @@
 """A laptop that reaches the test Slurm only through an sshd on loopback."""
 
 import os
+import re
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -18,6 +20,7 @@ from tests.builders.cluster import ENDLESS, ONE_CPU, TINY, ended, local_slurm_co
 pytestmark = pytest.mark.slurm
 
 SECRET = "correct-horse-battery-staple"
+OFFLINE = ("logger=wandb", "logger.timeout=300")
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +46,12 @@ def remote(tmp_path_factory):
                 inner.setenv("SLURM_CONF", conf)
                 return action(*arguments)
 
-        trained = cli.json(*ONE_CPU, *TINY, "max_iterations=3", "save_interval=1", "label=$(id) 'a'; b")["runs"][0]
-        endless = cli.json(*ONE_CPU, *TINY, *ENDLESS, "sweep=endless")["runs"][0]
-        cancelled = cli.json("mode=cancel", "sweep=endless")["runs"]
+        trained = cli.json(*ONE_CPU, *TINY, "max_iterations=3", "save_interval=1", "label=$(id) 'a'; b", *OFFLINE)[
+            "runs"
+        ][0]
+        pair = cli.json("-m", "seed=0,1", *ONE_CPU, "cluster.runs_per_node=2", *TINY, *ENDLESS, "sweep=endless")["runs"]
+        endless = pair[0]
+        cancelled = [cli.json("mode=cancel", f"runs=[{row['run_id']}]")["runs"][0] for row in pair]
         on_cluster(ended, trained["job_id"])
         yield SimpleNamespace(**locals(), run=Run(Path(trained["run_dir"])))
         on_cluster(slurm, "scancel", "--quiet", endless["job_id"])
@@ -61,7 +67,8 @@ def test_status_reports_a_remote_run_and_brings_its_ledger_entry_without_checkpo
 
 
 def test_cancel_reaches_the_remote_slurm(remote):
-    assert [row["state"] for row in remote.cancelled] == ["CANCELLED"]
+    assert [row["state"] for row in remote.cancelled] == ["CANCELLED", "CANCELLED"]
+    assert len(list(remote.root.glob("outputs/sweeps/endless/*/logs/*.cancelled"))) == 2
     assert (
         remote.endless["job_id"] not in remote.on_cluster(slurm, "squeue", "-h", "-r", "-t", "PD,R", "-o", "%i").split()
     )
@@ -83,16 +90,28 @@ def test_sync_fetches_only_the_chosen_checkpoints_and_the_log(remote):
     assert "It has: 1, 2, 3" in remote.cli.refusal("mode=sync", f"runs=[{remote.run.id}@9]")
 
 
+def test_sync_fetches_an_offline_wandb_run_and_says_how_to_upload_it(remote):
+    said = remote.cli("mode=sync", f"runs=[{remote.run.id}]", "checkpoints=none").out
+    program, verb, folder = shlex.split(said.partition("Upload it with:")[2].splitlines()[0])
+    (here,), (there,) = (
+        Path(folder).glob("*.wandb"),
+        remote.root.glob(f"outputs/runs/{remote.run.id}/wandb/off*/*.wandb"),
+    )
+    assert (program, verb, here.read_bytes()) == ("wandb", "sync", there.read_bytes())
+    assert here.is_relative_to(remote.run.path)
+
+
 def test_compare_fetches_the_checkpoint_that_it_needs(remote):
     remote.run.checkpoint_path(2).unlink(missing_ok=True)
     remote.cli.json("mode=compare", f"policies=[{remote.run.id}@2,scripted:idle]", "contract.num_envs=4", "smoke=true")
     assert 2 in remote.run.checkpoints()
 
 
-def test_benchmarks_fan_out_with_a_local_policy_file_and_their_results_come_back(remote):
+def test_benchmarks_share_a_node_with_a_gpu_each_and_a_local_policy_file_and_their_results_come_back(remote):
     remote.cli.json("mode=sync", f"runs=[{remote.run.id}]")
     policy = shutil.copy(remote.run.checkpoint_path(3), remote.folder / "my laptop" / "model_3.pt")
-    sweep = remote.cli.json("-m", "mode=benchmark", f"policy={policy}", "contract.seed=1,2", "smoke=true", *ONE_CPU)
+    packed = (*ONE_CPU, "cluster.gpus=1", "cluster.runs_per_node=2", "device=cpu")
+    sweep = remote.cli.json("-m", "mode=benchmark", f"policy={policy}", "contract.seed=1,2", "smoke=true", *packed)
     Path(policy).unlink()
     assert [remote.on_cluster(ended, row["job_id"]) for row in sweep["runs"]] == [["COMPLETED"]] * 2
 
@@ -100,6 +119,9 @@ def test_benchmarks_fan_out_with_a_local_policy_file_and_their_results_come_back
 
     results = [read_result(path) for batch in batches for path in Path(batch).glob("benchmark_results_*.json")]
     assert sorted(result["contract"]["seed"] for result in results) == [1, 2]
+    logs = "".join(log.read_text() for log in remote.cli.output_root.glob(f"sweeps/{sweep['sweep']}/*/logs/*.log"))
+    assert sorted(re.findall(r"CUDA_VISIBLE_DEVICES=(\S*)", logs)) == ["0", "1"]
+    assert remote.cli.json("mode=resubmit", f"sweep={sweep['sweep']}")["runs"] == []
 
 
 def test_arguments_cross_ssh_as_text(remote):

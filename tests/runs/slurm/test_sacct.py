@@ -125,3 +125,41 @@ def test_a_range_holds_exactly_its_tasks_under_any_name(spans, throttle, name, t
 def test_a_garbled_row_is_read_or_skipped_and_spoils_no_other(line, place, noise):
     garbled = line[:place] + noise + line[place + len(noise) :]
     assert parse_rows(f"{garbled}\n{SAMPLE}")[-len(SAMPLE.splitlines()) :] == parse_rows(SAMPLE)
+
+
+def packed_rows(attempts, step):
+    """Rows in the form that Slurm 22.05 prints. Each is a state, an exit code, and the minutes of its start and end."""
+
+    def row(job_id, name, state, code, start, end):
+        began, ended = (f"2026-12-25T05:0{minute}:00" if minute else "Unknown" for minute in (start, end))
+        return f"{job_id}|{name}|{state}|{code}|{began}|{began}|{ended}|00:00:00||node"
+
+    neighbour = row("9_0.0", "pack.0", "RUNNING", "0:0", 4, None)
+    own = [row("9_0.1", "pack.1", *step)] if step else []
+    return parse_rows("\n".join([*(row("9_0", "pack", *attempt) for attempt in attempts), neighbour, *own]))
+
+
+RUNNING = [("RUNNING", "0:0", 4, None)]
+REQUEUED = [("REQUEUED", "0:0", 4, 6), ("PENDING", "0:0", 6, None)]
+
+
+@pytest.mark.parametrize(
+    ("attempts", "step", "state", "detail"),
+    [
+        (RUNNING, None, "RUNNING", None),
+        (RUNNING, ("COMPLETED", "0:0", 4, 5), "COMPLETED", None),
+        (RUNNING, ("OUT_OF_MEMORY", "0:0", 4, 5), "OUT_OF_MEMORY", None),
+        (RUNNING, ("CANCELLED", "0:11", 4, 5), "FAILED", "killed by signal 11"),
+        (RUNNING, ("FAILED", "75:0", 4, 5), "RUNNING", None),
+        (REQUEUED, ("CANCELLED", "0:0", 4, 6), "PENDING", None),
+        (REQUEUED, ("CANCELLED", "0:9", 4, 5), "FAILED", "killed by signal 9"),
+        ([("FAILED", "1:0", 4, 6)], ("COMPLETED", "0:0", 4, 6), "COMPLETED", None),
+        ([("COMPLETED", "0:0", 4, 6)], ("FAILED", "1:0", 4, 5), "FAILED", "exit code 1"),
+        ([("TIMEOUT", "0:0", 4, 6)], ("FAILED", "75:0", 4, 5), "TIMEOUT", None),
+        ([("FAILED", "1:0", 4, 6)], None, "FAILED", "its job ended before it started: see 9_0.log beside its log"),
+    ],
+)
+def test_a_point_shares_its_jobs_state_until_its_own_step_ends_by_itself(attempts, step, state, detail):
+    job = Job(job_id="9_0", name="pack", cluster="slurm", submitted=SUBMITTED, point=1)
+    verdict = verdict_on(job, packed_rows(attempts, step), LATER)
+    assert (verdict.state, verdict.detail) == (state, detail)

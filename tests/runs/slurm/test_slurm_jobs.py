@@ -4,15 +4,13 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from hardpan.config.files import checkout_root
 from hardpan.policies.checkpoints import read_checkpoint
-from hardpan.runs.folder import Run, list_runs
-from hardpan.runs.scalars import ITERATION, read_rows
+from hardpan.runs.folder import list_runs
 from tests.builders.cli import Cli
 from tests.builders.cluster import (
     ENDLESS,
@@ -20,9 +18,11 @@ from tests.builders.cluster import (
     TINY,
     copy_of_checkout,
     ended,
+    folder_of,
+    iterations_of,
     local_slurm_conf,
     slurm,
-    wait_until,
+    wait_for_training,
 )
 
 pytestmark = pytest.mark.slurm
@@ -54,7 +54,7 @@ def jobs(tmp_path_factory):
         limited = cli.json(*ONE_CPU, *TINY, *ENDLESS, "cluster.time=1m", "cluster.max_requeues=0")["runs"][0]
         stopped = cli.json(*ONE_CPU, *TINY, *ENDLESS)["runs"][0]
         cancelling = background.submit(warn_pre_empt_and_cancel, cli, stopped)
-        train_mode = checkout / "src/app/modes/train.py"
+        train_mode = checkout / "src/hardpan/learning/train.py"
         try:
             slurm("scontrol", "update", "PartitionName=debug", "State=DOWN")
             append(train_mode, "\nprint('code as it was submitted')\n")
@@ -76,27 +76,12 @@ def jobs(tmp_path_factory):
                 subprocess.run(["scancel", "--quiet", job.job_id])
 
 
-def folder_of(row):
-    return Run(Path(row["run_dir"]))
-
-
 def log_of(jobs, row):
     return (jobs.cli.output_root / folder_of(row).info().job.log).read_text()
 
 
 def state_of(jobs, row):
     return jobs.cli.json("mode=status", f"runs=[{row['run_id']}]")["runs"][0]["state"]
-
-
-def iterations_of(run):
-    return [row[ITERATION] for row in read_rows(run.metrics_path)] if run.metrics_path.exists() else []
-
-
-def wait_for_training(run, attempt):
-    wait_until(lambda: len(run.info().attempts) >= attempt or not run.info().live, f"attempt {attempt} starts")
-    assert run.info().state == "RUNNING", run.info().cause
-    saved = max(run.checkpoints(), default=0)
-    wait_until(lambda: max(iterations_of(run), default=0) > saved, "it trains on")
 
 
 def warn_pre_empt_and_cancel(cli, row):

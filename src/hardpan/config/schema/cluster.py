@@ -8,7 +8,6 @@ from pydantic import AfterValidator, Field
 
 from hardpan.config.schema.base import Positive, Section
 from hardpan.config.schema.units import GIGABYTE
-from hardpan.errors import nearest_choice
 
 _WITH_UNITS = re.compile(
     r"(?:(?P<d>\d+(?:\.\d+)?)d)?(?:(?P<h>\d+(?:\.\d+)?)h)?(?:(?P<m>\d+(?:\.\d+)?)m(?:in)?)?(?:(?P<s>\d+)s)?"
@@ -53,6 +52,7 @@ class ClusterConfig(Section):
     memory_per_cpu_gb: Annotated[Positive, Field(le=1024), GIGABYTE(0.05, 200)] | None
     constraint: Annotated[str, Field(pattern=r"^[\w.&|,+*\[\]-]+$")] | None
     qos: SlurmName | None
+    runs_per_node: Annotated[int, Field(ge=1, le=64)] = 1
     max_parallel: Annotated[int, Field(ge=1)]
     max_requeues: Annotated[int, Field(ge=0, le=100)]
     warning_seconds: Annotated[int, Field(ge=1, le=3600)]
@@ -61,6 +61,7 @@ class ClusterConfig(Section):
     smoke_gate: bool
 
     cpus_per_gpu: Annotated[int, Field(ge=1)] | None
+    whole_node_gpus: Annotated[int, Field(ge=1)] | None = None
     gpu_types: tuple[SlurmName, ...]
     partitions: dict[SlurmName, Partition]
 
@@ -71,18 +72,17 @@ class ClusterConfig(Section):
     def minutes(self, smoke: bool) -> int:
         return min(minutes_of(self.time), minutes_of(self.smoke_time)) if smoke else minutes_of(self.time)
 
+    def per_job(self, points: int) -> int:
+        """How many points of an array share a job, and so a node."""
+        room = self.whole_node_gpus // self.gpus if self.whole_node_gpus and self.gpus else points
+        return max(1, min(self.runs_per_node, points, room))
+
     def check_grantable(self, smoke: bool) -> None:
-        """Raise ValueError for a request that the preset says its site cannot grant."""
-        if self.gpu_type and self.gpu_types and self.gpu_type not in self.gpu_types:
-            advice = nearest_choice(self.gpu_type, self.gpu_types)
-            raise ValueError(f"cluster.gpu_type={self.gpu_type} is not one of this site's. {advice}")
+        """Raise ValueError for a request that the preset says its site cannot grant. Names are for Slurm to judge."""
         if self.cpus_per_gpu and self.gpus and self.cpu_count > self.cpus_per_gpu * self.gpus:
             raise ValueError(f"cluster.cpus={self.cpus} is more than the {self.cpus_per_gpu} that come with each GPU")
-        if not self.partitions or self.partition is None:
+        if self.partition is None or self.partition not in self.partitions:
             return
-        if self.partition not in self.partitions:
-            advice = nearest_choice(self.partition, self.partitions)
-            raise ValueError(f"cluster.partition={self.partition} is not one of this site's. {advice}")
         limits = self.partitions[self.partition]
         fitting = [
             name

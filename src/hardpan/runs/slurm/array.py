@@ -30,8 +30,8 @@ from hardpan.storage.atomic import write_text
 from hardpan.storage.redaction import on_every_text, without_secrets
 
 _NO_WANDB = (
-    "These runs will go without W&B{where}: their curves stay in metrics.jsonl. "
-    "Run `wandb login`{where}, and keep logger=auto or logger=wandb."
+    "These runs will go without W&B online{where}: their curves stay in their folders. "
+    "Run `wandb login`{where} and `wandb online`, and keep logger=auto or logger=wandb."
 )
 
 
@@ -152,6 +152,7 @@ class Array:
             host=self.site.host,
             config_name=self._cfg.config_name,
             config_dirs=tuple(copies),
+            per_job=self._cfg.cluster.per_job(len(points)),
             points=tuple(points),
         )
         write_submission(self._folder, submission)

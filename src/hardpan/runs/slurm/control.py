@@ -1,5 +1,6 @@
 """Jobs after their submission: cancelling them, choosing those to start again, and fetching their work."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -7,18 +8,21 @@ from typing import Any
 from hardpan.config import Config
 from hardpan.errors import HardpanError, ModeFailed
 from hardpan.output import say
-from hardpan.runs.folder import Run
-from hardpan.runs.info import LIVE_STATES, Job
+from hardpan.runs.folder import Run, state_change
+from hardpan.runs.info import LIVE_STATES, Job, RunInfo
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.options import CancelOptions, ResubmitOptions, SyncOptions
 from hardpan.runs.references import split_pin
 from hardpan.runs.slurm import remote
 from hardpan.runs.slurm.array import Request
+from hardpan.runs.slurm.sacct import step_name
 from hardpan.runs.slurm.site import Site, site_for_host
 from hardpan.runs.slurm.submissions import SubmittedPoint, point_of, select_jobs
 from hardpan.runs.status import reconcile
+from hardpan.runs.wandb_access import upload_command
+from hardpan.storage.atomic import write_text
 
-_RUN_FILES = ("config.yaml", "metrics.jsonl", "tensorboard/***")
+_RUN_FILES = ("config.yaml", "metrics.jsonl", "tensorboard/***", "wandb/mirror.log", "wandb/offline-run-*/***")
 
 
 def run_cancel(cfg: Config, options: CancelOptions) -> dict[str, Any]:
@@ -31,9 +35,10 @@ def run_cancel(cfg: Config, options: CancelOptions) -> dict[str, Any]:
     jobs += [(None, point.job, state) for point, state in chosen.other_states()]
     live = [job for _, job, state in jobs if job and state in LIVE_STATES]
     if not cfg.dry_run:
-        _scancel(live)
+        _scancel([job for job in live if job.point is None])
+        _withdraw([job for job in live if job.point is not None], cfg.output_root)
         stopped = [run for run in chosen.runs if run.id in found.infos and found.infos[run.id].job in live]
-        Ledger(cfg.ledger_dir).publish([run.set_state("CANCELLED", "mode=cancel") for run in stopped])
+        Ledger(cfg.ledger_dir).publish([run.edit(_cancelled) for run in stopped])
 
     rows, problems = [], found.problems
     for run_id, job, state in jobs:
@@ -54,13 +59,42 @@ def run_cancel(cfg: Config, options: CancelOptions) -> dict[str, Any]:
     return {"runs": rows}
 
 
+def _cancelled(info: RunInfo) -> dict[str, Any]:
+    job = info.job and info.job.model_copy(update={"withdrawn": info.job.point is not None})
+    return state_change("CANCELLED", "mode=cancel") | {"job": job}
+
+
 def _scancel(jobs: list[Job]) -> None:
     """Slurm reuses ids, so only a job that also has the expected name is cancelled."""
     for host, name in {(job.host, job.name) for job in jobs}:
-        ids = [job.job_id for job in jobs if (job.host, job.name) == (host, name)]
-        done = remote.shell_on(host)(["scancel", f"--name={name}", *ids])
-        if done.returncode:
-            raise HardpanError(f"scancel failed: {remote.last_line(done.stderr)}")
+        _ask(host, "scancel", f"--name={name}", *{job.job_id for job in jobs if (job.host, job.name) == (host, name)})
+
+
+def _withdraw(jobs: list[Job], output_root: Path) -> None:
+    """Take points out of the jobs that they share. A job is cancelled only with its last point."""
+    points = [point for job in jobs if (point := point_of(job, output_root))]
+    if len(points) < len(jobs):
+        raise HardpanError(f"The submission's folder is gone from {output_root}. Cancel the whole job with scancel.")
+    for host in {job.host for job in jobs}:
+        hosted = [point for point in points if point.submission.host == host]
+        for point in hosted:
+            write_text(point.cancel_mark, "")
+        if host:
+            marks = [str(point.cancel_mark.relative_to(output_root.absolute())) for point in hosted]
+            remote.push(site_for_host(host), output_root, marks)
+        emptied = [point.job for point in hosted if all(other.job.withdrawn for other in point.pack())]
+        _scancel(emptied)
+        names = {step_name(point.job) for point in hosted if point.job not in emptied}
+        listed = _ask(host, "squeue", "--steps", "--me", "--noheader", "--format=%i %j") if names else ""
+        if steps := [step for step, name in re.findall(r"(\S+) (.+)", listed) if name in names]:
+            _ask(host, "scancel", "--signal=TERM", *steps)
+
+
+def _ask(host: str | None, *command: str) -> str:
+    done = remote.shell_on(host)(command)
+    if done.returncode:
+        raise HardpanError(f"{command[0]} failed: {remote.last_line(done.stderr)}")
+    return done.stdout
 
 
 def to_resubmit(cfg: Config, options: ResubmitOptions) -> list[Request]:
@@ -111,7 +145,7 @@ def run_sync(cfg: Config, options: SyncOptions) -> dict[str, Any]:
         remote.refresh([run for run in runs if run.id in found.unconfirmed], cfg.output_root, cfg.ledger_dir)
         patterns = [f"runs/{run.id}/{name}" for run in runs for name in _RUN_FILES]
         patterns += _checkpoint_patterns(site, runs, options.checkpoints, pins)
-        patterns += [str(point.job.log) for point in points]
+        patterns += [log for point in points for log in remote.logs_of(point.job)]
         patterns += [str(point.document_path.relative_to(cfg.output_root.absolute())) for point in points]
         remote.fetch(site, cfg.output_root, patterns)
         if folders := sorted({folder for point in points for folder in _result_folders(point, site)}):
@@ -124,6 +158,8 @@ def run_sync(cfg: Config, options: SyncOptions) -> dict[str, Any]:
     for run in chosen.runs:
         saved = ", ".join(map(str, run.checkpoints())) or "none"
         say(f"{run.id}: " + (f"fetched; checkpoints here: {saved}" if run.id in fetched else "is not a remote run"))
+        if upload := upload_command(run.path):
+            say(f"  W&B recorded it offline. Upload it with: {upload}")
     for batch in batches:
         say(f"Results: {batch}")
     rows = [

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from hardpan.errors import HardpanError
 from hardpan.runs.folder import CHECKPOINT_NAME, Run
+from hardpan.runs.info import Job
 from hardpan.runs.slurm.site import Site, site_for_host
 
 OUTPUTS, LEDGER = "outputs", "ledger"
@@ -69,13 +70,18 @@ def refresh(runs: Sequence[Run], output_root: Path, ledger_dir: Path) -> None:
         site, infos = site_for_host(host), [run.info() for run in hosted]
         with tempfile.TemporaryDirectory() as folder:
             fetch(site, Path(folder), [f"runs/{run.id}/run.json" for run in hosted])
-            logs = [info.job.log for info in infos if info.job and info.job.log]
+            logs = [log for info in infos if info.job for log in logs_of(info.job)]
             fetch(site, output_root, [*logs, *(f"runs/{run.id}/metrics.jsonl" for run in hosted)])
             for run in hosted:
                 if (fetched := Path(folder, "runs", run.id, "run.json")).is_file():
                     run.adopt(fetched)
         if not all(info.smoke for info in infos):
             fetch_ledger_records(site, ledger_dir)
+
+
+def logs_of(job: Job) -> list[str]:
+    """A point that shares a job has a log of its own, beside that of the job's set-up."""
+    return [job.log, str(PurePosixPath(job.log).with_name(f"{job.job_id}.log"))] if job.log else []
 
 
 def fetch_ledger_records(site: Site, ledger_dir: Path) -> None:

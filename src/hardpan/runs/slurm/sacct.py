@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -15,12 +15,17 @@ from hardpan.runs.slurm.remote import Shell, Unreachable, last_line, shell_on
 COMMAND = (
     # Times in UTC and in one form, whatever the user's profile sets; and long ranges of tasks in full.
     *("env", "TZ=UTC", "SLURM_TIME_FORMAT=standard", "SLURM_BITSTR_LEN=0"),
-    # One row per attempt of each job or task, without its steps.
-    *("sacct", "-X", "-D", "-n", "-P"),
+    # One row per attempt of each job, task or step.
+    *("sacct", "-D", "-n", "-P"),
     "--format=JobID,JobName,State,ExitCode,Submit,Start,End,Elapsed,Timelimit,NodeList",
 )
 
-_JOB_ID = re.compile(r"(?P<number>[0-9]{1,12})(?:_(?P<task>[0-9]{1,12})|_\[(?P<tasks>[^\]]*)\]?)?")
+INTERRUPTED = os.EX_TEMPFAIL  # the exit code of a point that has saved, and is not done
+
+_JOB_ID = re.compile(
+    r"(?P<number>[0-9]{1,12})(?:_(?P<task>[0-9]{1,12})|_\[(?P<tasks>[^\]]*)\]?)?(?:\.(?P<step>[0-9]{1,12}))?"
+)
+_OWN_ENDINGS = ("COMPLETED", "FAILED", "OUT_OF_MEMORY")  # where Slurm did not cut the work short
 _TASKS = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12})(?::([1-9][0-9]{0,11}))?)?")
 _JOBS_PER_CALL = 1000
 _CLOCK_SLACK = timedelta(days=1)  # between our clock and the cluster's; ids take far longer to come round again
@@ -34,6 +39,7 @@ class Row:
     task: int | None
     tasks: tuple[range, ...]  # of a row for many tasks that have not started
     cut_short: bool  # there are more of those than sacct printed
+    step: str | None
     name: str
     state: str
     exit_code: str
@@ -50,17 +56,11 @@ class Verdict:
 
 def ask_sacct(jobs: Sequence[Job], shell: Shell) -> list[Verdict | None]:
     """A verdict for each job, or None where Slurm knows nothing of it. Raises if Slurm does not answer."""
-    numbers = sorted({match["number"] for job in jobs if (match := _JOB_ID.fullmatch(job.job_id))})
     by_job: dict[str, list[Row]] = defaultdict(list)
     by_task: dict[str, list[Row]] = defaultdict(list)
-    for start in range(0, len(numbers), _JOBS_PER_CALL):
-        answer = shell([*COMMAND, "-j", ",".join(numbers[start : start + _JOBS_PER_CALL])])
-        # Some versions exit with 0 when they have lost the database.
-        if answer.returncode or ("sacct: error" in answer.stderr and not answer.stdout.strip()):
-            raise HardpanError(last_line(answer.stderr) or f"sacct exited with {answer.returncode}")
-        for row in parse_rows(answer.stdout):
-            by_job[row.number].append(row)
-            by_task[row.number if row.task is None else f"{row.number}_{row.task}"].append(row)
+    for row in _rows(jobs, shell):
+        by_job[row.number].append(row)
+        by_task[row.number if row.task is None else f"{row.number}_{row.task}"].append(row)
 
     def verdict(job: Job) -> Verdict | None:
         # Its own rows and the waiting ranges nearly always settle it, and an array may have thousands of others.
@@ -68,6 +68,17 @@ def ask_sacct(jobs: Sequence[Job], shell: Shell) -> list[Verdict | None]:
         return verdict_on(job, by_task[job.job_id] + by_task[number], now()) or verdict_on(job, by_job[number], now())
 
     return [verdict(job) for job in jobs]
+
+
+def _rows(jobs: Sequence[Job], shell: Shell) -> Iterator[Row]:
+    numbers = sorted({match["number"] for job in jobs if (match := _JOB_ID.fullmatch(job.job_id))})
+    without_steps = ["-X"] if all(job.point is None for job in jobs) else []
+    for start in range(0, len(numbers), _JOBS_PER_CALL):
+        answer = shell([*COMMAND, *without_steps, "-j", ",".join(numbers[start : start + _JOBS_PER_CALL])])
+        # Some versions exit with 0 when they have lost the database.
+        if answer.returncode or ("sacct: error" in answer.stderr and not answer.stdout.strip()):
+            raise HardpanError(last_line(answer.stderr) or f"sacct exited with {answer.returncode}")
+        yield from parse_rows(answer.stdout)
 
 
 def parse_rows(text: str) -> list[Row]:
@@ -88,6 +99,7 @@ def parse_rows(text: str) -> list[Row]:
                     task=int(job_id["task"]) if job_id["task"] else None,
                     tasks=tuple(range(int(s[1]), int(s[2] or s[1]) + 1, int(s[3] or 1)) for s in spans if s),
                     cut_short=not all(spans),
+                    step=job_id["step"],
                     name="|".join(fields[1:-8]),
                     state=word[0],
                     exit_code=exit_code,
@@ -98,7 +110,33 @@ def parse_rows(text: str) -> list[Row]:
     return rows
 
 
-def verdict_on(job: Job, rows: Iterable[Row], moment: datetime) -> Verdict | None:
+def verdict_on(job: Job, rows: Sequence[Row], moment: datetime) -> Verdict | None:
+    """A point that shares its job also shares its state, until its own step has ended by itself."""
+    whole = _verdict_on_job(job, [row for row in rows if row.step is None], moment)
+    if whole is None or job.point is None:
+        return whole
+    if job.withdrawn:
+        return Verdict("CANCELLED", "mode=cancel", whole.final)
+    steps = [row for row in rows if row.step and row.name == step_name(job)]
+    if not steps and whole.state in _OWN_ENDINGS:
+        return Verdict("FAILED", f"its job ended before it started: see {job.job_id}.log beside its log", whole.final)
+    step = max(steps, key=lambda row: row.submit, default=None)
+    if step is None or step.end is None or step.exit_code in (f"{INTERRUPTED}:0", "0:15"):
+        return whole
+    if step.state in _OWN_ENDINGS:
+        return Verdict(step.state, _exit_detail(step.exit_code), whole.final)
+    # sacct says CANCELLED of every step that a signal killed: one that crashed, and one whose job Slurm ended.
+    attempts = [row for row in rows if (row.name, row.task) == (job.name, step.task) and row.state not in _OWN_ENDINGS]
+    if any(row.end and step.submit <= row.end <= step.end for row in attempts):
+        return whole
+    return Verdict("FAILED", _exit_detail(step.exit_code), whole.final)
+
+
+def step_name(job: Job) -> str:
+    return f"{job.name}.{job.point}"
+
+
+def _verdict_on_job(job: Job, rows: Sequence[Row], moment: datetime) -> Verdict | None:
     number, _, index = job.job_id.partition("_")
     task = int(index) if index.isdecimal() else None
     family = [row for row in rows if (row.number, row.name) == (number, job.name)]
@@ -147,7 +185,6 @@ def _time(text: str) -> datetime | None:
 class Fate(NamedTuple):
     state: str
     cause: str
-    asks_for_requeue: bool = False
 
 
 def restarts() -> int:
@@ -155,7 +192,7 @@ def restarts() -> int:
 
 
 def fate_of(job_id: str, signal_name: str, max_requeues: int) -> Fate:
-    """Cancelling and pre-empting send the same signal, and a requeue would revive a cancelled job. So ask Slurm."""
+    """What the batch script and Slurm will make of it. Cancelling and pre-empting send the same signal."""
     job = _describe(job_id)
     preempted = job.get("PreemptTime", "None") not in ("None", "Unknown")
     cause = "pre-empted" if preempted else "time limit"
@@ -163,17 +200,11 @@ def fate_of(job_id: str, signal_name: str, max_requeues: int) -> Fate:
         return Fate("REQUEUED", "requeued by Slurm")
     if job.get("JobState") == "RUNNING" or (not job and signal_name == "SIGUSR2"):
         if restarts() < max_requeues:
-            return Fate("REQUEUED", cause, asks_for_requeue=True)
+            return Fate("REQUEUED", cause)
         cause += f", and all {max_requeues} requeues are used"
     elif not preempted and job.get("Reason") != "TimeLimit":
         return Fate("CANCELLED", "scancel")
     return Fate("PREEMPTED" if preempted else "TIMEOUT", cause)
-
-
-def requeue(job_id: str) -> None:
-    done = shell_on(None)(["scontrol", "requeue", job_id])
-    if done.returncode:
-        raise Unreachable(f"Slurm did not requeue job {job_id}: {last_line(done.stderr)}")
 
 
 def _describe(job_id: str) -> dict[str, str]:

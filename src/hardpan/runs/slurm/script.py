@@ -1,4 +1,4 @@
-"""The batch script of an array. submitit writes it; the jobs read plain JSON, and no pickles."""
+"""The batch script of an array. All that we know of submitit is here: it writes the script's head."""
 
 import math
 import shlex
@@ -6,61 +6,112 @@ import sys
 from pathlib import Path, PurePath
 from typing import Any
 
-from submitit import SlurmExecutor
+# Its public executors would run pickles, and need Slurm on this machine.
+from submitit.slurm.slurm import _make_sbatch_string
 
 from hardpan.config import Config
 from hardpan.config.own_modules import ALLOW_VARIABLE, allowed_modules
+from hardpan.runs.slurm.sacct import INTERRUPTED
 from hardpan.runs.slurm.site import Site
+from hardpan.runs.wandb_access import chosen_mode
 
-# Relative to the submission's folder, so that none of the user's paths stands in an #SBATCH line.
-LOG_PATTERN = "logs/%A_%a.log"
+# [s] Slurm checks time limits twice a minute, and may send its warning up to a minute early.
+_SLURM_SLACK = 120
 
+# Each point is a job step, which Slurm gives its own CPUs and GPU, and its warning of the time limit.
+# The script asks for the requeue, since that ends every step, and since a step's container may lack `scontrol`.
+_STEPS = """\
+set +e
+trap '' TERM  # the steps are still saving
+folder={folder}
+job=${{SLURM_ARRAY_JOB_ID}}_$SLURM_ARRAY_TASK_ID first=$((SLURM_ARRAY_TASK_ID * {per_job}))
 
-class _ScriptWriter(SlurmExecutor):
-    @classmethod
-    def affinity(cls) -> int:
-        """Slurm may be on another host, so its absence here is no error."""
-        return 1
+run_point() {{
+  local mark=$folder/logs/$1 code
+  [[ -e $mark.ended || -e $mark.cancelled ]] && return
+  srun {options} \\
+    {python} "$folder" "$1" {log}
+  code=$?
+  if [[ ! -e $mark.cancelled ]] && ((code == {interrupted} || code == 128 + 15)); then
+    echo interrupted
+  else
+    # It stays ended through a requeue, unless Slurm killed it with the job.
+    (({per_job} > 1)) && {{ ((code == 0)) || is_running; }} && touch "$mark.ended"
+    echo $code
+  fi
+}}
+is_running() {{ [[ $(scontrol show job "$job") == *JobState=RUNNING* ]]; }}
 
-    def array_script(self, command: str, points: int) -> str:
-        self.parameters["map_count"] = points
-        return self._make_submission_file_text(command, uid="")
+status=0 patience=
+{{
+  # Once a point has saved, a slow neighbour must not use up the time that is left to ask for the requeue.
+  while read -r ${{patience:+-t $patience}} ending; do
+    case $ending in interrupted) status={interrupted} patience={patience} ;; [1-9]*) status=$ending ;; esac
+  done
+  # A requeue would revive a job that was cancelled meanwhile.
+  [[ $patience ]] && ((${{SLURM_RESTART_COUNT:-0}} < {max_requeues})) && is_running && scontrol requeue "$job"
+  cat >/dev/null
+}} < <(for ((point = first; point < first + {per_job} && point < {points}; point++)); do run_point $point & done; wait)
+
+trap - TERM
+[[ $patience ]] && is_running && sleep {until_the_limit}  # so that sacct says TIMEOUT, and not FAILED
+exit $status"""
 
 
 def batch_script(cfg: Config, site: Site, name: str, folder: PurePath, points: int) -> str:
     """`folder` is the submission's folder as the cluster sees it."""
-    cluster, minutes = cfg.cluster, cfg.cluster.minutes(cfg.smoke)
-    gpus: Any = f"{cluster.gpu_type}:{cluster.gpus}" if cluster.gpu_type else cluster.gpus
-    memory = cluster.memory_per_cpu_gb
-    writer = _ScriptWriter(Path(folder))
-    writer.update_parameters(
+    cluster, minutes, per_job = cfg.cluster, cfg.cluster.minutes(cfg.smoke), cfg.cluster.per_job(points)
+    memory, warning = cluster.memory_per_cpu_gb, min(cluster.warning_seconds, minutes * 30)
+    gpu_type, packed = f"{cluster.gpu_type}:" if cluster.gpu_type else "", per_job > 1
+    gpus: Any = f"{gpu_type}{cluster.gpus * per_job}"
+    # Since Slurm 22.05, srun must be told the CPUs again.
+    options = [f"--cpus-per-task={cluster.cpu_count}"]
+    if packed:
+        options += [f"--job-name={name}.$1", "--exact", "--ntasks=1", "--ntasks-per-node=1"]
+        options += [f"--gpus-per-node={gpu_type}{cluster.gpus}"] if cluster.gpus else []
+        # Memory that was granted by the node would all go to the first step, and the others would wait for it.
+        options += [f"${{SLURM_MEM_PER_NODE:+--mem=$((SLURM_MEM_PER_NODE / {per_job}))}}"]
+    steps = _STEPS.format(
+        folder=shlex.quote(str(folder)),
+        options=" ".join([*options, *map(shlex.quote, site.srun_options)]),
+        python=_job_command(site),
+        log='>>"$folder/logs/$job.$1.log" 2>&1' if packed else ">&2",
+        per_job=per_job,
+        points=points,
+        interrupted=INTERRUPTED,
+        patience=math.ceil(warning / per_job),
+        max_requeues=cluster.max_requeues,
+        until_the_limit=warning + _SLURM_SLACK,
+    )
+    script = _make_sbatch_string(
+        command=steps,
+        folder=Path(folder),
         job_name=name,
         account=site.account,
         partition=cluster.partition,
         qos=cluster.qos,
         constraint=cluster.constraint,
         time=minutes,
-        ntasks_per_node=1,
+        ntasks_per_node=per_job,
         cpus_per_task=cluster.cpu_count,
         gpus_per_node=gpus if cluster.gpus else None,
         mem_per_cpu=f"{math.ceil(memory * 1024)}M" if memory else None,
-        signal_delay_s=min(cluster.warning_seconds, minutes * 30),
+        map_count=math.ceil(points / per_job),
         array_parallelism=cluster.max_parallel,
-        wckey=None,
+        wckey=None,  # type: ignore[arg-type]
         stderr_to_stdout=True,
-        additional_parameters={"output": LOG_PATTERN, "requeue": True},
-        setup=_environment(site, folder),
+        # The log is relative to the submission's folder, so that none of the user's paths stands in an #SBATCH line.
+        additional_parameters={"output": "logs/%A_%a.log", "requeue": True, "signal": f"USR2@{warning}"},
+        setup=[*(f"#SBATCH {shlex.quote(option)}" for option in site.sbatch_options), *_environment(site, folder)],
         use_srun=False,
     )
-    # Slurm's warning reaches job steps only, hence srun. Since Slurm 22.05 it must be told the CPUs again.
-    script = writer.array_script(f"exec srun --cpus-per-task={cluster.cpu_count} {_job_command(site, folder)}", points)
     # A command sent over ssh lacks the login environment, in which `module` is defined.
     return script.replace("#!/bin/bash", "#!/bin/bash -l", 1) if site.host else script
 
 
 def probe_script(site: Site, folder: PurePath) -> str:
     """Starts Python as a job would, on the login node, and prints whether W&B can be used there."""
-    return "\n".join([*_environment(site, folder), f"{_job_command(site, folder)} --probe", ""])
+    return "\n".join([*_environment(site, folder), f"{_job_command(site)} {shlex.quote(str(folder))} --probe\n"])
 
 
 def _environment(site: Site, folder: PurePath) -> list[str]:
@@ -68,17 +119,20 @@ def _environment(site: Site, folder: PurePath) -> list[str]:
     start = folder if site.host else Path.cwd()
     # A job may import what its submitter may, also on a host with another home folder.
     allowed = ",".join(sorted(allowed_modules()))
+    # `wandb offline` holds for one working directory, and a job may have another.
+    wandb_mode = chosen_mode()
     return [
         "set -e",
         *site.setup,
         f"cd {shlex.quote(str(start))}",
         f'export PYTHONPATH={shlex.quote(str(folder / "code" / "src"))}"${{PYTHONPATH:+:$PYTHONPATH}}"',
         *([f"export {ALLOW_VARIABLE}={shlex.quote(allowed)}"] if allowed else []),
+        *([f"export WANDB_MODE={wandb_mode}"] if wandb_mode != "online" else []),
     ]
 
 
-def _job_command(site: Site, folder: PurePath) -> str:
+def _job_command(site: Site) -> str:
     python = site.python or ("python3" if site.host else sys.executable)
     word = '"$HOME"' + shlex.quote(python[1:]) if python.startswith("~/") else shlex.quote(python)
     # -P keeps the working directory, where the code may have been edited since, off the import path.
-    return f"{word} -P -u -m hardpan.cli.job_entry {shlex.quote(str(folder))}"
+    return f"{word} -P -u -m hardpan.cli.job_entry"

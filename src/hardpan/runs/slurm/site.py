@@ -1,10 +1,11 @@
 """The untracked site file: how this user reaches a cluster. None of it enters a run's config or the ledger."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from hardpan.config.files import checkout_root, is_yaml, read_yaml, with_home
 from hardpan.config.keys import Schema, refusal
@@ -14,7 +15,22 @@ from hardpan.errors import HardpanError
 
 SITE_VARIABLE = "HARDPAN_SITE"
 
-Lines = Annotated[tuple[str, ...], BeforeValidator(lambda lines: [lines] if isinstance(lines, str) else lines or [])]
+_ONE_OR_MANY = BeforeValidator(lambda lines: [lines] if isinstance(lines, str) else lines or [])
+
+# Hardpan finds a job, its log and its points by these.
+_OUR_OPTIONS = ("--job-name", "--array", "--output", "--error", "--chdir", "--signal", "--ntasks", "--ntasks-per-node")
+
+
+def _slurm_option(option: str) -> str:
+    # sbatch drops backslashes from its lines, whatever the quotes.
+    if not re.fullmatch(r"--\w[\w-]*(=[^\n\r\\]*)?", option):
+        raise ValueError("write each option as --name or --name=value, on one line and without a backslash")
+    if (name := option.partition("=")[0]) in _OUR_OPTIONS:
+        raise ValueError(f"Hardpan sets {name} itself")
+    return option
+
+
+SlurmOptions = Annotated[tuple[Annotated[str, AfterValidator(_slurm_option)], ...], _ONE_OR_MANY]
 
 
 class Site(Section):
@@ -23,7 +39,9 @@ class Site(Section):
     root: str | None = None
     python: str | None = None
     account: SlurmName | None = None
-    setup: Lines = ()
+    setup: Annotated[tuple[str, ...], _ONE_OR_MANY] = ()
+    sbatch_options: SlurmOptions = ()
+    srun_options: SlurmOptions = ()
 
     @field_validator("root")
     @classmethod

@@ -1,7 +1,7 @@
 """The folder of a submission: `output_root/sweeps/<sweep>/<name>/`, with its points, code, script and logs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,8 @@ class Submission(Stored):
     config_name: str
     config_dirs: tuple[str, ...]  # copies, relative to the submission's folder
     array_id: str | None = None
-    points: tuple[Point, ...]  # by array index
+    per_job: int = 1  # consecutive points that share a task of the array
+    points: tuple[Point, ...]
 
 
 @dataclass(frozen=True)
@@ -60,15 +61,30 @@ class SubmittedPoint:
 
     @property
     def job(self) -> Job:
-        submission, job_id = self.submission, f"{self.submission.array_id}_{self.index}"
+        submission, packed = self.submission, self.submission.per_job > 1
+        job_id = f"{submission.array_id}_{self.index // submission.per_job}"
+        log = f"{job_id}.{self.index}.log" if packed else f"{job_id}.log"
         return Job(
             job_id=job_id,
             name=submission.name,
             cluster=submission.cluster,
             submitted=submission.created,
             host=submission.host,
-            log=f"{relative_folder(submission.sweep, submission.name)}/logs/{job_id}.log",
+            log=f"{relative_folder(submission.sweep, submission.name)}/logs/{log}",
+            point=self.index if packed else None,
+            withdrawn=packed and self.cancel_mark.exists(),
         )
+
+    @property
+    def cancel_mark(self) -> Path:
+        """The batch script does not start a point that has this file."""
+        return self.folder / "logs" / f"{self.index}.cancelled"
+
+    def pack(self) -> list["SubmittedPoint"]:
+        """The points of its job."""
+        size = self.submission.per_job
+        indices = range(len(self.submission.points))[self.index - self.index % size :][:size]
+        return [replace(self, index=index) for index in indices]
 
     @property
     def document_path(self) -> Path:
@@ -112,7 +128,8 @@ def point_of(job: Job, output_root: Path) -> SubmittedPoint | None:
     folder = (output_root.absolute() / job.log).parents[1] if job.log else None
     if folder is None or not (folder / "submission.json").is_file():
         return None
-    return SubmittedPoint(folder, read_submission(folder), int(job.job_id.partition("_")[2]))
+    index = int(job.job_id.partition("_")[2]) if job.point is None else job.point
+    return SubmittedPoint(folder, read_submission(folder), index)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Submitting points: what is checked and said first, and which of them share an array."""
 
+import math
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any
 
 from hardpan.config import Config, fingerprint
 from hardpan.config.schema.cluster import minutes_of
-from hardpan.errors import HardpanError, Stopped
+from hardpan.errors import HardpanError, Stopped, nearest_choice
 from hardpan.output import say, warn
 from hardpan.runs.folder import open_run, runs_folder
 from hardpan.runs.resuming import check_resumable
@@ -44,6 +45,8 @@ def submit(
     arrays = [Array([requests[index] for index in indices], sweep) for indices in alike.values()]
     for warning in dict.fromkeys(warning for request in requests for warning in _warnings(request.cfg)):
         warn(warning)
+    for indices in alike.values():
+        _tell_the_bill(requests[indices[0]].cfg, len(indices))
     documents = [_document(request) for request in requests]
     if requests[0].cfg.dry_run:
         say("\n  ".join([f"Sweep {sweep} would submit:", *(request.command for request in requests)]))
@@ -79,7 +82,29 @@ def _warnings(cfg: Config) -> list[str]:
         )
     if cluster.gpus > 1:
         warnings.append(f"cluster.gpus={cluster.gpus}, but a job uses one GPU. The others will stand idle.")
+    for key, listed in (("gpu_type", cluster.gpu_types), ("partition", cluster.partitions)):
+        if (name := getattr(cluster, key)) and listed and name not in listed:
+            warnings.append(f"The preset does not list cluster.{key}={name}. {nearest_choice(name, listed)}")
     return warnings
+
+
+def _tell_the_bill(cfg: Config, points: int) -> None:
+    if not (node_gpus := cfg.cluster.whole_node_gpus):
+        return
+    cluster, per_job = cfg.cluster, cfg.cluster.per_job(points)
+    nodes = math.ceil(points / per_job)
+    hours = nodes * cluster.minutes(cfg.smoke) / 60
+    idle = nodes * node_gpus - points * min(cluster.gpus, 1)
+    say(
+        f"This site bills whole nodes, and this takes {nodes}, each for up to {per_job} of the points: "
+        f"at most {round(hours, 2):g} node-hours, and as much again for each requeue."
+    )
+    if idle > 0:
+        warn(
+            f"{idle} of the {nodes * node_gpus} GPUs that are billed will stand idle. "
+            f"A sweep fills its nodes with a multiple of {node_gpus} points, one GPU each, and "
+            f"cluster.runs_per_node={node_gpus}."
+        )
 
 
 def _smoke_gate(requests: Sequence[Request], run_here: Callable[[Request], None]) -> None:
