@@ -1,5 +1,6 @@
 """From overrides to a valid Config: choose the groups, set the values, resolve, shrink for a smoke run, validate."""
 
+import contextlib
 import copy
 import re
 from collections.abc import Iterable, Sequence
@@ -20,6 +21,8 @@ from hardpan.config.overrides import Override
 from hardpan.config.own_modules import allow_modules_of
 from hardpan.config.plausibility import implausible_values
 from hardpan.config.root import PROVENANCE, Config, config_from_dict, option_names, schema_of
+from hardpan.config.schema.machine import MachineConfig
+from hardpan.config.sizing import resize
 from hardpan.errors import HardpanError
 from hardpan.output import warn
 
@@ -64,6 +67,8 @@ class Composer:
         typed = list(dict.fromkeys(override.key for override in overrides if not override.is_hydras))
         origin = {"config_dirs": [str(folder) for folder in self.config_dirs], "config_name": self.files.config_name}
         data = _resolved(data) | origin | {"choices": layers.choices, "typed_keys": typed}
+        with contextlib.suppress(ValidationError):  # the whole config's validation words it
+            resize(data, None, MachineConfig.model_validate(data.get("machine")), [*pinned, *layers.files])
         cfg = config_from_dict(data | {"pinned": list(dict.fromkeys(pinned))}, layers.files_without(typed))
         for key in typed if cfg.terrain.bank_share == 1 else ():
             if key.startswith("terrain.") and key not in ("terrain.bank", "terrain.bank_share", "terrain.name"):

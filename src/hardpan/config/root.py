@@ -26,11 +26,12 @@ from hardpan.config.overrides import Override
 from hardpan.config.schema.base import Positive, Section, UserPath
 from hardpan.config.schema.benchmark import ContractConfig, SuiteConfig
 from hardpan.config.schema.cluster import ClusterConfig
-from hardpan.config.schema.machine import MachineConfig
+from hardpan.config.schema.machine import Base, BoundedDrive, Drive, Hydraulics, MachineConfig
 from hardpan.config.schema.sim import SimConfig, SoilConfig, SoilModelConfig, TerrainConfig
-from hardpan.config.schema.task import TaskConfig
+from hardpan.config.schema.task import ObservationTerm, TaskConfig
 from hardpan.config.schema.training import AgentConfig, CurriculumConfig, LoggerConfig
 from hardpan.config.schema.units import MINUTE
+from hardpan.config.sizing import resize
 from hardpan.errors import HardpanError
 
 MAX_ENVS = 262_144
@@ -86,6 +87,11 @@ class Config(Section):
     config_dirs: tuple[str, ...] = ()
     config_name: str = "config"
 
+    @property
+    def joints(self) -> tuple[str, ...]:
+        """The joints that actions drive."""
+        return self.task.joints_of(self.machine)
+
     def pins(self, key: str) -> bool:
         """Whether this key or group is pinned, or a key below it."""
         return any(f"{pinned}.".startswith(f"{key}.") for pinned in self.pinned)
@@ -121,6 +127,17 @@ class Config(Section):
         cfg = cfg.with_pins_of(self, [name for name in (*data, "experiment") if name not in own])
         # A smoke run that is resumed keeps the budget that it is given.
         return cfg.shrunk_for_smoke() if cfg.smoke and not stored.smoke else cfg
+
+    def for_machine(self, machine: MachineConfig) -> "Config":
+        """A copy with another machine, which the keys that follow a machine's size then follow."""
+        data = _changed(self.to_dict(), {"machine": machine})
+        resize(data, self.machine, machine, self.pinned)
+        return config_from_dict(data)
+
+    def preset(self, group: str, option: str) -> Any:
+        """The section that `group=option` gives for this config's machine."""
+        composed = self.compose([f"{group}={option}"])
+        return getattr(composed if group == "machine" else composed.for_machine(self.machine), group)
 
     def shrunk_for_smoke(self) -> "Config":
         """With each size capped as `conf/smoke.yaml` says."""
@@ -219,6 +236,15 @@ def config_from_dict(data: Mapping[str, Any], files: Mapping[str, Path] | None =
 # behaves as Hardpan did without it. For example: (SoilRanges, "moisture", [0, 0]). A line never changes or leaves.
 ADDED_KEYS: list[tuple[type[Section], str, Any]] = [
     (Config, "soil_model", {"name": "basic"}),
+    *((Drive, key, None) for key in ("positive", "negative", "urdf")),
+    (BoundedDrive, "effort_curve", None),
+    (Base, "tracks", None),
+    (Hydraulics, "dead_band", [0, 0]),
+    (Hydraulics, "gain", [1, 1]),
+    (Hydraulics, "independent", False),
+    (Hydraulics, "pump", None),
+    (MachineConfig, "sizes_task", False),
+    (ObservationTerm, "history", 0),
     (AgentConfig, "algorithm", "hardpan"),
     (ClusterConfig, "runs_per_node", 1),
     (ClusterConfig, "whole_node_gpus", None),

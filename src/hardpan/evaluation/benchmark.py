@@ -132,7 +132,8 @@ def plan(
     for place, (name, policy) in enumerate(zip(names, policies, strict=True)):
         own, repeats = settings.get(id(policy), settings[id(lead)]), names[:place].count(name)
         listed = f"{name} ({repeats + 1})" if repeats else name
-        for with_suite in [own.with_defaults({"suite": suite}) for suite in suites] or [own]:
+        sized = [cfg.with_defaults({"suite": suite}).for_machine(own.machine).suite for suite in suites]
+        for with_suite in [own.with_defaults({"suite": suite}) for suite in sized] or [own]:
             cases = chosen_cases(with_suite, getattr(cfg.options, "cases", None))
             scenarios += [build_scenario(with_suite, case, policy, listed, rubric) for case in cases]
     return scenarios

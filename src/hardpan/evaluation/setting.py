@@ -72,14 +72,15 @@ def settled(cfg: Config, trained: Config | None, *, with_rewards: bool = False) 
 
 def _made_for(cfg: Config, trained: Config) -> Config:
     own_machine, own_task = _own_machine(trained), _own_task(trained)
-    brought: dict[str, Any] = {"machine": own_machine or _preset(cfg, "machine", trained.machine.name)}
+    machine = own_machine or _preset(cfg, "machine", trained.machine.name)
+    cfg = cfg.for_machine(cfg.with_pins_of(cfg, ["machine"], under={"machine": machine}).machine)
+    brought: dict[str, Any] = {"soil_model": trained.soil_model}
     brought["task"] = own_task or _preset(cfg, "task", _family(trained.task))
-    brought["soil_model"] = trained.soil_model
     if own_task and trained.pins("suite") and not cfg.pins("suite"):
         brought["suite"] = trained.suite
     brought["task.starts.cache"] = cfg.task.starts.cache
     brought |= {"task.starts.count": min(cfg.task.starts.count, brought["task"].starts.count)} if cfg.smoke else {}
-    cfg = cfg.with_pins_of(cfg, (*_GROUPS, "soil_model"), under=brought)
+    cfg = cfg.with_pins_of(cfg, ("task", "soil_model"), under=brought)
     return _with_geometry(cfg, trained) if own_machine and cfg.task.is_shipped and _is_on(own_machine, cfg) else cfg
 
 
@@ -119,10 +120,11 @@ def policy_settings(cfg: Config, policy: "Policy") -> dict[str, Any]:
     trained = policy.config
     if trained is None:
         return {}
-    if trained.task.turn != cfg.task.turn:
+    if trained.joints != cfg.joints:
         raise HardpanError(
-            f"{policy.name} does not fit the task {cfg.task.name}: it drives {len(trained.task.joints)} joints, and "
-            f"the task has {len(cfg.task.joints)}. It was trained on task={trained.task.name}."
+            f"{policy.name} does not fit the task {cfg.task.name}: it drives {len(trained.joints)} joints, and "
+            f"the task has {len(cfg.joints)}. It was trained on task={trained.task.name} "
+            f"with machine={trained.machine.name}."
         )
     substeps = trained.sim.policy_dt / cfg.sim.substep
     if not math.isclose(substeps, round(substeps), abs_tol=1e-6):
@@ -153,7 +155,8 @@ def _with_geometry(cfg: Config, trained: Config) -> Config:
     """The run's geometry, wherever the task still has the shipped one."""
     if cfg.task.turn != trained.task.turn:
         return cfg
-    present, run, shipped = (one.to_dict() for one in (cfg, trained, cfg.compose([f"task={_family(cfg.task)}"])))
+    present, run = cfg.to_dict(), trained.to_dict()
+    shipped = {"task": cfg.preset("task", _family(cfg.task)).model_dump(mode="json")}
     keys = [key for key in _GEOMETRY if get_key(present, key) == get_key(shipped, key)]
     keys += [eased for key in keys if get_key(run, eased := key.replace(".rules.", ".easiest_rules.")) is not ABSENT]
     return cfg.with_defaults({key: get_key(run, key) for key in keys if not cfg.pins(key)})
@@ -166,7 +169,7 @@ def _family(task: TaskConfig) -> str:
 
 def _preset(cfg: Config, group: str, name: str) -> Any:
     present = getattr(cfg, group)
-    return present if present.name == name else getattr(cfg.compose([f"{group}={name}"]), group)
+    return present if present.name == name else cfg.preset(group, name)
 
 
 def _own_machine(cfg: Config) -> MachineConfig | None:

@@ -42,6 +42,9 @@ class TrainOptions(ModeOptions):
         return self
 
     def check(self, cfg: Config) -> None:
+        from hardpan.task.feasibility import refuse_impossible_task  # numpy is slow to import
+
+        refuse_impossible_task(cfg)
         if cfg.num_envs < cfg.agent.minibatches:
             raise HardpanError(f"num_envs={cfg.num_envs} is fewer than agent.minibatches={cfg.agent.minibatches}.")
         if (samples := cfg.num_envs * cfg.agent.steps_per_env) > MAX_ROLLOUT:

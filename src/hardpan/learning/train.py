@@ -159,8 +159,9 @@ def _closing_benchmark(cfg: Config, run: Run, checkpoint: Path, command: str) ->
         usual = cfg.compose(["mode=benchmark", f"smoke={cfg.smoke}"])
         usual = usual.with_pins_of(cfg, ("contract", "output_root", "ledger_dir"), under=kept)
         suites = {name: cfg.compose([f"suite={name}"]).suite for name in _SCOOP_SUITES}
-        if cfg.pins("suite") or not cfg.task.is_scoop or cfg.suite != suites["default"]:
-            suites = {cfg.suite.name: cfg.suite}
+        own = cfg.for_machine(usual.machine).suite
+        if cfg.pins("suite") or not cfg.task.is_scoop or own != suites["default"]:
+            suites = {own.name: own}
         scenarios = plan(usual, [checkpoint], suites=list(suites.values()))
         cases = tuple(scenario.case["name"] for scenario in scenarios)
         results = list(benchmark(usual, scenarios, batch_for(cfg, run.id), leaderboard=not cfg.smoke).results)

@@ -67,7 +67,7 @@ def require_same_interface(name: str, trained: Config, given: Config) -> None:
 
     def interface(cfg: Config) -> dict[str, Any]:
         return {
-            "joints": cfg.task.joints,
+            "joints": cfg.joints,
             "observations (task.observations.policy)": list(cfg.task.observations.policy.items()),
             "lookout distances (task.lookout)": cfg.task.lookout,
             "control period (sim.decimation)": cfg.sim.policy_dt,
@@ -95,7 +95,7 @@ class TrainedPolicy(Policy):
         self.config = self.checkpoint.config
         self.name = name or f"{self.checkpoint.run_id}@{self.checkpoint.iteration}"
         self._reference, self._sha256 = reference or str(path), file_sha256(path)
-        self.network = ActorNetwork(self._model("actor", len(self.config.task.joints), self.checkpoint.actor))
+        self.network = ActorNetwork(self._model("actor", len(self.config.joints), self.checkpoint.actor))
 
     def critic(self) -> Any:
         """rsl_rl's value model: call it on observations from an env made with this policy's `config`."""

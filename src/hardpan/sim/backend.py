@@ -17,6 +17,7 @@ from hardpan.config.names import JOINTS
 from hardpan.config.schema.sim import SOIL_MODELS
 from hardpan.sim.launch import Call, Launcher, StructArray, shared
 from hardpan.sim.machine.model import JointVector, build_machine
+from hardpan.sim.machine.valves import Circuit, circuit_bounds, has_circuit
 from hardpan.sim.runtime import resolve_device, resolve_threads, start_warp
 from hardpan.sim.state import EnvState, Model, World
 from hardpan.sim.terrain.height_map import OpenCut, map_layout
@@ -41,17 +42,23 @@ class SoilModel(ABC):
         self.model.machine, self.model.layout = build_machine(cfg.machine), map_layout(grid)
         self.model.dt, self.model.rate, self.model.substeps = cfg.sim.substep, 1 / cfg.sim.substep, cfg.sim.decimation
         self.model.turns, self.model.update_heights = int(cfg.task.turn), int(cfg.sim.update_heights)
+        self.model.circuit_bounds = circuit_bounds(cfg.machine, device)
+        self.model.independent_valves = int(cfg.machine.hydraulics.independent)
         self.model.plate_margin = cfg.task.rules.contact_margin
 
         # Enough for the longest delay, and always the previous action.
-        slots = 1 + max(1, math.ceil(cfg.machine.hydraulics.delay[1] / cfg.sim.policy_dt - 1e-6))
-        self.actions = torch.zeros((envs, len(cfg.task.joints)), device=device)
+        longest_delay = max(valve["delay"][1] for valve in cfg.machine.valves())
+        slots = 1 + max(1, math.ceil(longest_delay / cfg.sim.policy_dt - 1e-6))
+        self.actions = torch.zeros((envs, len(cfg.joints)), device=device)
         self.states = StructArray(EnvState, (envs,), device)
         self.heights = torch.zeros((envs, grid.lanes, grid.cells), device=device)
         self._open_cuts = StructArray(OpenCut, (envs, grid.lanes_per_bucket), device)
         self._commands = torch.zeros((envs, slots, len(JOINTS)), device=device)
+        self.circuits = StructArray(Circuit, (envs,), device) if has_circuit(cfg.machine) else None
 
         self.world = World()
+        if self.circuits:
+            self.world.circuits = self.circuits.warp
         self.world.states, self.world.heights = self.states.warp, shared(self.heights)
         self.world.open_cuts, self.world.commands = self._open_cuts.warp, shared(self._commands, JointVector)
 
@@ -72,6 +79,7 @@ class SoilModel(ABC):
             "heights": self.heights,
             "open_cuts": self._open_cuts.words,
             "commands": self._commands,
+            **({"circuits": self.circuits.words} if self.circuits else {}),
         }
 
     def snapshot(self) -> dict[str, Tensor]:

@@ -8,13 +8,14 @@ import warp as wp
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from hardpan.config.arm import CUTTING_RAKE, GRAVITY, arm_postures
 from hardpan.config.names import SOIL_PARAMETERS
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.config.schema.task import Rules
 from hardpan.sim.launch import shared
 from hardpan.sim.machine.dynamics import Dynamics, base_load, dynamics_of, pressure_centre, slip_ratio
-from hardpan.sim.machine.kinematics import Pose, arm_postures, edge_jacobian, joint_load, pose_of
-from hardpan.sim.machine.model import GRAVITY, JointVector, Machine, arm_part, build_machine
+from hardpan.sim.machine.kinematics import Pose, edge_jacobian, joint_load, pose_of
+from hardpan.sim.machine.model import JointVector, Machine, arm_part, build_machine, effort_at
 from hardpan.sim.runtime import compiling, torch_stream
 from hardpan.sim.soil.parameters import Soil
 from hardpan.sim.soil.resistance import surcharge_on_wedge, teeth_pressure, wedge_in
@@ -24,7 +25,6 @@ wp.set_module_options({"enable_backward": False})
 
 _DEEPEST = 2.0  # [m]
 _HALVINGS = 17  # to 0.02 mm
-_RAKE = 0.5  # [rad] near where the force is least
 _STROKE = (0.45, 0.5, 0.55)  # reaches, as shares of the arm at full stretch
 _EXTENSIONS = 6
 
@@ -37,15 +37,16 @@ class Limits:
 
 
 @wp.func
-def _holds(machine: Machine, limits: Limits, pose: Pose, dynamics: Dynamics, force: wp.vec2) -> bool:
+def _holds(machine: Machine, limits: Limits, q: JointVector, pose: Pose, dynamics: Dynamics, force: wp.vec2) -> bool:
     servo = -joint_load(edge_jacobian(pose), force)
     torque = wp.abs(servo + dynamics.gravity)
     if machine.compensate_before_clip == 0:
         torque = wp.max(torque, wp.abs(servo))
     on_edge = wp.vec3(force.x, 0.0, force.y)
     base = base_load(dynamics, pose, on_edge)
-    footing = wp.max(pressure_centre(base) / limits.pressure_centre, slip_ratio(base, on_edge) / limits.slip_ratio)
-    return wp.max(wp.max(wp.cw_div(torque, arm_part(machine.effort))), footing) <= limits.share
+    tipping = pressure_centre(machine, pose, base) / limits.pressure_centre
+    footing = wp.max(tipping, slip_ratio(base, on_edge) / limits.slip_ratio)
+    return wp.max(wp.max(wp.cw_div(torque, arm_part(effort_at(machine, q)))), footing) <= limits.share
 
 
 @wp.kernel
@@ -69,7 +70,7 @@ def _deepest_cuts(
         surcharge = surcharge_on_wedge(machine, soil, fill, depth)
         wedge = wedge_force(wedge_in(soil, depth, machine.width, pose.rake, 0.0, surcharge), False)
         teeth = teeth_pressure(soil, depth) * machine.teeth_area * pose.plate_axis
-        if _holds(machine, limits, pose, dynamics, wp.vec2(wedge.horizontal, -wedge.vertical) - teeth):
+        if _holds(machine, limits, q[i], pose, dynamics, wp.vec2(wedge.horizontal, -wedge.vertical) - teeth):
             held = depth
     depths[i] = held
 
@@ -102,9 +103,8 @@ def sustainable_depth(
     The rake is 0.5 rad, and at each reach the telescope takes its best extension.
     """
     parameters = np.stack(np.broadcast_arrays(*(np.asarray(soil[name], float) for name in SOIL_PARAMETERS)), axis=-1)
-    arm = machine.boom.length + machine.stick.length + machine.joints.J_TELE.range[1] + machine.bucket.length
-    reaches = (machine.boom_pivot[0] + arm) * np.array(_STROKE)
-    postures, possible = arm_postures(machine, reaches, 0.0, _RAKE, _EXTENSIONS)
+    reaches = (machine.boom_pivot[0] + machine.arm_length) * np.array(_STROKE)
+    postures, possible = arm_postures(machine, reaches, 0.0, CUTTING_RAKE, _EXTENSIONS)
 
     soils = torch.as_tensor(parameters).reshape(-1, len(SOIL_PARAMETERS))
     q = torch.nn.functional.pad(torch.as_tensor(postures).flatten(0, 1), (1, 0))

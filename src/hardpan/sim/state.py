@@ -2,9 +2,11 @@
 
 import warp as wp
 
+from hardpan.config.arm import GRAVITY
 from hardpan.sim.machine.dynamics import BaseLoad
 from hardpan.sim.machine.hydraulics import TorqueStages
-from hardpan.sim.machine.model import GRAVITY, JointVector, Machine
+from hardpan.sim.machine.model import JointVector, Machine, with_turn
+from hardpan.sim.machine.valves import Circuit
 from hardpan.sim.soil.parameters import Soil
 from hardpan.sim.terrain.height_map import MapLayout, OpenCut
 
@@ -12,6 +14,8 @@ from hardpan.sim.terrain.height_map import MapLayout, OpenCut
 @wp.struct
 class Model:
     machine: Machine
+    circuit_bounds: wp.array[Circuit]  # the ends of the ranges that episodes draw from
+    independent_valves: int
     layout: MapLayout
     dt: float  # [s] of a substep
     rate: float  # its reciprocal
@@ -76,6 +80,7 @@ class World:
     heights: wp.array3d[float]  # [m] (envs, lanes, cells)
     open_cuts: wp.array2d[OpenCut]  # (envs, tines)
     commands: wp.array2d[JointVector]  # (envs, slots): the latest actions, newest first
+    circuits: wp.array[Circuit]  # empty for a machine whose joints share one delay and lag, and nothing else
 
 
 @wp.func
@@ -84,13 +89,15 @@ def payload_mass(state: EnvState) -> float:
 
 
 @wp.func
-def begin_step(world: World, env: int, state: wp.ref[EnvState], actions: wp.array2d[float]) -> None:
-    """Queue the env's action, which drives the last joints. A NaN survives the clip, for the task to find."""
-    command = JointVector()
-    locked = len(command) - actions.shape[1]
-    for index in range(actions.shape[1]):
-        action = actions[env, index]
-        command[locked + index] = wp.where(wp.abs(action) > 1.0, wp.sign(action), action)
+def begin_step(model: Model, world: World, env: int, state: wp.ref[EnvState], actions: wp.array2d[float]) -> None:
+    """Queue the env's action, which drives the joints that move. A NaN survives the clip, for the task to find."""
+    command, column = JointVector(), int(0)
+    driven = with_turn(float(model.turns), model.machine.moves)
+    for joint in range(len(command)):
+        if driven[joint] != 0.0:
+            action = actions[env, column]
+            command[joint] = wp.where(wp.abs(action) > 1.0, wp.sign(action), action)
+            column += 1
     for slot in range(world.commands.shape[1] - 1, 0, -1):
         world.commands[env, slot] = world.commands[env, slot - 1]
     world.commands[env, 0] = command

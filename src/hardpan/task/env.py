@@ -64,7 +64,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         self, cfg: Config, level: float | None = None, starts: StartStates | None = None, held_out: bool = False
     ) -> None:
         self.cfg, self.num_envs, self._held_out = cfg, cfg.num_envs, held_out
-        self.joints, self.outcomes = cfg.task.joints, cfg.task.outcomes
+        self.joints, self.outcomes = cfg.joints, cfg.task.outcomes
         self.num_actions = len(self.joints)
         self.policy_dt = cfg.sim.policy_dt
         self.time_scale = self.policy_dt / cfg.task.reference_policy_dt
@@ -115,7 +115,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         self.level, self.rules = level, self.cfg.task.rules_at(level)
         self._setting = Setting.of(self.cfg.task, self.cfg.machine, self.policy_dt, level)
         timing = {"max_steps": self.max_episode_length, "policy_dt": self.policy_dt, "time_scale": self.time_scale}
-        for name, value in (self.rules.model_dump() | timing).items():
+        for name, value in (self.rules.model_dump() | timing | {"size": self.cfg.machine.size}).items():
             self._memory.rules[name].fill_(value)
         thresholds = [end.threshold_at(level) or 0.0 for end in self.cfg.task.ends]
         self._memory.termination_thresholds.copy_(torch.tensor(thresholds))

@@ -42,6 +42,10 @@ def explaining_term_errors() -> Iterator[None]:
         ) from error
 
 
+# Of each observation term: its function, its first column, the width of one value, and its history.
+Columns = tuple[tuple[Any, int, int, int], ...]
+
+
 @explaining_term_errors()
 def task_kernel(terms: Terms, planar: bool) -> Any:
     """The kernel for these terms. Their numbers are left out here, since the kernel reads them from arrays."""
@@ -56,8 +60,8 @@ def task_kernel(terms: Terms, planar: bool) -> Any:
     )
 
 
-def _columns(layout: tuple[Observation, ...]) -> tuple[tuple[Any, int, int], ...]:
-    return tuple((term.func, term.offset, term.size) for term in layout)
+def _columns(layout: tuple[Observation, ...]) -> Columns:
+    return tuple((term.func, term.offset, term.size // (1 + term.history), term.history) for term in layout)
 
 
 @wp.func
@@ -66,21 +70,49 @@ def _finite_or_zero(value: float) -> float:
 
 
 @wp.func
+def _write_number(row: wp.array[float], offset: int, value: float) -> None:
+    row[offset] = _finite_or_zero(value)
+
+
+@wp.func
 def _write_vector(row: wp.array[float], offset: int, value: Any) -> None:
     for index in range(len(value)):
         row[offset + index] = _finite_or_zero(value[index])
 
 
-def _observer(columns: tuple[tuple[Any, int, int], ...]) -> Any:
-    funcs, offsets, sizes = zip(*columns, strict=True)
+@wp.func
+def _age(earlier: wp.array[float], row: wp.array[float], offset: int, width: int, history: int) -> None:
+    """Move each value one step into the past. The oldest goes first, since the two rows may be the same."""
+    for column in range(offset + width * history - 1, offset - 1, -1):
+        row[column + width] = earlier[column]
+
+
+@wp.func
+def _repeat(row: wp.array[float], offset: int, width: int, history: int) -> None:
+    for column in range(offset, offset + width * history):
+        row[column + width] = row[column]
+
+
+def _observer(columns: Columns) -> Any:
+    funcs, offsets, widths, histories = zip(*columns, strict=True)
+    writers = [_write_number if width == 1 else _write_vector for width in widths]
+    takes_rules = [len(func.input_types) == 2 for func in funcs]
 
     @wp.func(module="unique")
-    def observe(s: Signals, scales: wp.array[float], row: wp.array[float]) -> None:
+    def observe(
+        s: Signals, rules: Rules, scales: wp.array[float], earlier: wp.array[float], row: wp.array[float]
+    ) -> None:
+        """An episode's first value also fills its history."""
         for i in range(wp.static(len(funcs))):
-            if wp.static(sizes[i] == 1):
-                row[wp.static(offsets[i])] = _finite_or_zero(scales[i] * wp.static(funcs[i])(s))
+            if wp.static(histories[i] > 0):
+                _age(earlier, row, wp.static(offsets[i]), wp.static(widths[i]), wp.static(histories[i]))
+            if wp.static(takes_rules[i]):
+                wp.static(writers[i])(row, wp.static(offsets[i]), scales[i] * wp.static(funcs[i])(s, rules))
             else:
-                _write_vector(row, wp.static(offsets[i]), scales[i] * wp.static(funcs[i])(s))
+                wp.static(writers[i])(row, wp.static(offsets[i]), scales[i] * wp.static(funcs[i])(s))
+            if wp.static(histories[i] > 0):  # noqa: SIM102 - the outer test is made at compile time
+                if s.steps == 0:
+                    _repeat(row, wp.static(offsets[i]), wp.static(widths[i]), wp.static(histories[i]))
 
     return observe
 
@@ -169,8 +201,8 @@ def _close_episode(s: Signals, world: World, task: Task, env: int) -> None:
 @functools.cache
 def _build(
     planar: bool,
-    policy: tuple[tuple[Any, int, int], ...],
-    privileged: tuple[tuple[Any, int, int], ...],
+    policy: Columns,
+    privileged: Columns,
     rewards: tuple[tuple[Any, str, bool, int], ...],
     conditions: tuple[tuple[Any, int, bool], ...],
     staged: bool,
@@ -180,9 +212,10 @@ def _build(
     judge, pay, gate_opens = _judge(terminations), _reward_function(rewards), _gatekeeper(conditions)
 
     @wp.func(module="unique")
-    def observe(s: Signals, task: Task, into: Observations, env: int) -> None:
-        observe_policy(s, task.numbers.policy_scales, into.policy[env])
-        observe_privileged(s, task.numbers.privileged_scales, into.privileged[env])
+    def observe(s: Signals, rules: Rules, task: Task, into: Observations, env: int) -> None:
+        earlier, numbers = task.observations, task.numbers
+        observe_policy(s, rules, numbers.policy_scales, earlier.policy[env], into.policy[env])
+        observe_privileged(s, rules, numbers.privileged_scales, earlier.privileged[env], into.privileged[env])
 
     @wp.kernel(module="unique", module_options=STEP_OPTIONS)
     def step_task(first_env: int, given: Model, world: World, task: Task, resetting: bool) -> None:
@@ -212,7 +245,7 @@ def _build(
             task.done[env] = s.ending != RUNNING
             task.timed_out[env] = s.ending == TIMED_OUT
             if s.ending != RUNNING:
-                observe(s, task, task.final_observations, env)
+                observe(s, rules, task, task.final_observations, env)
                 _close_episode(s, world, task, env)
         if resetting or s.ending != RUNNING:
             s = begin_episode(model, world, task, env)
@@ -220,7 +253,7 @@ def _build(
             pay(s, rules, task, env, True)
             for term in range(task.term_returns.shape[1]):
                 task.term_returns[env, term] = 0.0
-        observe(s, task, task.observations, env)
+        observe(s, rules, task, task.observations, env)
         task.signals[env] = s
 
     return step_task

@@ -6,6 +6,7 @@ A term subtracts a typical value where its signal lies far from zero.
 import warp as wp
 
 from hardpan.sim.machine.model import TURN, arm_part
+from hardpan.task.rules import Rules
 from hardpan.task.signals import Lookout, Signals
 
 _NEAR_TARGET = 0.2  # [m]
@@ -36,9 +37,9 @@ def arm_last_action(s: Signals) -> wp.vec4:
 
 
 @wp.func
-def edge_position(s: Signals) -> wp.vec2:
-    """m outward and up, less (4.5, 0)"""
-    return s.edge - wp.vec2(4.5, 0.0)
+def edge_position(s: Signals, rules: Rules) -> wp.vec2:
+    """m outward and up, less (4.5, 0) × the machine's size"""
+    return s.edge - wp.vec2(4.5 * rules.size, 0.0)
 
 
 @wp.func
@@ -84,9 +85,9 @@ def target_ahead(s: Signals) -> Lookout:
 
 
 @wp.func
-def target_error_near(s: Signals) -> float:
-    """m above the target, clipped to ±0.2"""
-    return wp.clamp(s.target_error, -_NEAR_TARGET, _NEAR_TARGET)
+def target_error_near(s: Signals, rules: Rules) -> float:
+    """m above the target, clipped to ±0.2 × the machine's size"""
+    return wp.clamp(s.target_error, -_NEAR_TARGET * rules.size, _NEAR_TARGET * rules.size)
 
 
 @wp.func

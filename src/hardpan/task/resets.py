@@ -5,7 +5,8 @@ import warp as wp
 from hardpan.sim.machine.dynamics import BaseLoad, base_load, dynamics_of
 from hardpan.sim.machine.hydraulics import torque_stages
 from hardpan.sim.machine.kinematics import pose_of
-from hardpan.sim.machine.model import JointVector, with_turn
+from hardpan.sim.machine.model import JointVector, effort_at, with_turn
+from hardpan.sim.machine.valves import draw_circuit
 from hardpan.sim.soil.parameters import draw_soil
 from hardpan.sim.state import EnvState, Model, StepTotals, World, payload_mass
 from hardpan.sim.terrain.height_map import OpenCut
@@ -25,7 +26,8 @@ def _totals_at_rest(model: Model, state: EnvState) -> StepTotals:
     """As after a step of holding still, so that the first observation shows the arm's weight."""
     pose = pose_of(model.machine, state.q)
     dynamics = dynamics_of(model.machine, pose, state.q, state.qd, payload_mass(state))
-    torque = torque_stages(model.machine, JointVector(), with_turn(0.0, dynamics.gravity))
+    effort = effort_at(model.machine, state.q)
+    torque = torque_stages(model.machine, effort, JointVector(), with_turn(0.0, dynamics.gravity))
     load, substeps = base_load(dynamics, pose, wp.vec3()), float(model.substeps)
     totals = StepTotals()
     totals.torque.preclip = substeps * torque.preclip
@@ -51,6 +53,8 @@ def begin_episode(model: Model, world: World, task: Task, env: int) -> Signals:
     state.soil = draw_soil(task.soils, rng)
     state.totals = _totals_at_rest(model, state)
     world.states[env] = state
+    if world.circuits.shape[0] != 0:
+        world.circuits[env] = draw_circuit(model.circuit_bounds, model.independent_valves, wp.rand_init(wp.randi(rng)))
 
     copy_map(task.starts.surface[start], world.heights[env])
     for tine in range(world.open_cuts.shape[1]):

@@ -26,7 +26,7 @@ def _ready(s: Signals, rules: Rules) -> float:
     """1 once lifting out would succeed: the bucket is full, or it is close and holds enough."""
     full = _ramp(s.fill_ratio, rules.full_fill - 0.1, rules.full_fill + 0.05)
     enough = _ramp(s.fill_ratio, rules.close_fill - 0.1, rules.close_fill + 0.05)
-    return at_least(full, enough * _ramp(s.edge.x, rules.close + 0.3, rules.close - 0.3))
+    return at_least(full, enough * _ramp(s.edge.x, rules.close + 0.3 * rules.size, rules.close - 0.3 * rules.size))
 
 
 @wp.func
@@ -58,7 +58,7 @@ def curl(s: Signals, rules: Rules) -> float:
 
 @wp.func
 def lift(s: Signals, rules: Rules) -> float:
-    return _ramp(s.height, -_LIFT_FROM, rules.high + 0.05)
+    return _ramp(s.height, -_LIFT_FROM * rules.size, rules.high + 0.05 * rules.size)
 
 
 @wp.func
@@ -77,7 +77,7 @@ def tracking(s: Signals, rules: Rules, band: float) -> float:
 
     Shaving a finished surface earns little, and cutting into a full bucket nothing.
     """
-    useful = _ramp(s.depth, 0.0, _THINNEST_CUT) * _ramp(s.fill_ratio, 1.0, 0.95)
+    useful = _ramp(s.depth, 0.0, _THINNEST_CUT * rules.size) * _ramp(s.fill_ratio, 1.0, 0.95)
     return s.cutting_speed * useful * wp.exp(-wp.abs(s.target_error) / band)
 
 

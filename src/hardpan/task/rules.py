@@ -27,6 +27,7 @@ class Rules:
     max_height: float
     strip_half_width: float
 
+    size: float  # of the machine: the factor on lengths that were chosen for generic_14t
     max_steps: int
     policy_dt: float  # [s]
     time_scale: float  # policy_dt over the reference step

@@ -4,7 +4,7 @@ import warp as wp
 
 from hardpan.sim.machine.dynamics import BaseLoad, pressure_centre, slip_ratio
 from hardpan.sim.machine.kinematics import Pose, edge_velocity, pose_of, underside_normal
-from hardpan.sim.machine.model import TURN
+from hardpan.sim.machine.model import TURN, effort_at
 from hardpan.sim.primitives import arctangent, at_least, at_most, on_circle
 from hardpan.sim.state import EnvState, Model, World
 from hardpan.sim.terrain.height_map import cell_at, lane_at, prefetch_ahead, smooth_height, tine_position
@@ -38,11 +38,12 @@ def _sense_machine(s: wp.ref[Signals], model: Model, state: EnvState, pose: Pose
 
 
 @wp.func
-def _sense_step_means(s: wp.ref[Signals], model: Model, state: EnvState) -> None:
+def _sense_step_means(s: wp.ref[Signals], model: Model, state: EnvState, pose: Pose) -> None:
     totals, mean = state.totals, 1.0 / float(model.substeps)
-    s.tau_preclip = mean * wp.cw_div(totals.torque.preclip, model.machine.effort)
-    s.tau_clipped = mean * wp.cw_div(totals.torque.clipped, model.machine.effort)
-    s.tau_applied = mean * wp.cw_div(totals.torque.applied, model.machine.effort)
+    effort = effort_at(model.machine, state.q)
+    s.tau_preclip = mean * wp.cw_div(totals.torque.preclip, effort)
+    s.tau_clipped = mean * wp.cw_div(totals.torque.clipped, effort)
+    s.tau_applied = mean * wp.cw_div(totals.torque.applied, effort)
     s.soil_force = mean * totals.soil_force
     s.soil_power = mean * totals.soil_power
     s.cutting_speed = mean * totals.cutting_speed
@@ -50,7 +51,7 @@ def _sense_step_means(s: wp.ref[Signals], model: Model, state: EnvState) -> None
     s.peak_soil_speed = wp.sqrt(totals.peak_soil_speed_squared)
     s.peak_plate_speed = totals.peak_plate_speed
     load = BaseLoad(mean * totals.base.normal, mean * totals.base.forward, mean * totals.base.leftward)
-    s.pressure_centre = pressure_centre(load)
+    s.pressure_centre = pressure_centre(model.machine, pose, load)
     s.slip_ratio = slip_ratio(load, s.soil_force)
 
 
@@ -121,7 +122,7 @@ def sense(s: wp.ref[Signals], model: Model, world: World, task: Task, rules: Rul
     off_bearing = state.q[TURN] - task.starts.bearing[s.start]
     s.bearing_error = off_bearing - wp.tau * wp.round(off_bearing / wp.tau)
     _sense_machine(s, model, state, pose)
-    _sense_step_means(s, model, state)
+    _sense_step_means(s, model, state, pose)
     _sense_terrain(s, model, task, world.heights[env], pose)
     s.in_soil = int(state.totals.in_soil != 0 or s.depth > 0.0)
     s.ever_in_soil = wp.max(s.ever_in_soil, s.in_soil)

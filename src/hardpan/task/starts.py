@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardpan.config import Config
+from hardpan.config.arm import arm_postures
 from hardpan.config.schema.task import Starts
 from hardpan.errors import HardpanError
-from hardpan.sim.machine.kinematics import arm_postures
 from hardpan.sim.runtime import resolve_threads
 from hardpan.sim.terrain.maps import Grid, Maps, Terrains, generate_terrains
 

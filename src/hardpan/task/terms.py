@@ -32,8 +32,9 @@ class Observation:
     func: Any
     scale: float
     offset: int  # of its first column
-    size: int
+    size: int  # of all its columns
     unit: str
+    history: int  # how many earlier values follow the present one
 
 
 @dataclass(frozen=True)
@@ -114,12 +115,12 @@ def _layout(group: str, terms: dict[str, ObservationTerm]) -> tuple[Observation,
     layout, offset = [], 0
     for name, term in terms.items():
         key = f"task.observations.{group}.{name}"
-        func = _function(term.func or name, observations, key, arguments=(1,))
+        func = _function(term.func or name, observations, key, arguments=(1, 2))
         returned = inspect.get_annotations(func.func, eval_str=True).get("return")
         if returned is None:
             raise HardpanError(f"{key}: its function needs a return annotation, float or a Warp vector.")
-        size = wp.types.type_size(returned)
-        layout.append(Observation(name, func, term.scale, offset, size, unit=inspect.getdoc(func.func) or ""))
+        size = wp.types.type_size(returned) * (1 + term.history)
+        layout.append(Observation(name, func, term.scale, offset, size, inspect.getdoc(func.func) or "", term.history))
         offset += size
     return tuple(layout)
 

@@ -42,7 +42,7 @@ class Setting(_Header):
     def of(cls, task: TaskConfig, machine: MachineConfig, policy_dt: float, level: float) -> Self:
         return cls(
             task=task.name,
-            joints=task.joints,
+            joints=task.joints_of(machine),
             outcomes=task.outcomes,
             outcome_kinds=task.outcome_kinds,
             policy_dt=policy_dt,

@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from hardpan.sim.machine.kinematics import arm_postures
+from hardpan.config.arm import arm_postures
 from hardpan.task.env import ExcavationEnv
 from tests.builders.mujoco_arm import mujoco_arm
 from tests.builders.rig import DIRECT, PLANAR, TASKS, Rig, config, edge_pose, posture, soil_of, within_ranges

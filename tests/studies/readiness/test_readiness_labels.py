@@ -48,7 +48,7 @@ def test_the_labels_equal_those_from_replaying_every_attempt_from_the_reset(audi
     steps, cfg = audit.tables.steps, audit.config
     lengths = audit.tables.episodes["steps"]
     gains = np.concatenate(
-        [attempt_gains(0, n, length, len(cfg.task.joints), 0.05) for n, length in enumerate(lengths)]
+        [attempt_gains(0, n, length, len(cfg.joints), 0.05) for n, length in enumerate(lengths)]
     )
     row, entering, _ = np.indices(gains.shape[:3]).reshape(3, -1)
     cut_steps = CUT_STEPS * entering
@@ -79,7 +79,7 @@ def test_the_interventions_equal_those_replayed_from_the_reset(audit):
         possible = [ready + offset for offset in (-20, -10, 0, 10, 20) if 0 <= ready + offset < length]
         assert tried["step"][tried["episode"] == episode].tolist() == np.repeat(possible, 3).tolist()
     delays = (CUT_STEPS * (tried["intervention"] == name) for name in ("dig_more", "hold"))
-    gains = np.ones((len(tried["step"]), len(audit.config.task.joints)), np.float32)
+    gains = np.ones((len(tried["step"]), len(audit.config.joints)), np.float32)
     outcomes, taken, fills, _ = replay(audit.config, tried["episode"], tried["step"], *delays, np.inf, gains)
     assert tried["outcome"].tolist() == outcomes.tolist()
     np.testing.assert_allclose(tried["seconds"], 0.15 * taken)

@@ -1,9 +1,10 @@
 """The excavator, in SI units."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from hardpan.config.names import JOINTS
 from hardpan.config.schema import units
 from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, number_or_range
 
@@ -11,7 +12,20 @@ Length = Annotated[float, Field(gt=0, le=20)]
 Mass = Annotated[float, Field(ge=1, le=1e6)]
 Speed = Annotated[float, Field(gt=0, le=10)]  # at an action of 1
 Effort = Annotated[float, Field(ge=100, le=1e8)]
+Leverage = Annotated[float, Field(ge=0.2, le=1)]
 Travel = Annotated[Range, *number_or_range(-6.3, 6.3)]
+
+# Each episode draws these from their ranges.
+Delay = Annotated[Range, *number_or_range(0, 1), units.SECOND(0, 1)]
+Lag = Annotated[Range, *number_or_range(0.001, 5), units.SECOND(0, 2)]
+DeadBand = Annotated[Range, *number_or_range(0, 0.9), units.FRACTION(0, 0.9)]  # of the full command
+Gain = Annotated[Range, *number_or_range(0.1, 3), units.FRACTION(0.1, 3)]  # the speed given over the speed asked for
+TopSpeed = Annotated[Range, *number_or_range(0.001, 10), units.RADIAN_PER_SECOND(0.02, 3)]
+
+Direction = Literal["positive", "negative"]
+DIRECTIONS: tuple[Direction, Direction] = ("positive", "negative")
+
+_REFERENCE_ARM = 8.09  # [m] generic_14t's at full stretch. The shipped tasks are written for it
 
 
 def _torques(machine: "MachineConfig") -> units.Interval:
@@ -25,19 +39,57 @@ def _inertias(machine: "MachineConfig") -> units.Interval:
     return 0.003 * inertia, 3 * inertia
 
 
+class Valve(Section):
+    """One direction of one joint. What it leaves out is the joint's `speed`, or is as under `hydraulics`."""
+
+    speed: TopSpeed | None = None
+    dead_band: DeadBand | None = None
+    delay: Delay | None = None
+    lag: Lag | None = None
+    gain: Gain | None = None
+
+
+class UrdfJoint(Section):
+    """The robot's own joint: Hardpan's position is `zero` + `sign` × the robot's."""
+
+    name: str
+    sign: Literal[-1, 1]
+    zero: Annotated[float, Field(ge=-7, le=7), units.RADIAN(-7, 7)]
+
+
 class Drive(Section):
     speed: Annotated[Speed, units.RADIAN_PER_SECOND(0.02, 3)]
     effort: Annotated[Effort, units.NEWTON_METRE(300, 5e6, for_machine=_torques)]
+    positive: Valve | None = None
+    negative: Valve | None = None
+    urdf: UrdfJoint | None = None
+
+    def effort_polynomial(self) -> tuple[float, float, float]:
+        """The effort is a + b·q + c·q² at the position q."""
+        return self.effort, 0.0, 0.0
+
+    def effort_at(self, q: Any) -> Any:
+        a, b, c = self.effort_polynomial()
+        return a + q * (b + q * c)
 
 
 class BoundedDrive(Drive):
     range: Annotated[Travel, units.RADIAN(-4, 4)]
+    # The shares of `effort` that a cylinder's lever gives at the lower stop, midway and at the upper stop.
+    effort_curve: Annotated[tuple[Leverage, Leverage, Leverage], units.FRACTION(0.2, 1)] | None = None
 
     @model_validator(mode="after")
     def _can_move(self) -> Self:
         if self.range[0] == self.range[1]:
             raise ValueError("range must be [low,high] with room to move")
         return self
+
+    def effort_polynomial(self) -> tuple[float, float, float]:
+        (low, high), (first, middle, last) = self.range, self.effort_curve or (1, 1, 1)
+        centre, half = (low + high) / 2, (high - low) / 2
+        slope, bend = (last - first) / (2 * half), ((first + last) / 2 - middle) / half**2
+        shares = middle - slope * centre + bend * centre**2, slope - 2 * bend * centre, bend
+        return self.effort * shares[0], self.effort * shares[1], self.effort * shares[2]
 
 
 class SlidingDrive(BoundedDrive):
@@ -50,12 +102,22 @@ class Joints(Section):
     J_TURN: Drive
     J_BOOM: BoundedDrive
     J_STICK: BoundedDrive
-    J_TELE: SlidingDrive
+    J_TELE: SlidingDrive | None = None
     J_EE_PITCH: BoundedDrive
 
     @property
+    def by_name(self) -> dict[str, Drive]:
+        """The joints that this machine has."""
+        return {name: drive for name in JOINTS if (drive := getattr(self, name))}
+
+    @property
     def arm(self) -> tuple[BoundedDrive, ...]:
-        return self.J_BOOM, self.J_STICK, self.J_TELE, self.J_EE_PITCH
+        return tuple(drive for drive in self.by_name.values() if isinstance(drive, BoundedDrive))
+
+    @property
+    def arm_ranges(self) -> list[Range]:
+        """For all four of the arm's slots in `JOINTS`. An absent joint stays at zero."""
+        return [drive.range if (drive := getattr(self, name)) else (0.0, 0.0) for name in JOINTS[1:]]
 
 
 class Link(Section):
@@ -80,16 +142,35 @@ class Bucket(Link):
     spill_time: Annotated[Positive, units.SECOND(0.05, 20)]  # in which 63% of what it cannot hold runs out
 
 
+class Tracks(Section):
+    """They lie along the target strip, centred on the turn axis. The machine tips over their outline."""
+
+    length: Annotated[Length, units.METRE(0.5, 7)]  # on the ground, from idler to sprocket
+    width: Annotated[Length, units.METRE(0.5, 5)]  # over both
+
+
 class Base(Section):
     mass: Annotated[Mass, units.KILOGRAM(400, 80_000)]
     centre_behind_axis: Annotated[float, Field(ge=-5, le=5), units.METRE(-1, 2.5)]
     turn_inertia: Annotated[Positive, units.INERTIA(20, 1e6, for_machine=_inertias)]  # of all that turns but the arm
+    tracks: Tracks | None = None  # None for a walking machine, which stands on a circle
+
+
+class Pump(Section):
+    """All joints share it. When they ask for more than it gives, each slows by the same factor."""
+
+    flow: Annotated[Range, *number_or_range(0.5, 10), units.FRACTION(0.5, 10)]  # in joints at their top speed
+    power: Annotated[Range, *number_or_range(100, 1e7), units.WATT(1000, 1e6)]
 
 
 class Hydraulics(Section):
-    delay: Annotated[Range, *number_or_range(0, 1), units.SECOND(0, 1)]
-    lag: Annotated[Range, *number_or_range(0.001, 5), units.SECOND(0, 2)]
+    delay: Delay
+    lag: Lag
     servo_droop: Annotated[Share, Field(ge=0.01)]  # of top speed that is lost at full effort
+    dead_band: DeadBand = (0, 0)
+    gain: Gain = (1, 1)
+    independent: bool = False  # each joint draws its own values, where otherwise all would draw the same
+    pump: Pump | None = None
 
 
 class MachineConfig(Section):
@@ -99,7 +180,42 @@ class MachineConfig(Section):
     base: Base
     boom: Link
     stick: Link
-    telescope: Link  # its far end is the bucket's pivot
+    telescope: Link | None = None  # its far end is the bucket's pivot
     bucket: Bucket
     joints: Joints
     hydraulics: Hydraulics
+    sizes_task: bool = False  # tasks follow this machine's size. They always follow one without a telescope
+
+    @model_validator(mode="after")
+    def _telescope_is_whole(self) -> Self:
+        if (self.telescope is None) != (self.joints.J_TELE is None):
+            raise ValueError("telescope and joints.J_TELE go together: give both, or set both to null")
+        return self
+
+    @property
+    def is_sized(self) -> bool:
+        return self.sizes_task or self.telescope is None
+
+    @property
+    def arm_length(self) -> float:
+        """[m] from the boom's pivot to the edge, with the links in line."""
+        return self.boom.length + self.stick.length + self.joints.arm_ranges[2][1] + self.bucket.length
+
+    @property
+    def size(self) -> float:
+        """The factor on a task's lengths."""
+        return self.arm_length / _REFERENCE_ARM if self.is_sized else 1.0
+
+    def valve(self, joint: str, direction: Direction) -> dict[str, Range]:
+        """Every range of one direction of one joint."""
+        drive: Drive = getattr(self.joints, joint)
+        shared = {key: getattr(self.hydraulics, key) for key in ("dead_band", "delay", "lag", "gain")}
+        own = getattr(drive, direction) or Valve()
+        return {"speed": (drive.speed, drive.speed)} | shared | {key: value for key, value in own if value}
+
+    def valves(self) -> list[dict[str, Range]]:
+        return [self.valve(joint, way) for joint in self.joints.by_name for way in DIRECTIONS]
+
+    def top_speed(self, joint: str, direction: Direction) -> float:
+        """[rad/s or m/s] what a full command stands for: the middle of the range."""
+        return sum(self.valve(joint, direction)["speed"]) / 2

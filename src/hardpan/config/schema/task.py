@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from hardpan.config.files import shipped_options
-from hardpan.config.names import FINISHING_KINDS, JOINTS, SCOOP_OUTCOMES, TIME_OUT, OutcomeKind, usual_kind
+from hardpan.config.names import FINISHING_KINDS, SCOOP_OUTCOMES, TIME_OUT, OutcomeKind, usual_kind
 from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, number_or_range
+from hardpan.config.schema.machine import MachineConfig
 from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.config.schema.units import FRACTION, METRE, METRE_PER_SECOND, NEWTON, RADIAN, SECOND, ByName, Quantity
 from hardpan.errors import nearest_choice
@@ -53,6 +54,7 @@ class RewardTerm(Section):
 class ObservationTerm(Section):
     scale: Number  # the value is multiplied by it
     func: ImportPath | None = None
+    history: Annotated[int, Field(ge=0, le=32)] = 0  # earlier steps whose values follow the present one, newest first
 
 
 class Termination(Section):
@@ -200,7 +202,7 @@ class Starts(Section):
     partial_share: Share  # of episodes that start mid-cut
     partial_fill: Annotated[Range, *number_or_range(0, 1), _FILL]
     partial_depth: Annotated[Range, *number_or_range(0.005, 2), METRE(0.005, 0.9)]  # never below the target
-    partial_travel: Annotated[Range, *number_or_range(0.1, 5), METRE(0.1, 4)]  # already cut
+    partial_travel: Annotated[Range, *number_or_range(0.02, 5), METRE(0.05, 4)]  # already cut
 
 
 class TaskConfig(Section):
@@ -256,10 +258,9 @@ class TaskConfig(Section):
             raise ValueError(f"starts.count × map.lanes × map.cells may not exceed {MAX_START_CELLS:,}")
         return self
 
-    @property
-    def joints(self) -> tuple[str, ...]:
+    def joints_of(self, machine: MachineConfig) -> tuple[str, ...]:
         """The joints that actions drive."""
-        return JOINTS if self.turn else JOINTS[1:]
+        return tuple(machine.joints.by_name)[0 if self.turn else 1 :]
 
     @property
     def is_shipped(self) -> bool:

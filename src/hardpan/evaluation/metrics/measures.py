@@ -44,7 +44,9 @@ def load(trajectory: Trajectory) -> tuple[Figures, dict[str, Figures]]:
     """Overall and by joint. Overall, a step's torque is that of its most loaded joint, and its power their sum."""
     joints, driven = trajectory.setting.joints, _driven(trajectory)
     demanded, applied, speed = (_in_soil(trajectory, name)[:, driven] for name in ("tau_preclip", "tau_applied", "qd"))
-    efforts = [getattr(trajectory.setting.machine.joints, joint).effort for joint in joints]
+    drives = [getattr(trajectory.setting.machine.joints, joint) for joint in joints]
+    positions = _in_soil(trajectory, "q")[:, driven].astype(float).T
+    efforts = np.transpose([drive.effort_at(q) for drive, q in zip(drives, positions, strict=True)])
     joint_power = np.maximum(applied * efforts * speed, 0)
     demanded, applied = np.abs(demanded), np.abs(applied)
     force = np.linalg.norm(_in_soil(trajectory, "soil_force"), axis=1)
@@ -86,7 +88,7 @@ def smoothness(trajectory: Trajectory, weights: Mapping[str, float]) -> tuple[Fi
     changes = np.abs(np.diff(actions, axis=0))
     cost = (changes * REFERENCE_STEP / setting.policy_dt) ** 2 @ [weights[joint] for joint in setting.joints]
     large_steps = np.percentile(changes, 95, axis=0).tolist() if len(changes) else [None] * len(setting.joints)
-    cutoff = 1 / (2 * math.pi * float(np.mean(setting.machine.hydraulics.lag)))
+    cutoff = 1 / (2 * math.pi * float(np.mean([valve["lag"] for valve in setting.machine.valves()])))
     overall = {
         "action_rate_cost": _reduced(np.mean, cost),
         "action_step_p95": max(large_steps) if len(changes) else None,

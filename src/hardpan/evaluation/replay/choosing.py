@@ -83,7 +83,7 @@ def _benchmark(given: Config, case: str | None, policy: Policy, groups: tuple[st
     suites = [benchmark.suite]
     if case is not None and case not in benchmark.suite.cases and not given.pins("suite"):
         suites += [
-            given.compose([f"suite={name}"]).suite for name in sorted(composer_for(given).files.options("suite"))
+            benchmark.preset("suite", name) for name in sorted(composer_for(given).files.options("suite"))
         ]
     suite = next((suite for suite in suites if case is None or case in suite.cases), None)
     if suite is None:

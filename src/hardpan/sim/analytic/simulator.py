@@ -41,7 +41,7 @@ def physics_kernel(planar: bool) -> Any:
             model = as_planar(given)
         _prefetch_soil(model, world, wp.min(env + 1, world.states.shape[0] - 1))
         state = world.states[env]
-        begin_step(world, env, state, actions)
+        begin_step(model, world, env, state, actions)
         pose = pose_of(model.machine, state.q)
         for index in range(model.substeps):
             contact = find_contact(model, world.heights[env], state, pose)
@@ -72,7 +72,7 @@ def advance(
     env = first_env + wp.tid()
     state = world.states[env]
     if index == 0:
-        begin_step(world, env, state, actions)
+        begin_step(model, world, env, state, actions)
     pose = pose_of(model.machine, state.q)
     contact = find_contact(model, world.heights[env], state, pose)
     substep(model, world, env, index, state, pose, contact, wp.where(contact.touching, forces[env], WedgeForce()))

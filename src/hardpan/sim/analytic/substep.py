@@ -5,9 +5,21 @@ import warp as wp
 from hardpan.sim.analytic.contact import Contact, soil_bounds
 from hardpan.sim.analytic.solver import ArmServos, solve_arm, solve_turn
 from hardpan.sim.machine.dynamics import base_load, dynamics_of
-from hardpan.sim.machine.hydraulics import Servo, delayed_command, servo_demand, servo_for, torque_stages
+from hardpan.sim.machine.hydraulics import Servo, servo_demand, servo_for, torque_stages
 from hardpan.sim.machine.kinematics import Pose, edge_jacobian, point_velocity, pose_of, underside_normal
-from hardpan.sim.machine.model import BOOM, PITCH, STICK, TELE, TURN, JointVector, Machine, arm_part, with_turn
+from hardpan.sim.machine.model import (
+    BOOM,
+    PITCH,
+    STICK,
+    TELE,
+    TURN,
+    JointVector,
+    Machine,
+    arm_part,
+    effort_at,
+    with_turn,
+)
+from hardpan.sim.machine.valves import delayed_command, desired_speeds
 from hardpan.sim.primitives import at_least, at_most, each_within, within
 from hardpan.sim.soil.wedge_warp import WedgeForce
 from hardpan.sim.state import EnvState, Model, World, payload_mass
@@ -17,35 +29,37 @@ _HELD_SPEED = 1e-4  # [m/s]
 
 
 @wp.func
-def _arm_servo(model: Model, state: EnvState, gravity: JointVector, joint: int) -> Servo:
+def _arm_servo(model: Model, state: EnvState, effort: JointVector, gravity: JointVector, joint: int) -> Servo:
     slowest = (model.machine.lower[joint - BOOM] - state.q[joint]) * model.rate
     fastest = (model.machine.upper[joint - BOOM] - state.q[joint]) * model.rate
-    return servo_for(model.machine, joint, state.qd_desired[joint], gravity[joint], slowest, fastest)
+    return servo_for(model.machine, joint, effort[joint], state.qd_desired[joint], gravity[joint], slowest, fastest)
 
 
 @wp.func
-def _move_joints(model: Model, state: wp.ref[EnvState], pose: Pose, contact: Contact, wedge: WedgeForce) -> wp.vec3:
+def _move_joints(
+    model: Model, world: World, env: int, state: wp.ref[EnvState], pose: Pose, contact: Contact, wedge: WedgeForce
+) -> wp.vec3:
     """Advance the joints, add their torques to the totals, and return the soil's force on the edge."""
     machine, dt = model.machine, model.dt
     dynamics = dynamics_of(machine, pose, state.q, state.qd, payload_mass(state))
-    gravity = with_turn(0.0, dynamics.gravity)
+    gravity, effort = with_turn(0.0, dynamics.gravity), effort_at(machine, state.q)
     servos = ArmServos(
-        _arm_servo(model, state, gravity, BOOM),
-        _arm_servo(model, state, gravity, STICK),
-        _arm_servo(model, state, gravity, TELE),
-        _arm_servo(model, state, gravity, PITCH),
+        _arm_servo(model, state, effort, gravity, BOOM),
+        _arm_servo(model, state, effort, gravity, STICK),
+        _arm_servo(model, state, effort, gravity, TELE),
+        _arm_servo(model, state, effort, gravity, PITCH),
     )
     bounds = soil_bounds(contact, wedge, state, dt)
     arm = solve_arm(dynamics, pose, servos, state.servo_pieces, bounds, contact.touching, arm_part(state.qd), dt)
 
     turn_speed, turn_demand, side_force = float(0.0), float(0.0), float(0.0)
     if model.turns != 0:
-        turn_servo = servo_for(machine, TURN, state.qd_desired[TURN], 0.0, -wp.inf, wp.inf)
+        turn_servo = servo_for(machine, TURN, effort[TURN], state.qd_desired[TURN], 0.0, -wp.inf, wp.inf)
         lever = wp.where(wp.abs(pose.edge.x) > 1e-3, pose.edge.x, 1e-3)
         turn = solve_turn(dynamics, turn_servo, state.qd[TURN], contact.sideways * wp.abs(lever), dt)
         turn_speed, turn_demand, side_force = turn.x, servo_demand(turn_servo, turn.x), turn.y / lever
 
-    state.qd = with_turn(turn_speed, arm.qd)
+    state.qd = with_turn(turn_speed, wp.cw_mul(arm.qd, machine.moves))
     moved = state.q + dt * state.qd
     state.q = with_turn(moved[TURN], each_within(arm_part(moved), machine.lower, machine.upper))
     state.servo_pieces = arm.pieces
@@ -62,10 +76,12 @@ def _move_joints(model: Model, state: wp.ref[EnvState], pose: Pose, contact: Con
         servo_demand(servos.telescope, arm.qd[2]),
         servo_demand(servos.pitch, arm.qd[3]),
     )
-    torque = torque_stages(machine, demand, gravity)
+    torque = torque_stages(machine, effort, demand, gravity)
     state.totals.torque.preclip += torque.preclip
     state.totals.torque.clipped += torque.clipped
     state.totals.torque.applied += torque.applied
+    if world.circuits.shape[0] != 0:
+        world.circuits[env].torque = torque.applied
     power = wp.cw_mul(torque.applied, state.qd)
     for joint in range(len(power)):
         state.joint_work += dt * at_least(power[joint], 0.0)
@@ -136,10 +152,14 @@ def substep(
     wedge: WedgeForce,
 ) -> Pose:
     """Run the step's substep number `index`, and return the new pose."""
-    command = delayed_command(world.commands[env], state.delay * model.rate - float(index), float(model.substeps))
-    state.qd_desired += state.lag_blend * (wp.cw_mul(command, model.machine.speed) - state.qd_desired)
-
-    force = _move_joints(model, state, pose, contact, wedge)
+    commands = world.commands[env]
+    if world.circuits.shape[0] != 0:
+        circuit = world.circuits[env]
+        state.qd_desired = desired_speeds(circuit, commands, state.qd_desired, model.dt, index, model.substeps)
+    else:
+        command = delayed_command(commands, state.delay * model.rate - float(index), float(model.substeps))
+        state.qd_desired += state.lag_blend * (wp.cw_mul(command, model.machine.speed) - state.qd_desired)
+    force = _move_joints(model, world, env, state, pose, contact, wedge)
     moved = pose_of(model.machine, state.q)
     if model.turns == 0:
         moved.heading = pose.heading  # saves its sine and cosine

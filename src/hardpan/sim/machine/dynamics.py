@@ -5,8 +5,9 @@ The arm's plane holds the turn axis, so the mass matrix splits into the turn's i
 
 import warp as wp
 
+from hardpan.config.arm import GRAVITY
 from hardpan.sim.machine.kinematics import Pose, swing
-from hardpan.sim.machine.model import BOOM, GRAVITY, PITCH, STICK, TELE, TURN, JointVector, Link, Machine, arm_part
+from hardpan.sim.machine.model import BOOM, PITCH, STICK, TELE, TURN, JointVector, Link, Machine, arm_part
 
 
 @wp.struct
@@ -152,9 +153,18 @@ def base_load(dynamics: Dynamics, pose: Pose, force: wp.vec3) -> BaseLoad:
 
 
 @wp.func
-def pressure_centre(load: BaseLoad) -> float:
-    """[m] from the turn axis. A machine that is lifted off the ground reads as far out."""
-    return wp.length(wp.vec2(load.forward, load.leftward)) / wp.max(load.normal, 1.0)
+def pressure_centre(machine: Machine, pose: Pose, load: BaseLoad) -> float:
+    """[m] from the turn axis. A machine that is lifted off the ground reads as far out.
+
+    On tracks it is the distance along them or, if that is greater, the one across them scaled to their length. So it
+    is half their length anywhere on their outline.
+    """
+    moment = wp.length(wp.vec2(load.forward, load.leftward))
+    if machine.track_aspect != 0.0:
+        along = load.forward * pose.heading.x - load.leftward * pose.heading.y
+        across = load.forward * pose.heading.y + load.leftward * pose.heading.x
+        moment = wp.max(wp.abs(along), wp.abs(across) * machine.track_aspect)
+    return moment / wp.max(load.normal, 1.0)
 
 
 @wp.func

@@ -1,4 +1,4 @@
-"""From an action to joint torques: delay, lag, a velocity servo and its effort limit."""
+"""From a joint's desired speed to its torque: a velocity servo, its effort limit and the stops."""
 
 import warp as wp
 
@@ -41,19 +41,9 @@ class TorqueStages:
 
 
 @wp.func
-def delayed_command(commands: wp.array[JointVector], delay: float, substeps: float) -> JointVector:
-    """The mean command that arrives during a substep. `commands` runs from newest to oldest.
-
-    `delay` [substeps] is what is left of the valve's delay when the substep begins. A command lasts for `substeps`.
-    """
-    newer = int(within(delay * (1.0 / substeps), 0.0, float(commands.shape[0] - 2)))
-    older_share = within(delay - float(newer) * substeps, 0.0, 1.0)
-    return older_share * commands[newer + 1] + (1.0 - older_share) * commands[newer]
-
-
-@wp.func
-def servo_for(machine: Machine, joint: int, desired: float, gravity: float, slowest: float, fastest: float) -> Servo:
-    effort = machine.effort[joint]
+def servo_for(
+    machine: Machine, joint: int, effort: float, desired: float, gravity: float, slowest: float, fastest: float
+) -> Servo:
     reserved = wp.where(machine.compensate_before_clip != 0, gravity, 0.0)
     target = within(desired, at_most(slowest, 0.0), at_least(fastest, 0.0))
     return Servo(target, machine.servo_gain[joint], -effort - reserved, effort - reserved, slowest, fastest)
@@ -101,8 +91,8 @@ def next_piece(servo: Servo, piece: int, speed: float) -> int:
 
 
 @wp.func
-def torque_stages(machine: Machine, demand: JointVector, gravity: JointVector) -> TorqueStages:
+def torque_stages(machine: Machine, effort: JointVector, demand: JointVector, gravity: JointVector) -> TorqueStages:
     before = wp.where(machine.compensate_before_clip != 0, gravity, JointVector())
     preclip = demand + before
-    clipped = each_within(preclip, -machine.effort, machine.effort)
+    clipped = each_within(preclip, -effort, effort)
     return TorqueStages(preclip, clipped, clipped + gravity - before)

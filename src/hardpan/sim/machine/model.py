@@ -1,5 +1,6 @@
 """The machine's constants as kernels read them."""
 
+import math
 from typing import Any
 
 import warp as wp
@@ -8,9 +9,9 @@ from hardpan.config.names import JOINTS
 from hardpan.config.schema.machine import Link as LinkConfig
 from hardpan.config.schema.machine import MachineConfig
 
-GRAVITY = 9.81
-
 JointVector: Any = wp.types.vector(len(JOINTS), float)
+_EffortTerms: Any = wp.types.matrix((3, 4), float)
+_RIGID = 1e14  # the servo's gain that holds an absent joint, without a branch in the solver
 TURN, BOOM, STICK, TELE, PITCH = range(len(JOINTS))
 
 
@@ -34,6 +35,7 @@ class Machine:
     base_mass: float
     base_centre: float  # [m] outward of the turn axis
     turn_inertia: float
+    track_aspect: float  # the tracks' length over their width; 0 for a base that stands on a circle
 
     width: float
     capacity: float
@@ -51,7 +53,10 @@ class Machine:
     servo_gain: JointVector  # [N·m·s/rad or N·s/m]
     lower: wp.vec4
     upper: wp.vec4
+    moves: wp.vec4  # 0 for a joint that the machine lacks
     compensate_before_clip: int
+    has_effort_curves: int
+    effort_terms: _EffortTerms  # the rows multiply 1, q and q²
     delay: wp.vec2  # [s] the range that episodes draw from, like lag
     lag: wp.vec2
 
@@ -66,8 +71,19 @@ def with_turn(turn: float, arm: wp.vec4) -> JointVector:
     return JointVector(turn, arm[0], arm[1], arm[2], arm[3])
 
 
-def _rod(cfg: LinkConfig) -> Link:
+@wp.func
+def effort_at(machine: Machine, q: JointVector) -> JointVector:
+    """[N·m or N] the most that each joint gives in this posture."""
+    if machine.has_effort_curves == 0:
+        return machine.effort
+    arm, terms = arm_part(q), machine.effort_terms
+    return with_turn(machine.effort[TURN], terms[0] + wp.cw_mul(arm, terms[1] + wp.cw_mul(arm, terms[2])))
+
+
+def _rod(cfg: LinkConfig | None) -> Link:
     link = Link()
+    if cfg is None:
+        return link
     link.length, link.mass, link.centre = cfg.length, cfg.mass, cfg.centre * cfg.length
     link.inertia = cfg.mass * cfg.length**2 / 12
     return link
@@ -79,7 +95,8 @@ def build_machine(cfg: MachineConfig) -> Machine:
     machine.boom, machine.stick = _rod(cfg.boom), _rod(cfg.stick)
     machine.telescope, machine.bucket = _rod(cfg.telescope), _rod(bucket)
     machine.base_mass, machine.base_centre = cfg.base.mass, -cfg.base.centre_behind_axis
-    machine.turn_inertia = cfg.base.turn_inertia
+    machine.turn_inertia, tracks = cfg.base.turn_inertia, cfg.base.tracks
+    machine.track_aspect = tracks.length / tracks.width if tracks else 0.0
 
     machine.width, machine.capacity = bucket.width, bucket.capacity
     machine.load_centre = bucket.load_centre * bucket.length
@@ -88,12 +105,15 @@ def build_machine(cfg: MachineConfig) -> Machine:
     machine.teeth_area, machine.surcharge_share = bucket.teeth_area, bucket.surcharge_share
     machine.spill_rake, machine.spill_time = bucket.spill_rake, bucket.spill_time
 
-    drives = (cfg.joints.J_TURN, *cfg.joints.arm)
-    machine.speed = JointVector(*(drive.speed for drive in drives))
-    machine.effort = JointVector(*(drive.effort for drive in drives))
-    machine.servo_gain = JointVector(*(drive.effort / (cfg.hydraulics.servo_droop * drive.speed) for drive in drives))
-    machine.lower = wp.vec4(*(drive.range[0] for drive in cfg.joints.arm))
-    machine.upper = wp.vec4(*(drive.range[1] for drive in cfg.joints.arm))
+    drives, droop = [getattr(cfg.joints, name) for name in JOINTS], cfg.hydraulics.servo_droop
+    machine.speed = JointVector(*(drive.speed if drive else 0.0 for drive in drives))
+    machine.effort = JointVector(*(drive.effort if drive else math.inf for drive in drives))
+    machine.servo_gain = JointVector(*(drive.effort / (droop * drive.speed) if drive else _RIGID for drive in drives))
+    machine.lower, machine.upper = (wp.vec4(*ends) for ends in zip(*cfg.joints.arm_ranges, strict=True))
+    machine.moves = wp.vec4(*(float(drive is not None) for drive in drives[1:]))
+    machine.has_effort_curves = int(any(drive.effort_curve for drive in cfg.joints.arm))
+    terms = [drive.effort_polynomial() if drive else (math.inf, 0.0, 0.0) for drive in drives[1:]]
+    machine.effort_terms = _EffortTerms(*(term for row in zip(*terms, strict=True) for term in row))
     machine.compensate_before_clip = int(cfg.compensation == "before_clip")
     machine.delay, machine.lag = wp.vec2(*cfg.hydraulics.delay), wp.vec2(*cfg.hydraulics.lag)
     return machine

@@ -133,7 +133,7 @@ def _study(cfg: Config, options: BankOptions, reference: str) -> dict[str, Any]:
     fresh = scenario_on("fresh_ground", cfg.to_dict()["terrain"])
     path = options.bank.absolute() if options.bank and options.bank.exists() else _collect(cfg, options, policy)["bank"]
     document = _verify(cfg, path)
-    dug = scenario_on("dug_ground", cfg.compose(["terrain=terrain_bank"]).to_dict()["terrain"] | {"bank": str(path)})
+    dug = scenario_on("dug_ground", cfg.preset("terrain", "terrain_bank").model_dump(mode="json") | {"bank": str(path)})
     played = benchmark(cfg, [fresh, dug], batch_for(cfg, f"study {fresh.name}"), leaderboard=True)
 
     before, after = played.results.values()

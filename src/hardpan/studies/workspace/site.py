@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardpan.config import Config
+from hardpan.config.arm import arm_postures
 from hardpan.errors import HardpanError
 from hardpan.output import warn
-from hardpan.sim.machine.kinematics import arm_postures
 from hardpan.sim.terrain.maps import Grid
 from hardpan.studies.workspace.options import Design, WorkspaceConfig
 from hardpan.studies.workspace.profile_csv import Profile, read_profile

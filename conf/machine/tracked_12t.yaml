@@ -1,0 +1,43 @@
+# A generic tracked excavator of the 12 t class, and no maker's model. SI units; docs/machines.md explains each key.
+# Figures with a source say so. All others are estimates, by the proportions that mode=machine uses.
+defaults:
+  - /bucket@bucket: general_500l
+  - _self_
+
+name: tracked_12t
+compensation: before_clip
+boom_pivot: [0.14, 1.56]
+base: # the masses are the ZX120's, as given in issue 44 of PWRI's OperaSim-PhysX
+  mass: 10330
+  centre_behind_axis: 0.5
+  turn_inertia: 12200
+  tracks: {length: 3.0, width: 2.5}
+boom: {length: 4.6, mass: 992, centre: 0.5}
+stick: {length: 2.5, mass: 392, centre: 0.4}
+joints:
+  J_TURN: {speed: 1.18, effort: 33300}
+  J_BOOM:
+    speed: 0.3
+    effort: 238000
+    range: [-1.05, 0.8]
+    effort_curve: [0.7, 1.0, 0.7]
+    positive: {speed: [0.34, 0.44]} # down; 20 to 25 °/s in the logged machine of docs/machines.md
+    negative: {speed: [0.23, 0.27]} # up; 14.2 °/s there
+  J_STICK:
+    speed: 0.55 # 31.6 °/s there
+    effort: 236000 # the ZX120's
+    range: [0.52, 2.65]
+    effort_curve: [0.7, 1.0, 0.7]
+  J_EE_PITCH:
+    speed: 0.8
+    effort: 122000 # likewise
+    range: [-0.6, 2.5]
+    effort_curve: [0.7, 1.0, 0.7]
+hydraulics: # under a velocity controller. The logged machine first moved after 0.18 to 0.31 s, and fed 1.4 joints
+  delay: [0.1, 0.35]
+  lag: [0.15, 0.35]
+  servo_droop: 0.1
+  dead_band: [0.0, 0.08]
+  gain: [0.85, 1.15]
+  independent: true
+  pump: {flow: [1.3, 2.0], power: [36000, 48000]}
