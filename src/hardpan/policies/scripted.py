@@ -8,7 +8,7 @@ import torch
 from tensordict import TensorDict
 from torch import Tensor
 
-from hardpan.config.names import SOIL_PARAMETERS
+from hardpan.config.names import JOINTS, SOIL_PARAMETERS
 from hardpan.policies.base import Actor, Policy
 from hardpan.sim.capability import Statics
 from hardpan.task.env import ExcavationEnv
@@ -35,6 +35,7 @@ class EdgeControl:
         def on_device(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=env.device)
 
+        self._slots = [JOINTS.index(name) for name in joints.by_name][1:]
         self._speed = on_device([joint.speed for joint in joints.arm])
         self._lower, self._upper = on_device([joint.range for joint in joints.arm]).T
         self._boom_pivot = on_device(env.cfg.machine.boom_pivot)
@@ -44,7 +45,7 @@ class EdgeControl:
 
     def actions(self, outward: Tensor, up: Tensor, rake_rate: Tensor, turn_rate: Tensor) -> Tensor:
         """Velocities are in m/s and rad/s, each of shape (envs,). Too fast a request is slowed as a whole."""
-        q = self._env.signals["q"][:, 1:]
+        q = self._env.signals["q"][:, self._slots]
         wanted = torch.stack([outward, up, rake_rate], dim=1)
         jacobian = self._jacobian() * self._speed
         least = (_STOP_GAIN * (self._lower + _STOP_MARGIN - q) / self._speed).clamp(max=0)
@@ -71,10 +72,10 @@ class EdgeControl:
     def _servo_load(self) -> Tensor:
         """The servos' own torque as a share of their effort, read from how far they lag."""
         signals = self._env.signals
-        return ((signals["qd_desired"] - signals["qd"])[:, 1:] / (self._droop * self._speed)).clamp(-1, 1)
+        return ((signals["qd_desired"] - signals["qd"])[:, self._slots] / (self._droop * self._speed)).clamp(-1, 1)
 
     def _jacobian(self) -> Tensor:
-        """Shape (envs, 3, 4): outward, up and rake by the arm's joints."""
+        """Shape (envs, 3, joints): outward, up and rake by the arm's joints."""
         signals = self._env.signals
         edge, boom_tip, bucket_pivot = signals["edge"], signals["boom_tip"], signals["bucket_pivot"]
 
@@ -84,7 +85,7 @@ class EdgeControl:
 
         sliding = torch.nn.functional.normalize(bucket_pivot - boom_tip, dim=1)
         columns = [swung_about(self._boom_pivot), swung_about(boom_tip), sliding, swung_about(bucket_pivot)]
-        return torch.cat([torch.stack(columns, dim=2), self._rake_row], dim=1)
+        return torch.cat([torch.stack(columns, dim=2), self._rake_row], dim=1)[..., [slot - 1 for slot in self._slots]]
 
 
 @dataclass(frozen=True)

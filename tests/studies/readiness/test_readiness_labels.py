@@ -47,9 +47,7 @@ def replay(cfg, episode, step, cut_steps, hold_steps, limit, gains):
 def test_the_labels_equal_those_from_replaying_every_attempt_from_the_reset(audit):
     steps, cfg = audit.tables.steps, audit.config
     lengths = audit.tables.episodes["steps"]
-    gains = np.concatenate(
-        [attempt_gains(0, n, length, len(cfg.joints), 0.05) for n, length in enumerate(lengths)]
-    )
+    gains = np.concatenate([attempt_gains(0, n, length, len(cfg.joints), 0.05) for n, length in enumerate(lengths)])
     row, entering, _ = np.indices(gains.shape[:3]).reshape(3, -1)
     cut_steps = CUT_STEPS * entering
     script = (cut_steps, 0, np.where(entering, CUT_STEPS, np.inf), gains.reshape(len(row), -1))

@@ -82,9 +82,7 @@ def _benchmark(given: Config, case: str | None, policy: Policy, groups: tuple[st
     benchmark = settled(given.compose(["mode=benchmark", *named]).with_pins_of(given, ["suite"]), policy.config)
     suites = [benchmark.suite]
     if case is not None and case not in benchmark.suite.cases and not given.pins("suite"):
-        suites += [
-            benchmark.preset("suite", name) for name in sorted(composer_for(given).files.options("suite"))
-        ]
+        suites += [benchmark.preset("suite", name) for name in sorted(composer_for(given).files.options("suite"))]
     suite = next((suite for suite in suites if case is None or case in suite.cases), None)
     if suite is None:
         known = {name for suite in suites for name in suite.cases}
