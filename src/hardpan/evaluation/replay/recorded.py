@@ -10,7 +10,7 @@ from hardpan.config.names import PHYSICS_VERSION, PLANAR_TASK, TURN_TASK
 from hardpan.config.root import with_added_keys
 from hardpan.config.schema.benchmark import CaseConfig
 from hardpan.errors import HardpanError
-from hardpan.evaluation.results import Episode, Result, is_scoop, kind_of
+from hardpan.evaluation.results import Episode, Result, kind_of
 from hardpan.evaluation.rollout import play_episodes
 from hardpan.evaluation.rubrics import default_rubric
 from hardpan.evaluation.scenario import ENV_SECTIONS, Scenario
@@ -112,7 +112,8 @@ def worst_entry(result: Result) -> int:
 
     def merit(entry: int) -> tuple[bool, bool, float, bool, float]:
         episode = result["episodes"][entry]
-        kind, flaw = kind_of(episode), episode["in_soil_abs_error_mean_m" if is_scoop(result) else "steps"] or 0.0
+        kind, scoops = kind_of(episode), episode.get("scoop", True)
+        flaw = episode["in_soil_abs_error_mean_m" if scoops else "steps"] or 0.0
         return kind != "negative", kind == "success", episode["score"], episode["outcome"] == "desired_full", -flaw
 
     return min(range(len(result["episodes"])), key=merit)
