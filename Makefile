@@ -6,13 +6,14 @@ INSTALLED := $(VENV)/.installed
 # Further arguments: make train ARGS="seed=1", make test ARGS="-k soil"
 ARGS ?=
 
-.PHONY: help install train test lint
+.PHONY: help install train test test-quick lint
 
 help:
-	@echo "make install  create $(VENV) with the tested versions (the other targets do so when needed)"
-	@echo "make train    train a digging policy and benchmark it"
-	@echo "make test     run the tests"
-	@echo "make lint     check style, types and import layers"
+	@echo "make install     create $(VENV) with the tested versions (the other targets do so when needed)"
+	@echo "make train       train a digging policy and benchmark it"
+	@echo "make test        run the tests"
+	@echo "make test-quick  leave out the slow ones"
+	@echo "make lint        check style, types and import layers"
 
 install: $(INSTALLED)
 
@@ -22,6 +23,9 @@ train: $(INSTALLED)
 # The tests of one file share trained runs and Slurm jobs, so a file stays on one worker.
 test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile -ra $(ARGS)
+
+test-quick: $(INSTALLED)
+	$(MAKE) test ARGS='-m "not slow" $(ARGS)'
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -78,6 +78,7 @@ SLIPS = {
     "N": {"kN": 1e3},
     "N·m": {"kN·m": 1e3},
     "Pa": {"kPa": 1e3},
+    "W": {"kW": 1e3},
     "N/m³": {"kN/m³": 1e3, "kg/m³": 9.81, "g/cm³": 9810},
     "a ratio": {"percent": 0.01},
     "GB": {"MB": 1 / 1024},
@@ -87,6 +88,11 @@ GATE = dict(zip(PREDICATES, [0.02, 0.9, 0.5, 0.2, 0.3, 3.6, 0.05, 5], strict=Tru
 FILLED_IN = {
     "train": {
         "max_minutes": 600,
+        "machine.hydraulics.dead_band": [0, 0.08],
+        "machine.hydraulics.pump": {"flow": 1.5, "power": 5e4},
+        "machine.base.tracks": {"length": 3, "width": 2.5},
+        "machine.joints.J_BOOM.effort_curve": [0.7, 1, 0.7],
+        "machine.joints.J_BOOM.positive": {"speed": 0.4, "dead_band": 0.1, "delay": 0.3, "lag": 0.2, "gain": 1},
         "cluster.memory_per_cpu_gb": 4,
         "terrain.bank_share": 0.5,
         "task.starts.bearing_offset": [0.15, 0.5],
@@ -155,7 +161,7 @@ def test_a_machine_of_any_usual_size_passes_and_its_values_in_thousands_do_not(s
 @pytest.mark.parametrize(
     ("argument", "advice"),
     [
-        ("machine.joints.J_BOOM.effort=300", "If you meant kN·m, write 300000."),
+        ("machine.joints.J_TURN.effort=120", "If you meant kN·m, write 120000."),
         ("machine.base.mass=9.86", "If you meant t, write 9860."),
         ("task.rules.max_overshoot=10", "If you meant cm, write 0.1."),
         ("task.lookout=[0,15,30,60,100]", "If you meant cm, write [0,0.15,0.3,0.6,1]."),
@@ -167,6 +173,11 @@ def test_an_implausible_value_gets_one_warning_in_python_and_in_a_dry_sweep(cli,
     assert (level, text.startswith(argument), text.endswith(advice)) == (logging.WARNING, True, True)
     outcome = cli("-m", "seed=0,1", argument, "dry_run=true")
     assert (outcome.code, outcome.err.count("warning:"), outcome.err.count(argument)) == (0, 1, 1)
+
+
+def test_a_boom_effort_in_kilonewton_metres_is_named_as_such_and_is_not_trained_on(cli):
+    said = cli.refusal("machine.joints.J_BOOM.effort=300", "dry_run=true")
+    assert "If you meant kN·m, write 300000." in said and "cannot finish a scoop" in said
 
 
 def test_an_impossible_eased_rule_is_refused():
