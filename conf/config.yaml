@@ -1,6 +1,7 @@
 defaults:
   - _self_
   - machine: generic_14t
+  - bucket: null
   - task: fee_excavation
   - soil_model: basic
   - soil: random

@@ -69,7 +69,7 @@ def _print_mode(composer: Composer, mode: str) -> None:
     shared = [row for row in _keys(Config, values) if row[0].partition("=")[0] in used]
     nested = [(key, _NESTED_KEYS[key]) for key in options.uses if "." in key or key == "sim"]
     _section("Keys", [*_keys(options, values), *shared, *nested])
-    _section("Groups (* is the default)", _groups(composer, defaults, [g for g in shipped_groups() if g in used]))
+    _section("Groups (* is the default)", _groups(composer, defaults, filter(options.accepts, shipped_groups())))
     _print_units(defaults, list(options.model_fields))
 
 

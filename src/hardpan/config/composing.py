@@ -90,6 +90,7 @@ class Composer:
             if key.partition(".")[0] not in groups
             and (value != get_key(plain.data, key) or layers.files.get(key) != plain.files.get(key))
         ]
+        keys += ["machine.bucket", "machine.sizes_task"] if "bucket" in groups else []
         return [*(group for group in groups if group != "mode"), *keys]
 
     def settled_layers(self, overrides: Sequence[Override]) -> Layers:
@@ -118,7 +119,7 @@ class Composer:
                 continue
             if override.sweeps(Schema()):
                 override.plain_value()
-            names = [re.sub(r"\.ya?ml$", "", name) for name in override.items()]
+            names = [self.files.option(override.key, name) for name in override.items()]
             if len(names) != 1 and override.key != "experiment":
                 raise HardpanError(f"{override}: a group takes one option. To sweep, write -m {override.key}=a,b.")
             chosen[override.key] = names[0] if len(names) == 1 else names
@@ -166,6 +167,8 @@ def _check_key(override: Override, data: dict[str, Any], schema: Schema) -> None
         present = get_key(data, key) is not ABSENT and key not in hidden
         if present or parts[depth - 1] in declared:
             continue
+        if key == "bucket":
+            raise HardpanError(f"{override}: a bucket's keys lie under the machine. Write machine.{override.key}.")
         if not parent:
             modes = [f"mode={mode}" for mode in mode_names() if key in option_names(mode)]
             if modes:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 from hydra import version
 from hydra._internal.callbacks import Callbacks
@@ -28,7 +29,7 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from hardpan.config.files import conf_dir, is_yaml, parse_yaml, read_text, read_yaml
+from hardpan.config.files import conf_dir, is_yaml, parse_yaml, read_text, read_yaml, with_home
 from hardpan.config.keys import leaves, merged
 from hardpan.config.root import schema_of
 from hardpan.errors import HardpanError, import_extra, nearest_choice
@@ -36,6 +37,8 @@ from hardpan.errors import HardpanError, import_extra, nearest_choice
 GLOBAL = "_global_"
 # Files of these groups set top-level keys, with or without `# @package _global_`.
 GLOBAL_GROUPS = ("experiment", "mode")
+# An option of these may also be the path of a file.
+FILE_GROUPS = ("machine", "bucket")
 # A preset of these that builds on another must not pass for it in a mixture or a result.
 _OWN_NAME = ("soil", "machine", "task", "suite")
 _USE_CLUSTER = "choose where jobs run with cluster=slurm, and their resources with cluster.time and the like."
@@ -113,6 +116,8 @@ class FolderSource(ConfigSource):
         return ConfigResult(provider=self.provider, path=str(file), config=content, header={"package": package})
 
     def _files(self, config_path: str) -> list[Path]:
+        if (file := Path(unquote(config_path.partition("/")[2]))).is_absolute():
+            return [file] if is_yaml(file) else []
         stem = re.sub(r"\.ya?ml$", "", config_path)
         wanted = Path(self.path, stem)
         beside = sorted(wanted.parent.iterdir()) if wanted.parent.is_dir() else []
@@ -181,19 +186,30 @@ class ConfigFiles:
     def options(self, group: str) -> list[str]:
         return self._repository.get_group_options(group)
 
+    def option(self, group: str, typed: str) -> str:
+        """An option's name, or the absolute path of a file that stands for one."""
+        name = re.sub(r"\.ya?ml$", "", typed)
+        if group in FILE_GROUPS and is_yaml(path := with_home(typed)):
+            return str(path.absolute())
+        if group in FILE_GROUPS and "/" in name and not self._repository.config_exists(f"{group}/{name}"):
+            raise HardpanError(f"{group}={typed}: there is no such YAML file.")
+        return name
+
     def merge(self, chosen: Choices) -> Layers:
         """A group in `chosen` goes in last and alone, so it replaces whatever an experiment put in its subtree."""
         defaults, layers = self._defaults_list(chosen)
         replacing = [group for group in chosen if group in shipped_groups() and group not in GLOBAL_GROUPS]
+        buckets = [entry for entry in defaults if _owner(entry) == "bucket"]
+        replacing += ["bucket"] if "machine" in replacing else []  # An experiment's bucket goes on the new machine.
         late = [entry for entry in defaults if _owner(entry) in replacing]
         for entry in defaults:
             if not any(entry is other for other in late):
-                self._add(entry, layers)
+                self._add(entry, layers, buckets)
         for group in replacing:
             layers.data.pop(group, None)
             layers.files = {key: file for key, file in layers.files.items() if not key.startswith(f"{group}.")}
         for entry in late:
-            self._add(entry, layers)
+            self._add(entry, layers, buckets)
         return layers
 
     def hydra_arguments(self, chosen: Choices) -> list[str]:
@@ -203,6 +219,8 @@ class ConfigFiles:
             key = group if group in shipped_groups() else f"+{group}"
             if isinstance(option, list):
                 arguments.append(f"{key}=[{','.join(map(quoted, option))}]")
+            elif option and Path(option).is_absolute():  # Hydra would take its folders for groups.
+                arguments.append(f"{key}={quoted(quote(option, safe=''))}")
             else:
                 arguments.append(f"~{group}" if option is None else f"{key}={quoted(option)}")
         return arguments
@@ -254,14 +272,15 @@ class ConfigFiles:
         if error.missing_cfg_file == "hydra/sweeper/optuna":
             import_extra("hydra_plugins.hydra_optuna_sweeper", "optuna")
         place = f" ({str(error).partition(':')[0].replace('In', 'in', 1)})" if str(error).startswith("In '") else ""
-        place = "" if f"'{self.config_name}'" in place else place
+        place = "" if f"'{self.config_name}'" in place else unquote(place)
         if not group or not self.options(group):
             return HardpanError(f"There is no config file '{error.missing_cfg_file}'{place}.")
         advice = nearest_choice(option, self.options(group))
         own = f"For a file of your own, DIR/{group}/{option}.yaml, add --config-dir DIR."
+        own += " Or give the file's path." if group in FILE_GROUPS and not place else ""
         return HardpanError(f"{group}={option}: no such option{place}. {advice} {own}")
 
-    def _add(self, entry: ResultDefault, layers: Layers) -> None:
+    def _add(self, entry: ResultDefault, layers: Layers, buckets: Sequence[ResultDefault]) -> None:
         loaded = self._repository.load_config(entry.config_path or "")
         assert loaded is not None
         content: Any = OmegaConf.to_container(loaded.config, resolve=False)
@@ -272,6 +291,11 @@ class ConfigFiles:
             raise HardpanError(f"hydra={hydra}: must hold further keys, not one value. (in {file})")
         layers.hydra |= dict(leaves(hydra, "hydra."))
         refuse_launcher(layers.hydra, f" (in {file})")
+        if _owner(entry) == "bucket":
+            content = {"machine": content | {"sizes_task": True}}
+            if entry is buckets[0]:  # Nothing is left of the machine's own.
+                layers.data = merged(layers.data, {"machine": {"bucket": None}})
+                layers.files = layers.files_without([key for key in layers.files if key.startswith("machine.bucket.")])
         layers.data = merged(layers.data, content)
         for key, _ in leaves(content):
             layers.files.pop(key, None)

@@ -65,6 +65,7 @@ class ModeOptions(Section):
     @classmethod
     def accepts(cls, key: str) -> bool:
         own = [field.alias or name for name, field in cls.model_fields.items()]
+        key = "machine.bucket" if key == "bucket" else key
         return any(f"{key}.".startswith(f"{used}.") for used in (*ALWAYS_USED, *cls.uses, *own))
 
     def why_unused(self, key: str) -> str | None:

@@ -88,6 +88,7 @@ def name_of(cfg: Config, group: str) -> str:
     """That of the task or the machine. A user's file that gives none would pass for the one that it builds on."""
     name: str = getattr(cfg, group).name
     file, shipped = cfg.choices.get(group, name), shipped_options(group)
+    file = Path(file).stem if Path(file).is_absolute() else file
     return file if name in shipped and file not in shipped else name
 
 

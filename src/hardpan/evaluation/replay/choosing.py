@@ -43,11 +43,12 @@ def simulate_chosen(cfg: Config, options: PlayOptions) -> Chosen:
 def _fresh(given: Config, options: PlayOptions, policies: list[Policy]) -> Chosen:
     """One policy's task, machine and level hold for all, so that each meets the same episode."""
     first, lead = policies[0], lead_policy(policies)
-    cfg, case = _benchmark(given, options.case, lead, ("task", "contract", "machine"))
+    cfg, case = _benchmark(given, options.case, lead, ("task", "contract", "machine", "bucket"))
     # On another machine than its own, a policy's episode is never that of its benchmark.
-    benchmark = _benchmark(given, case, lead, ("task", "contract"))[0] if "machine" in given.pinned else cfg
+    swapped = {"machine", "bucket"} & {*given.pinned}
+    benchmark = _benchmark(given, case, lead, ("task", "contract"))[0] if swapped else cfg
     reference, level = build_scenario(benchmark, case, first), None
-    if (trained := first.config) is not None and not {"task", "machine"} & {*given.pinned}:
+    if (trained := first.config) is not None and not swapped and "task" not in given.pinned:
         # Unlike a benchmark, it shows the task and the machine with the tweaks that training had.
         tweaked = {"task": trained.task, "machine": trained.machine, "sim.substep": trained.sim.substep}
         kept = ("machine.name", "task.name", "task.starts", "task.rewards", "task.staged_reward")

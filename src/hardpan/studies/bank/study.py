@@ -157,7 +157,8 @@ def _study(cfg: Config, options: BankOptions, reference: str) -> dict[str, Any]:
 
 def _fine_tuning(cfg: Config, policy: "Policy", terrain: str, bank: Path) -> str:
     """A policy without weights cannot be tuned, so for one the command trains anew."""
-    settings: dict[str, Any] = {group: cfg.choices[group] for group in ("task", "machine") if group in cfg.pinned}
+    named = [group for group in ("task", "machine", "bucket") if group in cfg.pinned]
+    settings: dict[str, Any] = {group: cfg.choices[group] for group in named}
     if policy.config is not None:
         cfg = with_folders_of(cfg, policy.config)
         settings = {"init_from": policy.describe()["reference"], **_recipe(cfg, policy.config)}
