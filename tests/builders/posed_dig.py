@@ -23,6 +23,7 @@ def posed_dig(task="fee_excavation", policy="posed", outcome="desired_full", ove
     machine, grid = cfg.machine, cfg.task.map
     steps = np.arange(25)
     distance, height, rake = (np.interp(steps, WAYPOINTS[:, 0], WAYPOINTS[:, column]) for column in (1, 2, 3))
+    distance, height = machine.size * distance, machine.size * height
     edge = distance + 1j * height
     pivot = edge - machine.bucket.length * np.exp(-1j * (math.pi - rake - machine.bucket.plate_angle))
     tip = np.array([_boom_tip(machine, point) for point in pivot])
@@ -50,7 +51,7 @@ def posed_dig(task="fee_excavation", policy="posed", outcome="desired_full", ove
         "bearing_error": q[:, 0],
         "depth": np.maximum(-height, 0),
         "height": height,
-        "target_error": height + 0.3,
+        "target_error": height + 0.3 * machine.size,
         "in_soil": in_soil,
         "fill_ratio": np.clip((steps - 4) / 16, 0, 1),
         "high": height > 0.5,
@@ -62,12 +63,16 @@ def posed_dig(task="fee_excavation", policy="posed", outcome="desired_full", ove
     label = EpisodeLabel(
         policy=policy, case="default", level=100, target_kind="rbf", trench_part="", partial_state=False, bearing=0
     )
-    terrain = Terrain(x, y, ground, ground, ground - 0.3 * strip, heights)
+    terrain = Terrain(x, y, ground, ground, ground - 0.3 * machine.size * strip, heights)
     return Trajectory(Setting.of(cfg.task, machine, 0.15, 100), label, channels, terrain)
 
 
 def _boom_tip(machine, bucket_pivot):
-    foot, boom, stick = complex(*machine.boom_pivot), machine.boom.length, machine.stick.length + 0.8
+    foot, boom, stick = (
+        complex(*machine.boom_pivot),
+        machine.boom.length,
+        machine.stick.length + 0.8 * bool(machine.telescope),
+    )
     span, heading = cmath.polar(bucket_pivot - foot)
     return foot + cmath.rect(boom, heading + math.acos((span**2 + boom**2 - stick**2) / (2 * span * boom)))
 

@@ -35,11 +35,11 @@ class Chart:
 
 def standard_charts(trajectory: Trajectory) -> list[Chart]:
     """Depth error, a scoop's fill or else the edge's depth, and applied torque for each driven joint."""
-    setting, rules = trajectory.setting, trajectory.setting.rules
+    setting, rules, size = trajectory.setting, trajectory.setting.rules, trajectory.setting.machine.size
     error = 100 * trajectory["target_error"]
     # The scale suits the cut, and lets the approach and the lift run off its top.
     cutting = error[(trajectory["in_soil"] > 0) & np.isfinite(error)]
-    highest = max(25, 1.15 * cutting.max()) if len(cutting) else 50
+    highest = max(25 * size, 1.15 * cutting.max()) if len(cutting) else 50 * size
     lowest = -max(130 * rules.max_overshoot, 0.15 * highest)
     names = {joint: joint.rpartition("_")[2].lower() for joint in setting.joints}
     torques = {name: trajectory["tau_applied"][:, JOINTS.index(joint)] for joint, name in names.items()}
@@ -49,7 +49,7 @@ def standard_charts(trajectory: Trajectory) -> list[Chart]:
         progress = Chart("Bucket fill", fill, (-0.04, 1.1), "{:.0%}", {"fill": palette.LOAD}, marks=gates)
     else:
         depth = 100 * trajectory["depth"]
-        deepest = max(10, 1.15 * depth[np.isfinite(depth)].max(initial=0))
+        deepest = max(10 * size, 1.15 * depth[np.isfinite(depth)].max(initial=0))
         progress = Chart("Edge in the soil [cm]", {"depth": depth}, (-0.04 * deepest, deepest), "{:.1f}")
     return [
         Chart(

@@ -12,9 +12,10 @@ from hardpan.viewing.excavator import Excavator, Pose
 from hardpan.viewing.shapes import Points, points
 from hardpan.viewing.trajectory import Array, Trajectory
 
-FORCE_PER_METRE = 50_000.0  # [N] that an arrow one metre long stands for
-SPEED_PER_METRE = 0.5  # [m/s] likewise
-_LONGEST_ARROW = 3.0  # [m]
+FORCE_PER_METRE = 50_000.0  # [N] that an arrow one metre long stands for, on generic_14t
+SPEED_PER_METRE = 0.5  # [m/s] likewise. Speeds grow with a machine as its picture does, so this suits any
+_LONGEST_ARROW = 3.0  # [m] times the machine's size
+_BUCKET_FORCE = 102e3  # [N] generic_14t's
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,11 @@ class Gate:
 class Playback:
     def __init__(self, trajectory: Trajectory) -> None:
         self.trajectory = trajectory
-        self.machine = trajectory.setting.machine
+        self.machine = machine = trajectory.setting.machine
+        self.size = machine.size
+        """The factor on margins and overlays."""
+        strength = machine.joints.J_EE_PITCH.effort / machine.bucket.length / _BUCKET_FORCE if machine.is_sized else 1
+        self._force_per_metre = FORCE_PER_METRE * strength / self.size
         self.has_lanes = len(trajectory.terrain.y) > 1
         links = trajectory.link_points
         state = np.column_stack([links[..., 0] + 1j * links[..., 1], trajectory["q"][:, 0], trajectory["fill_ratio"]])
@@ -131,11 +136,12 @@ class Playback:
         def arrow(name: str, channel: str, per_metre: float, colour: str, reading: str, unit: float) -> Arrow:
             vector = self.signal(channel, moment)
             size = float(np.linalg.norm(vector.astype(float)))
-            outward, leftward, up = vector / max(per_metre, size / _LONGEST_ARROW)
+            outward, leftward, up = vector / max(per_metre, size / (_LONGEST_ARROW * self.size))
             return Arrow(name, edge, edge + complex(outward, up), float(leftward), colour, reading.format(size / unit))
 
+        kilonewtons = "{:.1f} kN" if self.size < 0.7 else "{:.0f} kN"
         return [
-            arrow("soil force", "soil_force", FORCE_PER_METRE, palette.FORCE, "{:.0f} kN", 1000),
+            arrow("soil force", "soil_force", self._force_per_metre, palette.FORCE, kilonewtons, 1000),
             arrow("edge speed", "edge_velocity", SPEED_PER_METRE, palette.VELOCITY, "{:.2f} m/s", 1),
         ]
 
@@ -144,16 +150,16 @@ class Playback:
         if not self.trajectory.setting.is_scoop:
             return []
         limits, section, edge = self.trajectory.setting.rules, moment.section, moment.pose.edge
-        on_map = np.isfinite(section.target)
+        on_map, size = np.isfinite(section.target), self.size
         footing = section.ground_at(limits.close)
         height, rake = (float(self.signal(name, moment)) for name in ("height", "rake"))
         high = section.distance[on_map] + 1j * (section.ground[on_map] + limits.high)
-        curl = points(edge, edge + cmath.rect(1.1, -limits.curl))
-        close = limits.close + 1j * (footing + points(-0.45, 1.6))
+        curl = points(edge, edge + cmath.rect(1.1 * size, -limits.curl))
+        close = limits.close + 1j * (footing + size * points(-0.45, 1.6))
         shown = {
-            "high": (high, high[-1] - 0.3 + 0.14j, f"{height:z.2f} / {limits.high:.2f} m"),
-            "curl": (curl, curl[-1] + 0.22, f"{-rake:z.2f} / {limits.curl:.2f} rad"),
-            "close": (close, close[-1] + 0.14j, f"{edge.real:.2f} / {limits.close:.2f} m"),
+            "high": (high, high[-1] + size * (-0.3 + 0.14j), f"{height:z.2f} / {limits.high:.2f} m"),
+            "curl": (curl, curl[-1] + size * 0.22, f"{-rake:z.2f} / {limits.curl:.2f} rad"),
+            "close": (close, close[-1] + size * 0.14j, f"{edge.real:.2f} / {limits.close:.2f} m"),
         }
         return [
             Gate(name, line, label_at, bool(self.signal(name, moment)), reading.replace("-", "−"))

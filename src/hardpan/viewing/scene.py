@@ -16,9 +16,8 @@ from hardpan.viewing.playback import Moment, Playback
 from hardpan.viewing.shapes import Points, area, points
 from hardpan.viewing.trajectory import Array, Terrain
 
-_APRON = 2.8  # [m] of undisturbed ground shown beside the map and behind the turn axis
 _LIFT = np.array([0, 0, 0.004])  # [m] keeps what lies on the ground from flickering through it
-_ARROW_CLEARANCE = 0.3  # [m]
+_ARROW_CLEARANCE = 0.3  # [m] times the machine's size
 
 
 @dataclass(frozen=True)
@@ -59,15 +58,15 @@ def lane_grid(terrain: Terrain, surface: Array, lane_width: float) -> Array:
     return np.stack(np.broadcast_arrays(terrain.x, borders[:, None], np.repeat(surface, 2, axis=0)), axis=-1)
 
 
-def with_surroundings(grid: Array, terrain: Terrain) -> Array:
-    """The grid with undisturbed ground to either side, and the footing under the machine."""
+def with_surroundings(grid: Array, terrain: Terrain, apron: float) -> Array:
+    """The grid with `apron` [m] of undisturbed ground to either side, and the footing under the machine."""
     right, left = np.repeat(grid[:1], 2, axis=0), np.repeat(grid[-1:], 2, axis=0)
     right[..., 2], left[..., 2] = terrain.ground[0], terrain.ground[-1]
-    right[0, :, 1] -= _APRON
-    left[1, :, 1] += _APRON
+    right[0, :, 1] -= apron
+    left[1, :, 1] += apron
     wide = np.concatenate([right, grid, left])
     footing = np.repeat(wide[:, :1], 2, axis=1)
-    footing[..., 0], footing[..., 2] = (-_APRON, 0), 0
+    footing[..., 0], footing[..., 2] = (-apron, 0), 0
     return np.concatenate([footing, wide], axis=1)
 
 
@@ -127,7 +126,7 @@ class Scene:
         if len(load):
             # Slightly shrunk, so that it does not flicker through the bucket's steel.
             load = load.mean() + 0.96 * (load - load.mean())
-        self._slab("turning/load", load, excavator.bucket_width / 2 - 0.03, palette.LOAD)
+        self._slab("turning/load", load, excavator.bucket_width / 2 - 0.03 * self.playback.size, palette.LOAD)
         self._ground(moment, wireframe)
         self._debug.visible = debug
         if debug:
@@ -136,7 +135,8 @@ class Scene:
     def _ground(self, moment: Moment, wireframe: bool) -> None:
         terrain = self.playback.trajectory.terrain
         grid = lane_grid(terrain, moment.heights, self._lane_width)
-        soil = self._mesh("soil", sheet(with_surroundings(grid, terrain)), palette.SOIL_TO_DIG)
+        apron = 2.8 / 2.75 * self.playback.excavator.rear
+        soil = self._mesh("soil", sheet(with_surroundings(grid, terrain, apron)), palette.SOIL_TO_DIG)
         soil.opacity = 0.35 if wireframe else None
         self._nodes["target"].opacity = None if wireframe else 0.4
         dug = np.repeat(terrain.ground - moment.heights > 0.005, 2, axis=0)
@@ -144,24 +144,28 @@ class Scene:
         self._lines("wireframe", wires(grid + 2 * _LIFT), palette.SOIL_LINE, 1).visible = wireframe
 
     def _overlays(self, moment: Moment) -> None:
-        half = self.playback.excavator.bucket_width / 2
+        half, size = self.playback.excavator.bucket_width / 2, self.playback.size
         self._slab("turning/debug/wedge", self.playback.failure_wedge(moment), half + 0.02, palette.WEDGE)
         for gate in self.playback.gates(moment):
             loop = np.concatenate([in_space(gate.line, half), in_space(gate.line[::-1], -half)])
             self._lines(f"turning/debug/{gate.name}", segments(np.vstack([loop, loop[:1]])), gate.colour, 2.5)
         # Arrows start beside the near corner of the edge and above the ground, where neither hides them.
         edge = moment.pose.edge
-        raised = 1j * max(moment.section.ground_at(edge.real) + _ARROW_CLEARANCE - edge.imag, 0)
+        raised = 1j * max(moment.section.ground_at(edge.real) + _ARROW_CLEARANCE * size - edge.imag, 0)
         for arrow in self.playback.arrows(moment):
-            leftward = np.array([0, arrow.leftward]) - half - 0.1
+            leftward = np.array([0, arrow.leftward]) - half - 0.1 * size
             ends = in_space(points(arrow.start, arrow.end) + raised, leftward)[None]
             name = f"turning/debug/{arrow.name}"
             if name not in self._nodes:
                 self._nodes[name] = self._scene.add_arrows(
-                    f"{self._root}/{name}", ends, palette.rgb(arrow.colour), shaft_radius=0.025, head_radius=0.07
+                    f"{self._root}/{name}",
+                    ends,
+                    palette.rgb(arrow.colour),
+                    shaft_radius=0.025 * size,
+                    head_radius=0.07 * size,
                 )
             self._nodes[name].points = ends
-            self._nodes[name].visible = bool(np.linalg.norm(ends[0, 1] - ends[0, 0]) > 0.1)
+            self._nodes[name].visible = bool(np.linalg.norm(ends[0, 1] - ends[0, 0]) > 0.1 * size)
 
     def _slab(self, name: str, outline: Points, half_width: float, colour: str) -> None:
         if area(outline) > 1e-5:

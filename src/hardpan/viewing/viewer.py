@@ -19,7 +19,7 @@ from hardpan.viewing.trajectory import Array, Trajectory
 # viser has no log-in, so the address is not a setting. From a cluster, forward the port with ssh.
 HOST = "127.0.0.1"
 
-_SPACING = 8.6  # [m] between machines that are shown side by side
+_SPACING = 8.6  # [m] between machines that are shown side by side, times the largest one's size
 _TICK = 0.05  # [s] between pictures while playing
 
 
@@ -36,9 +36,10 @@ class Viewer(AbstractContextManager["Viewer"]):
         self.url = f"http://{HOST}:{self.server.get_port()}"
         self._drawing = threading.Lock()
         self._duration = max(trajectory.steps * trajectory.setting.policy_dt for trajectory in trajectories)
-        self._set_scene(len(trajectories))
+        size = max(trajectory.setting.machine.size for trajectory in trajectories)
+        self._set_scene(len(trajectories), size)
         self.scenes = [
-            Scene(self.server.scene, f"/episode {number}", Playback(trajectory), number * _SPACING)
+            Scene(self.server.scene, f"/episode {number}", Playback(trajectory), number * _SPACING * size)
             for number, trajectory in enumerate(trajectories)
         ]
         gui = self.server.gui
@@ -90,10 +91,10 @@ class Viewer(AbstractContextManager["Viewer"]):
             for plot, chart, times in self._plots:
                 plot.data = _with_cursor(chart, times, self.time.value)
 
-    def _set_scene(self, machines: int) -> None:
+    def _set_scene(self, machines: int, size: float) -> None:
         middle = (machines - 1) * _SPACING / 2
-        self.server.initial_camera.position = (7.5 + middle, -9.0 - middle / 4, 4.8 + middle)
-        self.server.initial_camera.look_at = (2.6, middle, 0.8)
+        self.server.initial_camera.position = size * np.array([7.5 + middle, -9.0 - middle / 4, 4.8 + middle])
+        self.server.initial_camera.look_at = size * np.array([2.6, middle, 0.8])
         self.server.initial_camera.fov = 0.85
 
     def _add_charts(self, trajectory: Trajectory) -> None:

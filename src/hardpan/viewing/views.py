@@ -5,13 +5,15 @@ import cmath
 import numpy as np
 
 from hardpan.viewing import palette
+from hardpan.viewing.bodies import Part
 from hardpan.viewing.canvas import Box, Canvas, View
-from hardpan.viewing.excavator import BODY, Mount, Part
+from hardpan.viewing.excavator import BODY, Mount
 from hardpan.viewing.playback import Moment, Playback, Section
 from hardpan.viewing.shapes import between, points, rectangle
 
 _CLOSE_UP_ZOOM = 2.0
-_DEEPEST_SHADE = 0.5  # [m] of digging at which a cell is darkest
+_CLOSE_UP_HEIGHT = 0.33  # of the side view's
+_DEEPEST_SHADE = 0.5  # [m] of digging at which a cell is darkest, times the machine's size
 
 
 class SideView:
@@ -21,7 +23,10 @@ class SideView:
         self.canvas, self.playback, self.debug = canvas, playback, debug
         self.view = View(canvas, box, _window(playback, box))
         self._inset = Box(
-            box.right - 12 - 0.37 * box.width, box.top - 12 - 0.33 * box.height, box.right - 12, box.top - 12
+            box.right - 12 - 0.37 * box.width,
+            box.top - 12 - _CLOSE_UP_HEIGHT * box.height,
+            box.right - 12,
+            box.top - 12,
         )
         parts = playback.excavator.parts
         self._arm = [part for part in parts if part.mount not in BODY]
@@ -106,24 +111,27 @@ def _soil(view: View, section: Section) -> None:
 def _window(playback: Playback, box: Box) -> Box:
     """Undistorted, and set by the map and the machine, so that separate frames of one episode line up."""
     terrain, pins = playback.trajectory.terrain, playback.pins
-    left, right = -2.75 * playback.excavator.size, max(float(terrain.x[-1]), pins.real.max() + 0.4)
-    bottom = min(float(terrain.target.min()), 0) - 0.9
-    metres_per_unit = max((right - left) / box.width, (pins.imag.max() + 0.3 - bottom) / box.height)
+    left, right = -playback.excavator.rear, max(float(terrain.x[-1]), pins.real.max() + 0.4 * playback.size)
+    bottom = min(float(terrain.target.min()), 0) - 0.9 * playback.size
+    height = pins.imag.max() + 0.3 * playback.size - bottom
+    if playback.machine.base.tracks:  # its long boom works under the close-up, with the stick's tail above it
+        height = (height + 0.15 * playback.machine.stick.length) / (1 - _CLOSE_UP_HEIGHT)
+    metres_per_unit = max((right - left) / box.width, height / box.height)
     return Box(left, bottom, left + metres_per_unit * box.width, bottom + metres_per_unit * box.height)
 
 
 class TopView:
     def __init__(self, canvas: Canvas, box: Box, playback: Playback) -> None:
         self.canvas, self.playback = canvas, playback
-        terrain = playback.trajectory.terrain
+        terrain, size = playback.trajectory.terrain, playback.size
         cell, lane = float(terrain.x[1] - terrain.x[0]), float(terrain.y[1] - terrain.y[0])
         self._map = Box(
             terrain.x[0] - cell / 2, terrain.y[0] - lane / 2, terrain.x[-1] + cell / 2, terrain.y[-1] + lane / 2
         )
         self._path = playback.pins[:, 3].real * np.exp(1j * playback.turns)
         self._to_dig = terrain.ground - terrain.target > 1e-3
-        left, right = -2.7 * playback.excavator.size, self._map.right + 0.2
-        side = max(-self._map.bottom, self._map.top, np.abs(self._path.imag).max() + 0.8) + 0.2
+        left, right = -2.7 / 2.75 * playback.excavator.rear, self._map.right + 0.2 * size
+        side = max(-self._map.bottom, self._map.top, np.abs(self._path.imag).max() + 0.8 * size) + 0.2 * size
         half = complex(box.width, box.height) * max((right - left) / box.width, 2 * side / box.height) / 2
         centre = (left + right) / 2
         self.view = View(canvas, box, Box(centre - half.real, -half.imag, centre + half.real, half.imag))
@@ -140,7 +148,7 @@ class TopView:
         )
 
     def _ground(self, moment: Moment) -> None:
-        dug = self.playback.trajectory.terrain.ground - moment.heights
+        dug = (self.playback.trajectory.terrain.ground - moment.heights) / self.playback.size
         shade = np.where(dug > 0.005, 0.35 + 0.65 * np.clip(dug / _DEEPEST_SHADE, 0, 1), 0)[..., None]
         base = np.where(self._to_dig[..., None], palette.rgb(palette.SOIL_TO_DIG), palette.rgb(palette.SOIL))
         self.view.raster((base + shade * (np.array(palette.rgb(palette.SOIL_DEEP)) - base)).astype(np.uint8), self._map)
