@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
+from hardpan.storage.csv_tables import UNIT_IN_HEADING
+
 AXES = {
     "distance": "distance|dist|x|station|sta|stn|chainage|chain|ch|offset|off|easting|northing",
     "height": "height|ht|h|z|y|elevation|elev|elv|el|level|lvl|lev|rl|gl|altitude|alt|depth",
@@ -22,10 +24,7 @@ _METRES = {
 }
 _DATUM = "a?m?sl|a?od|ahd|nap|nh?n|ngf|bgl|navd ?88|ngvd ?29|above .*"
 _UNIT = re.compile(rf"[#(\[ ]*(?:in )?(?:(?:{_DATUM}),? )?({'|'.join(_METRES)})\.?(?:[ ,_]*(?:{_DATUM}))?[)\] ]*")
-_HEADING = re.compile(
-    rf"[#\s]*((?:{_QUALIFIER})?({'|'.join(AXES.values())})(?:[ _]\(?[xyz]\)?)?)\.?"
-    r"(?:[\s_]*[(\[/,]\s*(?:in )?(.*?)\s*[)\]]?|[\s_.-]+(?:in[\s_])?(\w.*?))?[:*]?"
-)
+_HEADING = re.compile(rf"[#\s]*((?:{_QUALIFIER})?({'|'.join(AXES.values())})(?:[ _]\(?[xyz]\)?)?)\.?{UNIT_IN_HEADING}")
 # In prose, "in" and "foot" are units only at the end of a phrase.
 _MENTION = re.compile(
     r"(\b\d[\d.,]* ?)?(?<![a-z])(?!(?:in|foot)[ _]+[\w(\[])"

@@ -1,38 +1,29 @@
 """One height profile from a CSV file, however a surveyor or a spreadsheet saved it."""
 
-import csv
-import io
 import math
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hardpan.config.files import decoded, read_limited
 from hardpan.errors import HardpanError
 from hardpan.output import warn
+from hardpan.storage.csv_tables import NUMBER, SPREADSHEET_ERROR, Row, number_in, read_table
 from hardpan.studies.workspace.headings import AXES, heading, metres_in, unit_column_axes, units_in
 
 _MAX_MEGABYTES = 20
-_DELIMITERS = (",", ";", "\t", "|", " ")
-_HEADER_WITHIN = 200  # rows
-_NUMBER = re.compile(r"'?([-+]?) ?(\d[\d., ']*?|[.,]\d+)(e[-+]?\d+)? ?([a-z][a-z .]*)?")
-_GROUPED = re.compile(r"[1-9]\d{0,2}(?:([., '])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
+_COLUMNS = "the columns 'distance' and 'height', or others such as x and z, or station and elevation"
 _STATION = re.compile(
     r"^(?:sta|ch)?[. ]*(-?)(?:0+\+|(\d+)\+(?=\d{2,3}(?!\d)))"
 )  # 1+25.5 is 125.5, and 1+025.5 is 1025.5
-_SPREADSHEET_ERROR = re.compile(r"#(##+|\S+[!?]|n/?[adv])")
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean):?")
 _NAMES_PROFILES = re.compile(r"section|profile|alignment|transect|station|chainage|\b(xs|line|sta|stn|ch)\b")
 _MAY_NAME_PROFILES = re.compile(r"id\b|name|\b(no|nr|number|label|surface|layer|survey|date)\b")
-_DASHES = str.maketrans("−–—‑‐", "-----", "\ufeff\u200b\x1a")
 _ONE_PROFILE = "Keep one profile in the file"
 
 
@@ -47,14 +38,6 @@ class Profile:
     def at(self, distance: ArrayLike) -> NDArray[np.float64]:
         """Level beyond its ends."""
         return np.asarray(np.interp(np.asarray(distance), self.distance, self.height))
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    def at(self, place: int) -> str:
-        return self.cells[place] if place < len(self.cells) else ""
 
 
 def read_profile(path: Path) -> Profile:
@@ -78,9 +61,10 @@ class _Sheet:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.notes, self.header, below = _table(path)
+        self._table = table = read_table(path, "profile", _MAX_MEGABYTES, _rank_as_header, metres_in, _COLUMNS)
+        self.notes, self.header, below, self.refusal = table.above, table.header, table.below, table.refusal
         self.has_blocks = any(row.cells == self.header.cells for row in below)
-        self.rows: list[_Row] = []
+        self.rows: list[Row] = []
         for row in below:
             if row.cells != self.header.cells:
                 (self.notes if self._is_note(row.cells) else self.rows).append(row)
@@ -90,14 +74,11 @@ class _Sheet:
         self._choose_columns()
         self._read_notes()
 
-    def refusal(self, row: _Row, text: str) -> HardpanError:
-        return HardpanError(f"{self.path}, line {row.line}: {text}")
-
     def _is_note(self, cells: list[str]) -> bool:
         # A spreadsheet's `#REF!` and a point's number `#7` begin as a comment does.
         numbered = re.fullmatch(r"# ?\d+", cells[0]) and not heading(self.header.cells[0])
         if cells[0].startswith("#"):
-            return not (numbered or (len(cells) > 1 and _SPREADSHEET_ERROR.fullmatch(cells[0])))
+            return not (numbered or (len(cells) > 1 and SPREADSHEET_ERROR.fullmatch(cells[0])))
         if any(map(_is_number, cells)):
             return False
         if len(cells) == 1 and (self.has_blocks or cells[0] == "```"):  # a block's title, or Markdown's fence
@@ -134,7 +115,7 @@ class _Sheet:
         return sum(map(_is_number, {row.at(place) for row in self.rows})) > 1
 
     def _read_notes(self) -> None:
-        texts: dict[str, _Row] = {}
+        texts: dict[str, Row] = {}
         for row in self.notes:
             units = {axis: row.at(place).strip("#()[]- ") for axis, place in self.places.items()}
             if (
@@ -155,14 +136,14 @@ class _Sheet:
             for unit, axes in units_in(text):
                 self._state(unit, axes, row)
 
-    def _state(self, unit: str, axes: set[str], row: _Row) -> None:
+    def _state(self, unit: str, axes: set[str], row: Row) -> None:
         if unit:
             self._seen.setdefault(unit, row.line)
             for axis in sorted(axes):
                 self._scale(axis, [unit], row)
                 self._stated[axis].setdefault(unit, row.line)
 
-    def _scale(self, axis: str, units: Sequence[str], row: _Row) -> float | None:
+    def _scale(self, axis: str, units: Sequence[str], row: Row) -> float | None:
         """[m] of the unit that this row and the whole file agree on. None if neither states one."""
         stated = self._stated[axis] | dict.fromkeys(filter(None, units), row.line)
         sizes: list[float] = []
@@ -186,12 +167,7 @@ class _Sheet:
         units = dict.fromkeys(columns, "")
         points, scales, bare = [], set[float](), dict[str, None]()
         for row in self.rows:
-            if len(row.cells) > len(self.header.cells):
-                raise self.refusal(
-                    row,
-                    f"{len(row.cells)} values stand under {len(self.header.cells)} headings. "
-                    "With decimal commas, separate the columns by semicolons.",
-                )
+            self._table.check_width(row)
             if any(_SUMMARY.fullmatch(cell) for cell in row.cells):
                 raise self.refusal(row, "this row sums up the others, and is no point of the profile. Remove it.")
             units = {place: row.at(place).strip("-") or above for place, above in units.items()}
@@ -207,30 +183,17 @@ class _Sheet:
                 warn(f"{self.path}, line {line}: this names '{unit}', but {reading}.")
         return np.reshape(points, (-1, 2))
 
-    def _value(self, row: _Row, axis: str, units: list[str]) -> tuple[float, float | None]:
+    def _value(self, row: Row, axis: str, units: list[str]) -> tuple[float, float | None]:
         """The number in a cell, and its unit in metres."""
         cell = row.at(self.places[axis])
-        refusal = self.refusal(row, f"{axis} is {f'{cell[:40]!r}, which is no number' if cell else 'empty'}.")
-        match = (
-            _NUMBER.fullmatch(_STATION.sub(r"\1\2", cell) if axis == "distance" else cell) if len(cell) <= 64 else None
-        )
-        if not match or (match[4] and not metres_in(match[4])):
-            raise refusal
-        sign, digits, exponent, unit = match.groups("")
-        scale = self._scale(axis, [*units, unit], row)
-        if re.fullmatch(r"\d*[.,]\d{3}", digits):
-            # No distance here is a thousand metres or feet, but it may well be a thousand millimetres.
-            if scale and scale <= 0.01 and re.fullmatch(r"[1-9]\d?[.,]\d{3}", digits) and not exponent:
-                raise self.refusal(row, f"{axis} {cell!r} may mean thousands or decimals. Write it in metres.")
-        elif grouped := _GROUPED.fullmatch(digits):
-            digits = digits.replace(grouped[1], "")
-        try:
-            value = float(sign + digits.replace(",", ".") + exponent)
-        except ValueError:
-            raise refusal from None
-        if not math.isfinite(value):
-            raise refusal
-        return value, scale
+        number = number_in(_STATION.sub(r"\1\2", cell) if axis == "distance" else cell)
+        if not number or (number.unit and not metres_in(number.unit)):
+            raise self.refusal(row, f"{axis} is {f'{cell[:40]!r}, which is no number' if cell else 'empty'}.")
+        scale = self._scale(axis, [*units, number.unit], row)
+        # No distance here is a thousand metres or feet, but it may well be a thousand millimetres.
+        if number.may_be_thousands and scale and scale <= 0.01:
+            raise self.refusal(row, f"{axis} {cell!r} may mean thousands or decimals. Write it in metres.")
+        return number.value, scale
 
     def check_names(self, by_distance: list[int]) -> None:
         """A column may name each point, or each row's profile. The names of profiles repeat, and alternate."""
@@ -273,30 +236,6 @@ class _Sheet:
         return unique
 
 
-def _table(path: Path) -> tuple[list[_Row], _Row, list[_Row]]:
-    """The row that names both axes under some delimiter, with the rows above it and those below."""
-    raw = read_limited(path, "profile", _MAX_MEGABYTES)
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise HardpanError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
-    text = unicodedata.normalize("NFKC", decoded(raw).translate(_DASHES)).lower()
-    for delimiter in _DELIMITERS:
-        rows = _rows(text, delimiter, path)
-        top = list(islice(rows, _HEADER_WITHIN))
-        if any(ranks := [_rank_as_header(row.cells) for row in top]):
-            line, cells = top[place := ranks.index(max(ranks))]
-            if delimiter == " ":
-                cells = cells[cells[0] == "#" :]  # as numpy.savetxt writes it
-                # Between spaces, a unit would count as a column of its own.
-                if any(map(metres_in, cells)):
-                    raise HardpanError(f"{path}, line {line}: separate the columns by commas, semicolons or tabs.")
-            return top[:place], _Row(line, cells), [*top[place + 1 :], *rows]
-    first = next((line for line in text.splitlines() if line.strip()), "")
-    raise HardpanError(
-        f"{path} needs a heading row with the columns 'distance' and 'height', or others such as x and z, or station "
-        "and elevation. " + (f"It begins with {first[:60]!r}." if first else "It is empty.")
-    )
-
-
 def _rank_as_header(cells: list[str]) -> int:
     """0 for a row that is no header. A title or a remark may name both axes too, but ranks lower."""
     found = [named for cell in cells if (named := heading(cell))]
@@ -306,20 +245,4 @@ def _rank_as_header(cells: list[str]) -> int:
 
 
 def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(_STATION.sub(r"\1\2", cell[:64])))
-
-
-def _rows(text: str, delimiter: str, path: Path) -> Iterator[_Row]:
-    """Those that are not empty."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            cells = [" ".join(cell.split()) for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if any(re.search(rf"\n *[-+]?[\d.,]+ *{re.escape(delimiter)} *[-+]?\d", cell) for cell in row):
-                raise HardpanError(f"{path}, line {reader.line_num}: a quote that is left open swallows rows of data.")
-            if cells:
-                yield _Row(reader.line_num, cells)
-    except csv.Error as error:
-        raise HardpanError(f"{path}, line {reader.line_num}: this is not CSV ({error}).") from error
+    return bool(NUMBER.fullmatch(_STATION.sub(r"\1\2", cell[:64])))
