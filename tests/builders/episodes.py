@@ -25,7 +25,7 @@ _ZERO = (
     "depth height target_error rake in_soil high curl close fill_ratio cut_volume spilled_volume soil_work joint_work "
     "soil_power peak_soil_speed"
 )
-_JOINT_CHANNELS = "action qd qd_desired tau_preclip tau_applied"
+_JOINT_CHANNELS = "action q qd qd_desired tau_preclip tau_applied"
 _POSE = {"boom_tip": (3.0, 3.0), "bucket_pivot": (5.0, 1.5), "edge": (5.0, 0.0)}
 
 

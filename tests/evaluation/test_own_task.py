@@ -19,7 +19,7 @@ from tests.builders.cli import Cli
 from tests.builders.configs import refusal, write_config
 from tests.builders.page_examples import DOCS, run_examples
 
-SCOOP_WORDS = ("Full", "dwell", "Delivered", "m³/h", "Missed curl", "one scoop", "desired_")
+SCOOP_WORDS = ("Full", "Fill", "dwell", "Delivered", "m³/h", "Missed curl", "one scoop", "desired_")
 
 
 @pytest.fixture(scope="module")

@@ -26,6 +26,13 @@ def test_welchs_interval_takes_constant_samples():
     assert unpaired_means([1, 1], [2, 4]) == pytest.approx((2, 2 - 12.706205, 2 + 12.706205))
 
 
+def test_wilsons_and_welchs_intervals_are_scipys():
+    assert wilson_interval(7, 40) == pytest.approx(tuple(stats.binomtest(7, 40).proportion_ci(method="wilson")))
+    first, second = [1.0, 2.5, 2.0], [4.0, 9.0, 1.0, 6.5, 3.0]
+    welch = stats.ttest_ind(second, first, equal_var=False).confidence_interval()
+    assert unpaired_means(first, second)[1:] == pytest.approx(tuple(welch))
+
+
 def test_with_equal_weights_the_intervals_are_students():
     first, second = np.random.default_rng(0).normal(size=(2, 12))
     ones = np.ones(12)

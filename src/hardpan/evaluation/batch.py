@@ -8,12 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from hardpan.config.root import with_added_keys
-from hardpan.evaluation.results import ARCHIVE_FOLDER, RESULT_PREFIX, Result, policy_identity, read_header, write_result
+from hardpan.evaluation.results import (
+    ARCHIVE_FOLDER,
+    RESULT_PREFIX,
+    Result,
+    case_key,
+    policy_identity,
+    read_header,
+    write_result,
+)
 from hardpan.runs.folder import dated_name, slug
 from hardpan.runs.references import split_pin
 from hardpan.storage.atomic import locked
 from hardpan.storage.documents import FormatError
 from hardpan.viewing import H264_SUFFIX, PLAIN_SUFFIX, VP9_SUFFIX
+
+_SUFFIXES = (H264_SUFFIX, VP9_SUFFIX, PLAIN_SUFFIX)
+_CLIP_NAME = re.compile(rf"(\d+)_(\w+?)({'|'.join(map(re.escape, _SUFFIXES))})")
 
 
 @dataclass(frozen=True)
@@ -64,8 +75,7 @@ def _file_name(policy: str) -> str:
 
 
 def _identity(result: Result) -> tuple[Any, ...]:
-    case = result["case"]
-    benchmark = result["contract"]["hash"], case["name"], case["hash"], case.get("headline"), result.get("rubric")
+    benchmark = result["contract"]["hash"], result["case"]["name"], case_key(result), result.get("rubric")
     sim = with_added_keys({"sim": result.get("config", {}).get("sim")})
     return *policy_identity(result["policy"]), *benchmark, sim
 
@@ -75,10 +85,6 @@ def _readable_header(path: Path) -> Result | None:
         return read_header(path)
     except FormatError:
         return None
-
-
-_SUFFIXES = (H264_SUFFIX, VP9_SUFFIX, PLAIN_SUFFIX)
-_NAME = re.compile(rf"(\d+)_(\w+?)({'|'.join(map(re.escape, _SUFFIXES))})")
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,7 @@ def clip_stem(result_path: Path, entry: int, outcome: str) -> Path:
 def find_clips(result_path: Path) -> list[Clip]:
     clips: dict[str, Clip] = {}
     for path in sorted(_folder(result_path).glob("*"), key=lambda path: (path.name.endswith(VP9_SUFFIX), path.name)):
-        if (name := _NAME.fullmatch(path.name)) and path.is_file():
+        if (name := _CLIP_NAME.fullmatch(path.name)) and path.is_file():
             clips.setdefault(name[1], Clip(int(name[1]), name[2])).files.append(path)
     return sorted(clips.values(), key=lambda clip: clip.entry)
 

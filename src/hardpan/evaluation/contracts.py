@@ -61,6 +61,12 @@ def describe_case(cfg: Config, name: str) -> dict[str, Any]:
     return _hashed(name, pinned) | {"headline": headline}
 
 
+def describe_suite(cfg: Config) -> dict[str, dict[str, Any]]:
+    """Each case by its name, with whether it is out of distribution."""
+    cases = cfg.suite.cases.items()
+    return {name: describe_case(cfg, name) | {"out_of_distribution": one.is_out_of_distribution} for name, one in cases}
+
+
 def with_task_contract(cfg: Config) -> Config:
     """Tasks that turn are benchmarked under `fresh` unless a contract was chosen. Single values are kept."""
     if not cfg.task.turn or "contract" in cfg.pinned or cfg.contract.name == _TURN_CONTRACT:

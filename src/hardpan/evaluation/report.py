@@ -10,11 +10,20 @@ from typing import Any
 import numpy as np
 
 from hardpan.config import fingerprint
+from hardpan.config.names import SCOOP_OUTCOMES
 from hardpan.evaluation.diagnosis import Diagnosis, diagnose, diagnosis_tables
 from hardpan.evaluation.leaderboard.naming import case_in_words, name_cases
 from hardpan.evaluation.leaderboard.templates import render
 from hardpan.evaluation.metrics.summary import METRICS, applies
-from hardpan.evaluation.results import Result, find_results, group_by_policy, is_scoop, policy_identity, read_results
+from hardpan.evaluation.results import (
+    Result,
+    find_results,
+    group_by_policy,
+    is_scoop,
+    outcome_kinds,
+    policy_identity,
+    read_results,
+)
 from hardpan.evaluation.tables import case_label, full_tables, results_title
 from hardpan.storage.atomic import locked, replacing, write_text
 from hardpan.viewing import markdown
@@ -142,13 +151,21 @@ def _plots(results: Sequence[Result]) -> list[Bars]:
         values = {key: [scale * applies(key, one) * (one["summary"][key] or 0.0) for one in results] for key in colours}
         return [(METRICS[key].label, colour, values[key]) for key, colour in colours.items() if any(values[key])]
 
-    outcomes = (_SCOOPS if is_scoop(results[0]) else {"success_rate": _BLUE}) | _FAILURES
+    own = [100 * _own_success_rate(one) for one in results]
+    label, colour = ("Other success", _GREEN) if is_scoop(results[0]) else ("Success", _BLUE)
+    successes = series(_SCOOPS, 100) + ([(label, colour, own)] if any(own) else [])
     plots = [
-        Bars("Outcomes [% of episodes]", series(outcomes, 100), stacked=True),
+        Bars("Outcomes [% of episodes]", successes + series(_FAILURES, 100), stacked=True),
         Bars("Depths [cm]", series(_DEPTHS, 100)),
         Bars("Mean torque in the soil [share of the limit]", series(_TORQUES, 1), limit=1),
     ]
     return [plot for plot in plots if plot.series]
+
+
+def _own_success_rate(result: Result) -> float:
+    """Of the successes that a user's task declares."""
+    own = [name for name, kind in outcome_kinds(result).items() if kind == "success" and name not in SCOOP_OUTCOMES]
+    return float(sum(result["summary"]["counts"][name] for name in own) / result["summary"]["episodes"])
 
 
 def _draw(labels: Sequence[str], plots: Sequence[Bars], path: Path) -> None:

@@ -186,6 +186,11 @@ def policy_identity(policy: Mapping[str, Any]) -> tuple[Any, ...]:
     return policy.get("name"), source, policy.get("policy_dt"), policy.get("compensation")
 
 
+def case_key(result: Result) -> tuple[str, str, bool]:
+    """Results are ranked together if they played the same ground and are judged alike, whatever it was called."""
+    return result["case"]["hash"], result["case"]["headline"], result["out_of_distribution"]
+
+
 def group_by_policy(results: Iterable[Result]) -> list[list[Result]]:
     """In the order in which each policy first appears under each contract."""
     groups: dict[tuple[Any, ...], list[Result]] = {}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from hardpan.evaluation.batch import clip_stem
+from hardpan.evaluation.batch import Batch, clip_stem
 from hardpan.evaluation.leaderboard import hardness, templates
 from hardpan.evaluation.leaderboard.pages import write_batch_page, write_global_page
 from hardpan.evaluation.leaderboard.ranking import rank_boards, read_entries
@@ -14,6 +14,7 @@ from hardpan.evaluation.metrics.summary import CATEGORIES, METRICS
 from hardpan.evaluation.report import write_report
 from hardpan.evaluation.results import find_results, read_result, write_result
 from tests.builders.batches import Tables, add_poke, add_result
+from tests.builders.episodes import config, episode, result
 
 HARD = "suite=hard_soil"
 MIX, CAP, ASPHALT = "default_hard_soil_mix", "fixed_soil_random_hard_cap", "asphalt_like"
@@ -73,6 +74,28 @@ def test_a_variant_is_named_by_what_differs_and_moves_no_rank_even_if_played_fir
 
     assert [case.name for case in shown.cases] == ["default", name]
     assert tables(tmp_path).ranks("ranking")[0] == [("1", "good"), ("2", "fair")]
+
+
+@pytest.mark.parametrize("machine", ["tracked_22t", "mini_2t"])
+def test_a_sized_machines_cases_are_the_standard_suite_and_its_variants_are_not(tmp_path, machine):
+    sized, cases = (f"machine={machine}", "suite=leaderboard"), sorted(config("suite=leaderboard").suite.cases)
+    paths = {case: add_result(tmp_path, "dig", 9, *sized, case=case) for case in cases}
+    add_result(tmp_path, "dig", 9, *sized, "suite.cases.default.partial_share=0")
+
+    suite, variant = board(tmp_path).rankings
+
+    assert read_result(paths["default"])["case"]["hash"] != result([episode()])["case"]["hash"]
+    assert (suite.suite, [case.name for case in suite.cases], suite.unplayed) == ("leaderboard", cases, [])
+    assert (variant.suite, variant.cases[0].name) == (None, "default with partial_share=0")
+
+
+def test_a_case_marked_out_of_distribution_neither_reuses_nor_replaces_the_standard_result(tmp_path):
+    standard = add_result(tmp_path, "dig", 9)
+    marked = result([episode()], "dig", "suite.cases.default.out_of_distribution=true")
+
+    assert Batch(tmp_path).find(marked) is None
+    assert Batch(tmp_path).add(marked) != standard
+    assert not read_result(standard)["out_of_distribution"]
 
 
 def test_a_case_that_is_added_to_a_shipped_suite_leaves_no_policy_incomplete(tmp_path):
@@ -174,9 +197,9 @@ def _from_the_future(path):
 
 
 def _mistype(path):
-    result = read_result(path)
-    result["summary"]["categories"] = ["profile"]
-    write_result(path, result)
+    stored = read_result(path)
+    stored["summary"]["categories"] = ["profile"]
+    write_result(path, stored)
 
 
 @pytest.mark.parametrize("damage", [_truncate, _from_the_future, _mistype])
@@ -193,11 +216,11 @@ def test_a_damaged_result_is_listed_and_skipped(tmp_path, damage):
 
 
 def test_every_link_is_relative_and_leads_to_a_file(tmp_path):
-    result = add_result(tmp_path / "a batch #1", "dig", 5)
-    video = clip_stem(result, 3, "time_out").with_suffix(".mp4")
+    path = add_result(tmp_path / "a batch #1", "dig", 5)
+    video = clip_stem(path, 3, "time_out").with_suffix(".mp4")
     video.parent.mkdir(parents=True)
     video.write_bytes(b"video")
-    write_batch_page(result.parent)
+    write_batch_page(path.parent)
 
     text = write_global_page(tmp_path).path.read_text()
 
@@ -249,6 +272,30 @@ def test_both_reports_name_single_cases_and_leave_buckets_out_of_a_task_without_
         poke, single = (write_report(tmp_path / name).with_suffix(suffix).read_text() for name in ("poke", "single"))
         assert "poked" in poke and "Soil delivered" not in poke
         assert "soil=soft terrain=mixed" in single and "Soil delivered" in single
+
+
+def test_a_task_without_buckets_has_a_bar_for_its_success_and_no_fill(tmp_path):
+    add_poke(tmp_path / "poke", "prod", 7)
+    add_result(tmp_path / "scoop", "dig", 7)
+
+    poke, scoop = (
+        write_report(folder).read_text() + write_batch_page(folder).path.read_text()
+        for folder in (tmp_path / "poke", tmp_path / "scoop")
+    )
+
+    assert 'title="Success: 70"' in poke and ">Fill<" not in poke
+    assert 'title="Full: 70"' in scoop and ">Fill<" in scoop
+
+
+def test_a_scoop_task_has_a_bar_for_a_success_of_its_own(tmp_path):
+    ends = "task.terminations=[invalid_state,desired_full,{name:poked,func:'poke_terms:deep',kind:success},time_out]"
+    episodes = [episode(), *[episode("poked", outcome_kind="success")] * 3]
+    Batch(tmp_path).add(result(episodes, "both", "task.name=both", ends))
+
+    assert re.findall(r'title="(Full|Other success): (\d+)"', write_report(tmp_path).read_text()) == [
+        ("Full", "25"),
+        ("Other success", "75"),
+    ]
 
 
 def test_hardness_curves_join_the_cases_of_one_terrain(tmp_path):

@@ -7,7 +7,7 @@ import torch
 
 from hardpan.errors import HardpanError
 from hardpan.evaluation.promotion.recording import record_benchmark
-from hardpan.evaluation.results import write_result
+from hardpan.evaluation.results import read_header, write_result
 from hardpan.policies.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from hardpan.runs.references import locate_checkpoint
 from hardpan.storage.documents import file_sha256
@@ -87,6 +87,13 @@ def test_in_a_fresh_clone_a_better_benchmark_prints_the_command_that_promotes_it
     assert champion(cli).run_id == better.id
 
 
+def test_marking_a_case_out_of_distribution_does_not_lift_the_conditions_guards(cli, tmp_path):
+    run = trained(tmp_path)
+    benchmark(tmp_path, run.id, 50, "suite.cases.default.out_of_distribution=true")
+    folder = Path(cli.json("mode=promote", f"policy={run.id}")["folder"])
+    assert read_header(folder / "benchmark_results_default.json")["out_of_distribution"] is False
+
+
 def test_a_person_can_overrule_and_retract_with_recorded_reasons(cli, tmp_path, first):
     close = challenger(tmp_path, 52)
     refused = cli("mode=promote", f"policy={close.id}", "json=true")
@@ -94,7 +101,8 @@ def test_a_person_can_overrule_and_retract_with_recorded_reasons(cli, tmp_path, 
     assert "takes the reason" in cli.refusal("mode=promote", f"policy={close.id}", "overrule=true")
     assert cli.json("mode=promote", f"policy={close.id}", "overrule=Smoother, on the machine")["promoted"]
     assert champion(cli).run_id == close.id
-    cli.json("mode=promote", "condition=default", "retract=It was not")
+    said = cli("mode=promote", "condition=default", "retract=It was not").out
+    assert f"Retracted {close.id}@2; 'default' goes to {first.id}@2." in said
     assert champion(cli).run_id == first.id
     latest = pages(cli.ledger_dir)["latest.md"]
     assert "overruling the rule: Smoother, on the machine" in latest

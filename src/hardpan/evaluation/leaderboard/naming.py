@@ -5,25 +5,22 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from hardpan.config import differences
+from pydantic import ValidationError
+
+from hardpan.config import Config, differences
 from hardpan.config.composing import shipped_composer
 from hardpan.config.files import shipped_options
 from hardpan.config.names import PLANAR_TASK
 from hardpan.config.overrides import Override
+from hardpan.config.root import with_added_keys
+from hardpan.config.schema.machine import MachineConfig
 from hardpan.errors import HardpanError
-from hardpan.evaluation.contracts import describe_case
+from hardpan.evaluation.contracts import describe_suite
 from hardpan.evaluation.pairing import UNHASHED
-from hardpan.evaluation.results import Result
-
-CaseKey = tuple[str, str, bool]
+from hardpan.evaluation.results import Result, case_key
 
 _SINGLE = "single"
 _CHANGES_NAMED = 3
-
-
-def case_key(result: Result) -> CaseKey:
-    """Results are ranked together if they played the same ground and are judged alike, whatever it was called."""
-    return result["case"]["hash"], result["case"]["headline"], result["out_of_distribution"]
 
 
 def name_cases(results: Sequence[Result]) -> list[tuple[str, bool]]:
@@ -33,6 +30,11 @@ def name_cases(results: Sequence[Result]) -> list[tuple[str, bool]]:
     """
     references: dict[tuple[str, str], dict[str, Any]] = {}
     claims, tasks = [], shipped_options("task")
+
+    @cache
+    def standard_cases(suite: str, task: str, **presets: str) -> dict[str, dict[str, Any]]:
+        return _sized_cases(shipped_config(suite, task, **presets), results[0]["contract"]["machine"])
+
     for result in results:
         suite, case = str(result.get("suite")), result["case"]
         played = case | {"out_of_distribution": result["out_of_distribution"]}
@@ -41,42 +43,42 @@ def name_cases(results: Sequence[Result]) -> list[tuple[str, bool]]:
         name = " ".join(f"{group}={preset}" for group, preset in presets.items()) or case["name"]
         task = result["contract"]["task"]
         own_task = task not in tasks
-        standard = shipped_cases(suite, PLANAR_TASK if own_task else task, **presets)
+        standard = standard_cases(suite, PLANAR_TASK if own_task else task, **presets)
         shipped = standard.get(case["name"])
         if shipped and own_task:
             shipped = shipped | {key: case[key] for key in ("partial_share", "headline")}  # a task has its say in these
         reference = references.setdefault((suite, name), shipped or played)
         changes = "" if reference == played else _case_changes(reference, played)
-        claims.append(
-            (
-                bool(changes or single or (standard and not shipped)),
-                not shipped,
-                f"{name} with {changes}" if changes else name,
-            )
-        )
-    names: dict[CaseKey, str] = {}
+        apart = bool(changes or single or (standard and not shipped))
+        claims.append((apart, not shipped, f"{name} with {changes}" if changes else name))
+    names: dict[tuple[str, str, bool], str] = {}
     for (_, _, name), result in sorted(zip(claims, results, strict=True), key=lambda pair: pair[0][:2]):
-        taken = name in names.values()
-        names.setdefault(
-            case_key(result), f"{name} ({result.get('suite')}, {result['case']['hash'][:6]})" if taken else name
-        )
+        unique = f"{name} ({result.get('suite')}, {result['case']['hash'][:6]})" if name in names.values() else name
+        names.setdefault(case_key(result), unique)
     return [(names[case_key(result)], not apart) for (apart, _, _), result in zip(claims, results, strict=True)]
 
 
 @cache
-def shipped_cases(suite: str, task: str, **presets: str) -> dict[str, dict[str, Any]]:
-    """Empty if the suite or a preset is a user's own, or if it needs a bank."""
+def shipped_config(suite: str, task: str, **presets: str) -> Config | None:
+    """None if the suite or a preset is a user's own."""
     choices = {"suite": suite, "task": task, **presets}
     if any(name not in shipped_options(group) for group, name in choices.items()):
-        return {}
+        return None
     try:
-        cfg = shipped_composer().load([Override("", group, name) for group, name in choices.items()])
-        cases = cfg.suite.cases.items()
-        return {
-            name: describe_case(cfg, name) | {"out_of_distribution": case.is_out_of_distribution}
-            for name, case in cases
-        }
+        return shipped_composer().load([Override("", group, name) for group, name in choices.items()])
     except HardpanError:
+        return None
+
+
+def _sized_cases(cfg: Config | None, pinned: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Its cases for the machine that a contract pins, whose size their terrain follows. Empty if they need a bank."""
+    if cfg is None:
+        return {}
+    stored = with_added_keys({"machine": {**pinned, "compensation": cfg.machine.compensation}})
+    try:
+        machine = MachineConfig.model_validate(stored["machine"])
+        return describe_suite(cfg.for_machine(machine) if machine.is_sized else cfg)
+    except (HardpanError, ValidationError):
         return {}
 
 

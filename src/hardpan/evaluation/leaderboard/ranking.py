@@ -12,9 +12,9 @@ from hardpan.config import fingerprint
 from hardpan.config.names import FINISHING_KINDS, PLANAR_TASK
 from hardpan.evaluation.batch import Clip, find_clips
 from hardpan.evaluation.leaderboard.columns import Column, Figure, cell, figure, task_columns
-from hardpan.evaluation.leaderboard.naming import case_in_words, case_key, contract_changes, name_cases, shipped_cases
+from hardpan.evaluation.leaderboard.naming import case_in_words, contract_changes, name_cases, shipped_config
 from hardpan.evaluation.metrics.summary import BRIEF_KEYS, METRICS, Metric, applies
-from hardpan.evaluation.results import RESULT, Result, outcome_kinds, policy_identity, read_header
+from hardpan.evaluation.results import RESULT, Result, case_key, outcome_kinds, policy_identity, read_header
 from hardpan.storage.documents import FormatError
 
 # What a reader meets in a file whose fields are not as they were written.
@@ -242,8 +242,8 @@ def _ranking(suite: str | None, cases: list[Case], entrants: list[Entry]) -> Ran
     ranks = _ranks(means)
     keys = dict.fromkeys([*sorted(ranks, key=ranks.__getitem__), *(entry.policy_key for entry in entrants)])
     rows = [Row(key, ranks.get(key), means.get(key), [played.get(key) for played in results]) for key in keys]
-    shipped = shipped_cases(suite, PLANAR_TASK).values() if suite else ()
-    expected = {case["name"] for case in shipped if not case["out_of_distribution"]}
+    shipped = cfg.suite.cases if suite and (cfg := shipped_config(suite, PLANAR_TASK)) else {}
+    expected = {name for name, case in shipped.items() if not case.is_out_of_distribution}
     unplayed = sorted(expected - {case.name for case in cases})
     winners = [entry for ranks in by_case for entry in _winners(ranks)]
     return Ranking(suite, cases, unplayed, [row for row in rows if any(row.entries)], winners)

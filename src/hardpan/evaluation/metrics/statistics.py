@@ -1,9 +1,11 @@
-"""95% intervals for rates, for averages over episodes, and for their paired differences."""
+"""95% intervals for rates, for averages over episodes, and for their paired differences.
+
+The formulas are written out because `scipy.stats` would add over a second to every benchmark.
+"""
 
 import math
-import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,8 +30,9 @@ class Estimate(NamedTuple):
 
 def wilson_interval(hits: int, trials: int) -> tuple[float, float]:
     """Wilson's score interval, which stays honest near 0 and 1."""
-    low, high = _stats().binomtest(hits, trials).proportion_ci(method="wilson")
-    return float(low), float(high)
+    centre = (hits + _Z**2 / 2) / (trials + _Z**2)
+    half = _Z * math.sqrt(hits * (trials - hits) / trials + _Z**2 / 4) / (trials + _Z**2)
+    return (0.0 if hits == 0 else centre - half), (1.0 if hits == trials else centre + half)
 
 
 def paired_rates(first: Values, second: Values) -> Estimate:
@@ -72,11 +75,12 @@ def unpaired_means(first: Sequence[float], second: Sequence[float]) -> Estimate:
     value = float(np.mean(second) - np.mean(first))
     if min(len(first), len(second)) < 2:
         return Estimate(value)
-    if not np.ptp(first) and not np.ptp(second):
+    variances = [float(np.var(sample, ddof=1)) / len(sample) for sample in (first, second)]
+    if not any(variances):
         return Estimate(value, value, value)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one sample may be constant
-        low, high = _stats().ttest_ind(second, first, equal_var=False).confidence_interval()
-    return Estimate(value, float(low), float(high))
+    freedom = sum(variances) ** 2 / (variances[0] ** 2 / (len(first) - 1) + variances[1] ** 2 / (len(second) - 1))
+    half = _student(freedom) * math.sqrt(sum(variances))
+    return Estimate(value, value - half, value + half)
 
 
 def _linearise(totals: Values, weights: Values) -> tuple[float, Values]:
@@ -88,11 +92,11 @@ def _linearise(totals: Values, weights: Values) -> tuple[float, Values]:
 def _around(value: float, influence: Values, measured: int) -> Estimate:
     if measured < 2:
         return Estimate(value)
-    half = float(_stats().t.ppf(_UPPER_QUANTILE, measured - 1) * influence.std(ddof=1)) / math.sqrt(len(influence))
+    half = _student(measured - 1) * float(influence.std(ddof=1)) / math.sqrt(len(influence))
     return Estimate(value, value - half, value + half)
 
 
-def _stats() -> Any:
-    from scipy import stats  # slow to import, and mode=status never gets here
+def _student(freedom: float) -> float:
+    from scipy.special import stdtrit  # slow to import, and the leaderboard never gets here
 
-    return stats
+    return float(stdtrit(freedom, _UPPER_QUANTILE))

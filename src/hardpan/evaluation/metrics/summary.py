@@ -163,7 +163,7 @@ _ALL = (
 
 METRICS = {metric.key: metric for metric in _ALL}
 JOINT_METRICS = {metric.key: metric for metric in (*_TORQUES, _JOINT_POWER, _ACTION_STEP)}
-ABOUT_BUCKETS = ("full_rate", "close_rate", "m3_per_hour", "energy_j_per_m3", "delivered_m3")
+ABOUT_BUCKETS = ("full_rate", "close_rate", "fill_ratio", "m3_per_hour", "energy_j_per_m3", "delivered_m3")
 _ABOUT_THE_TARGET = {metric.key for metric in _ALL if metric.topic == "precision" and metric.key != "penetration_m"}
 _ABOUT_THE_TARGET |= {"target_depth_m", "target_beyond_machine_rate"}
 

@@ -261,9 +261,7 @@ def _retract(options: PromoteOptions, reason: str, evidence: Evidence, dry_run: 
     if not options.condition:
         raise HardpanError(f"retract needs condition=NAME. The conditions are: {', '.join(evidence.conditions)}.")
     withdrawn, *champion = retract(options.condition, options.policy, reason, evidence, dry_run=dry_run)
-    outcome = (
-        f"'{options.condition}' goes to {champion[0]}" if champion else f"'{options.condition}' has no other champion"
-    )
+    outcome = f"goes to {champion[0]}" if champion else "has no other champion"
     say(f"{'Would retract' if dry_run else 'Retracted'} {withdrawn}; '{options.condition}' {outcome}.")
     return {
         "promoted": False,

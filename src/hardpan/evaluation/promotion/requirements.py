@@ -11,7 +11,7 @@ from typing import Any
 
 from hardpan.config import Config
 from hardpan.errors import HardpanError
-from hardpan.evaluation.contracts import describe_case, describe_contract
+from hardpan.evaluation.contracts import describe_contract, describe_suite
 from hardpan.evaluation.results import ARCHIVE_FOLDER, Result, find_results, read_header, read_result
 from hardpan.evaluation.setting import settled, with_folders_of
 from hardpan.runs.ledger.conditions import (
@@ -60,13 +60,14 @@ class Requirement:
         return {name: newest[case["hash"]] for name, case in self.cases.items() if case["hash"] in newest}
 
     def load(self, headers: Headers, checksums: Collection[str]) -> dict[str, Result] | None:
-        """The whole results under the condition's own case names and headlines, or None if one is missing."""
+        """The whole results with their cases named and judged as the condition has them, or None if one is missing."""
         paths = self.find(headers, checksums)
         if paths.keys() != self.cases.keys():
             return None
         results = {name: read_result(path) for name, path in paths.items()}
         for name, result in results.items():
             result["case"] |= {"name": name, "headline": self.cases[name]["headline"]}
+            result["out_of_distribution"] = self.cases[name]["out_of_distribution"]
         return results
 
     def command_for(self, policy: str) -> str:
@@ -135,7 +136,7 @@ class Evidence:
                 arguments, benchmark = _benchmark_of(name, condition, cfg, trained)
         if benchmark.task.turn != trained.task.turn:
             raise Ineligible(f"'{name}' is of the task {benchmark.task.name}, whose joints this policy does not drive.")
-        cases = {case: describe_case(benchmark, case) for case in benchmark.suite.cases}
+        cases = describe_suite(benchmark)
         return Requirement(name, condition, describe_contract(benchmark), cases, tuple(arguments), cfg)
 
     def results_of(self, champion: Promotion, requirement: Requirement) -> dict[str, Result] | None:
