@@ -61,7 +61,8 @@ def test_the_manifest_lays_out_observations_and_actions(files):
     assert manifest["inputs"] == {"observations": ends[-1], "memory": 64}
     assert all(term["unit"] for term in terms)
     assert manifest["joint_names"] == ["J_BOOM", "J_STICK", "J_TELE", "J_EE_PITCH"]
-    assert manifest["actions"][2] == {"joint": "J_TELE", "scale": 0.4, "unit": "m/s"}
+    both_ways = {"speed_positive": 0.4, "speed_negative": 0.4}
+    assert manifest["actions"][2] == {"joint": "J_TELE", "scale": 0.4, "unit": "m/s", **both_ways, "urdf": None}
     assert (manifest["control_period"], manifest["normalizer_inside"]) == (0.15, True)
     assert manifest["sha256"] == {files[key].name: file_sha256(files[key]) for key in ("onnx", "torchscript")}
 

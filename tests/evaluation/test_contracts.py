@@ -99,8 +99,8 @@ def test_a_shared_turn_checkpoint_brings_its_task_which_sits_fresh():
 @pytest.mark.parametrize(
     ("command", "trained", "message"),
     [
-        ([f"task={TURN_TASK}"], [], "drives 4 joints, and the task has 5. It was trained on task=fee_excavation"),
-        (["task=fee_excavation"], [f"task={TURN_TASK}"], "drives 5 joints"),
+        ([f"task={TURN_TASK}"], [], "drives J_BOOM, .* has J_TURN, .* It was trained on task=fee_excavation"),
+        (["task=fee_excavation"], [f"task={TURN_TASK}"], "drives J_TURN, J_BOOM"),
         ([], ["sim.substep=0.01"], "Add sim.substep=0.01"),
     ],
 )

@@ -126,6 +126,7 @@ _KEYS = {
     **_under("workspace.design", depth="size", near="reach", far="reach"),
     **_under("workspace.planner", reach="reach", spacing="size", stroke="along", lead_in="size"),
     "workspace.planner.min_progress_m3": "volume",
+    "min_moved_m3": "volume",
 }
 
 
@@ -133,7 +134,7 @@ _KEYS = {
 def _shipped() -> Callable[[str], Any]:
     planar, turning = (read_yaml(conf_dir() / "task" / f"{name}.yaml") for name in (PLANAR_TASK, TURN_TASK))
     data = {"task": merged(planar, turning), "terrain": read_yaml(conf_dir() / "terrain" / "mixed.yaml")}
-    data |= read_yaml(conf_dir() / "mode" / "workspace.yaml")
+    data |= read_yaml(conf_dir() / "mode" / "workspace.yaml") | read_yaml(conf_dir() / "mode" / "bank.yaml")
     return lambda key: 0 if key.endswith(".history") else get_key(data, key)
 
 

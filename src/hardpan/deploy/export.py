@@ -49,8 +49,13 @@ _SOURCE = ("name", "run_id", "iteration", "samples", "sha256", "level", "soil_mi
 
 def describe_policy(policy: TrainedPolicy, cfg: Config) -> Manifest:
     """`cfg` gives the soil and terrain of the golden episode. All else is the policy's own."""
-    trained = policy.config
-    ground = {"soil": cfg.soil, "terrain": cfg.terrain, "seed": cfg.seed, "task.starts.cache": False}
+    trained, machine = policy.config, policy.config.machine
+    ground = {
+        "soil": cfg.soil,
+        "terrain": cfg.for_machine(machine).terrain,
+        "seed": cfg.seed,
+        "task.starts.cache": False,
+    }
     size = {"num_envs": _CANDIDATES, "task.starts.count": min(trained.task.starts.count, 256)}
     changes = ground | size | own_rewards_off(trained.task) | {"device": "cpu", "threads": cfg.threads}
     env = make_env(trained.updated(changes), TOP_LEVEL, held_out=True)
@@ -58,8 +63,11 @@ def describe_policy(policy: TrainedPolicy, cfg: Config) -> Manifest:
     actions = tuple(
         JointAction(
             joint=joint,
-            scale=getattr(trained.machine.joints, joint).speed,
+            scale=machine.joints.by_name[joint].speed,
             unit="m/s" if joint == "J_TELE" else "rad/s",
+            speed_positive=machine.top_speed(joint, "positive"),
+            speed_negative=machine.top_speed(joint, "negative"),
+            urdf=machine.joints.by_name[joint].urdf,
         )
         for joint in env.joints
     )
@@ -68,24 +76,27 @@ def describe_policy(policy: TrainedPolicy, cfg: Config) -> Manifest:
         source={key: described[key] for key in _SOURCE},
         task=name_of(trained, "task"),
         machine=name_of(trained, "machine"),
+        machine_size=machine.size,
         physics_version=policy.checkpoint.physics_version,
         control_period=round(env.policy_dt, 9),
-        compensation=trained.machine.compensation,
+        compensation=machine.compensation,
         lookout=trained.task.lookout,
         joint_names=env.joints,
         inputs={"observations": sum(term.size for term in env.terms.policy)} | ({"memory": memory} if memory else {}),
         outputs={"actions": env.num_actions} | ({"next_memory": memory} if memory else {}),
         normalizer_inside=trained.agent.normalize_observations,
         observations=tuple(ObservationColumns.model_validate(vars(term)) for term in env.terms.policy),
+        arm_columns=tuple(joint if joint in machine.joints.by_name else None for joint in JOINTS[1:]),
         actions=actions,
-        golden=_golden_episode(env, policy, [action.scale for action in actions]),
+        golden=_golden_episode(env, policy, actions),
     )
 
 
-def _golden_episode(env: ExcavationEnv, policy: TrainedPolicy, speeds: list[float]) -> Golden:
+def _golden_episode(env: ExcavationEnv, policy: TrainedPolicy, joints: tuple[JointAction, ...]) -> Golden:
     """The longest success, or failing that the longest episode."""
     act, observations = policy.for_env(env), env.get_observations()
     driven = [JOINTS.index(joint) for joint in env.joints]
+    speeds = torch.tensor([[joint.speed_positive, joint.speed_negative] for joint in joints]).T
     tapes: dict[str, list[torch.Tensor]] = defaultdict(list)
     endings: dict[int, tuple[bool, int, str]] = {}
     while len(endings) < env.num_envs:
@@ -94,7 +105,7 @@ def _golden_episode(env: ExcavationEnv, policy: TrainedPolicy, speeds: list[floa
         tapes["actions"].append(actions)
         tapes["next_memory"].append(act.snapshot())
         tapes["joint_positions"].append(env.signals["q"][:, driven])
-        tapes["velocity_commands"].append(actions * torch.tensor(speeds))
+        tapes["velocity_commands"].append(actions * torch.where(actions > 0, *speeds))
         observations, _, done, _ = env.step(actions)
         for index in done.nonzero()[:, 0].tolist():
             outcome = env.outcomes[int(env.final_signals["outcome"][index])]

@@ -1,9 +1,11 @@
 """The manifest of an exported policy: what a control node needs to feed it, and to prove that it does so rightly."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from hardpan.config.names import JOINTS
+from hardpan.config.schema.machine import UrdfJoint
 from hardpan.storage.documents import Format
 
 MANIFEST = Format(kind="export_manifest", version=1)
@@ -21,21 +23,31 @@ class _Part(BaseModel):
 
 
 class ObservationColumns(_Part):
-    """Columns `offset` to `offset + size` hold the value in `unit`, multiplied by `scale`."""
+    """Columns `offset` to `offset + size` hold the value in `unit`, multiplied by `scale`.
+
+    With a `history`, the present value is followed by those of that many earlier steps, newest first.
+    """
 
     name: str
     offset: int
     size: int
     unit: str
     scale: float
+    history: int = 0
 
 
 class JointAction(_Part):
-    """The joint's velocity command, in `unit`, is its action multiplied by `scale`."""
+    """The joint's velocity command, in `unit`, is its action multiplied by the top speed in that direction.
+
+    Release 1 knew only `scale`, for both directions.
+    """
 
     joint: str
     scale: float
     unit: str
+    speed_positive: float | None = None
+    speed_negative: float | None = None
+    urdf: UrdfJoint | None = None
 
 
 class Golden(_Part):
@@ -61,6 +73,7 @@ class Manifest(_Part):
     source: dict[str, Any]  # the checkpoint: name, run_id, iteration, samples, sha256, level, soil_mixture
     task: str
     machine: str | None = None  # release 1 did not record it
+    machine_size: float = 1.0  # which some observations' units name
     physics_version: int
     control_period: float  # [s]
     compensation: str
@@ -70,6 +83,8 @@ class Manifest(_Part):
     outputs: dict[str, int]
     normalizer_inside: bool
     observations: tuple[ObservationColumns, ...]
+    history_order: Literal["newest_first"] = "newest_first"
+    arm_columns: tuple[str | None, ...] = JOINTS[1:]  # of the `arm_` terms; None for a joint that is absent and at zero
     actions: tuple[JointAction, ...]
     golden: Golden
     sha256: dict[str, str] = Field(default_factory=dict)  # by file name; empty in the copy inside the .onnx file

@@ -135,7 +135,8 @@ def _cause(episode: Episode, gates: Mapping[str, float]) -> str:
     if episode["in_soil_step_count"] == 0:
         return "never_enters"
     best = episode["episode_best_fill_ratio"]
-    loaded, tracking = best >= gates["close_fill"], episode["in_soil_dwell_5cm"] >= _TRACKING_WELL
+    dwell = episode.get("in_soil_dwell_sized", episode["in_soil_dwell_5cm"])
+    loaded, tracking = best >= gates["close_fill"], dwell >= _TRACKING_WELL
     if loaded and episode["fill_ratio"] < max(_SPILLED * best, gates["close_fill"]):
         return "curl_and_lift"
     if kind_of(episode) == "truncation" and (loaded or (tracking and best >= gates["partial_fill"])):

@@ -123,8 +123,8 @@ def policy_settings(cfg: Config, policy: "Policy") -> dict[str, Any]:
         return {}
     if trained.joints != cfg.joints:
         raise HardpanError(
-            f"{policy.name} does not fit the task {cfg.task.name}: it drives {len(trained.joints)} joints, and "
-            f"the task has {len(cfg.joints)}. It was trained on task={trained.task.name} "
+            f"{policy.name} does not fit the task {cfg.task.name}: it drives {', '.join(trained.joints)}, and on "
+            f"{cfg.machine.name} the task has {', '.join(cfg.joints)}. It was trained on task={trained.task.name} "
             f"with machine={trained.machine.name}."
         )
     substeps = trained.sim.policy_dt / cfg.sim.substep

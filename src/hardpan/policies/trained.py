@@ -77,7 +77,8 @@ def require_same_interface(name: str, trained: Config, given: Config) -> None:
         if expected != found:
             raise HardpanError(
                 f"{name} does not fit this task: it was trained with other {what}, on task={trained.task.name} "
-                f"with sim.decimation={trained.sim.decimation}. In Python, build the env from policy.config."
+                f"with machine={trained.machine.name} and sim.decimation={trained.sim.decimation}. "
+                "In Python, build the env from policy.config."
             )
 
 

@@ -8,7 +8,7 @@ import warp as wp
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from hardpan.config.arm import CUTTING_RAKE, GRAVITY, arm_postures
+from hardpan.config.arm import CUTTING_RAKE, GRAVITY, arm_postures, level_stroke
 from hardpan.config.names import SOIL_PARAMETERS
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.config.schema.task import Rules
@@ -23,9 +23,10 @@ from hardpan.sim.soil.wedge_warp import wedge_force
 
 wp.set_module_options({"enable_backward": False})
 
-_DEEPEST = 2.0  # [m]
+_DEEPEST = 2.0  # [m] times the machine's size
 _HALVINGS = 17  # to 0.02 mm
-_STROKE = (0.45, 0.5, 0.55)  # reaches, as shares of the arm at full stretch
+_STROKE = (0.45, 0.5, 0.55)  # generic_14t's reaches, as shares of the arm at full stretch
+_SIZED_STROKE = (0.38, 0.47, 0.56)  # the same, as shares of the way along a level cut
 _EXTENSIONS = 6
 
 
@@ -33,6 +34,7 @@ _EXTENSIONS = 6
 class Limits:
     pressure_centre: float
     slip_ratio: float
+    depth: float  # [m] at which the search stops
     share: float  # of every limit that may be used
 
 
@@ -63,7 +65,7 @@ def _deepest_cuts(
     fill = fills[i] * machine.capacity
     pose = pose_of(machine, q[i])
     dynamics = dynamics_of(machine, pose, q[i], JointVector(), fill * soil.unit_weight / GRAVITY)
-    held, stride = float(0.0), float(_DEEPEST)
+    held, stride = float(0.0), float(limits.depth)
     for _ in range(_HALVINGS):
         stride *= 0.5
         depth = held + stride
@@ -84,7 +86,7 @@ class Statics:
         self._machine, self._limits = build_machine(machine), Limits()
         self._limits.pressure_centre = rules.max_pressure_centre if rules else np.inf
         self._limits.slip_ratio = rules.max_slip_ratio if rules else np.inf
-        self._limits.share = share
+        self._limits.depth, self._limits.share = _DEEPEST * machine.size, share
 
     def deepest_cut(self, q: Tensor, soil: Tensor, fill_ratio: Tensor) -> Tensor:
         """[m] for a level cut in each posture. `soil` has a column for each of `SOIL_PARAMETERS`."""
@@ -100,10 +102,12 @@ def sustainable_depth(
 ) -> NDArray[np.float64]:
     """[m] for each soil: the deepest cut that an empty bucket can hold all through the middle of its stroke.
 
-    The rake is 0.5 rad, and at each reach the telescope takes its best extension.
+    The rake is 0.5 rad, and at each reach a telescope takes its best extension.
     """
     parameters = np.stack(np.broadcast_arrays(*(np.asarray(soil[name], float) for name in SOIL_PARAMETERS)), axis=-1)
     reaches = (machine.boom_pivot[0] + machine.arm_length) * np.array(_STROKE)
+    if machine.is_sized and (stroke := level_stroke(machine)):
+        reaches = np.interp(_SIZED_STROKE, (0, 1), stroke)
     postures, possible = arm_postures(machine, reaches, 0.0, CUTTING_RAKE, _EXTENSIONS)
 
     soils = torch.as_tensor(parameters).reshape(-1, len(SOIL_PARAMETERS))

@@ -24,9 +24,10 @@ _STILL = 1e-12  # action variance that is only rounding
 
 def precision(trajectory: Trajectory) -> Figures:
     error = trajectory["target_error"][1:]
-    cutting = _in_soil(trajectory, "target_error")
+    cutting, size = _in_soil(trajectory, "target_error"), trajectory.setting.machine.size
     return {
         "in_soil_dwell_5cm": _reduced(np.mean, np.abs(cutting) <= DWELL_BAND),
+        **({"in_soil_dwell_sized": _reduced(np.mean, np.abs(cutting) <= DWELL_BAND * size)} if size != 1 else {}),
         "in_soil_abs_error_mean_m": _reduced(np.mean, np.abs(cutting)),
         "in_soil_too_shallow_share": _reduced(np.mean, cutting > DWELL_BAND),
         "in_soil_too_deep_share": _reduced(np.mean, cutting < -DWELL_BAND),

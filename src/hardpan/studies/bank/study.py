@@ -6,7 +6,7 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from hardpan.config import Config, differences
 from hardpan.config.composing import composer_for
@@ -81,15 +81,16 @@ def run_bank(cfg: Config, options: BankOptions) -> dict[str, Any]:
     from hardpan.policies.loading import load_policy
 
     policy = load_policy(options.policy, cfg.output_root, cfg.ledger_dir)
-    document = _collect(for_policy(cfg, policy), options, policy)
+    document = _collect(for_policy(cfg, policy), policy)
     say("Next: " + cfg.next_command("mode=bank", "action=verify", f"bank={document['bank']}"))
     return document
 
 
-def _collect(cfg: Config, options: BankOptions, policy: "Policy") -> dict[str, Any]:
+def _collect(cfg: Config, policy: "Policy") -> dict[str, Any]:
     from hardpan.studies.bank.collection import collect_bank
 
     cfg = cfg.updated(policy_settings(cfg, policy))
+    options = cast(BankOptions, cfg.options)  # its defaults have followed the policy's machine
     unique_name = Batch.new(cfg.output_root, policy.name).folder.name
     path = (options.bank or cfg.output_root / "terrain_banks" / f"{unique_name}.npz").absolute()
     tell = functools.partial(say, style="dim")
@@ -131,7 +132,7 @@ def _study(cfg: Config, options: BankOptions, reference: str) -> dict[str, Any]:
         return build_scenario(cfg.updated({"suite": suite}), case, policy, cfg.label)
 
     fresh = scenario_on("fresh_ground", cfg.to_dict()["terrain"])
-    path = options.bank.absolute() if options.bank and options.bank.exists() else _collect(cfg, options, policy)["bank"]
+    path = options.bank.absolute() if options.bank and options.bank.exists() else _collect(cfg, policy)["bank"]
     document = _verify(cfg, path)
     dug = scenario_on("dug_ground", cfg.preset("terrain", "terrain_bank").model_dump(mode="json") | {"bank": str(path)})
     played = benchmark(cfg, [fresh, dug], batch_for(cfg, f"study {fresh.name}"), leaderboard=True)

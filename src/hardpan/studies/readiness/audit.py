@@ -20,17 +20,18 @@ from hardpan.studies.readiness.summary import from_here_on
 from hardpan.task.env import ExcavationEnv, Snapshot, joined, rows_of
 from hardpan.viewing.trajectory import Array, Trajectory
 
-_FAR = 1.0  # [m] from the soil or the close gate, where progress begins
+_FAR = 1.0  # [m] times the machine's size, from the soil or the close gate, where progress begins
 _UNCURLED = 1.0  # [rad] short of the curl gate, likewise
 
 
 def task_signals(trajectory: Trajectory) -> Columns:
     rules, fill, reach = trajectory.setting.rules, trajectory["fill_ratio"], trajectory["edge"][:, 0]
     distance = np.hypot(np.minimum(trajectory["depth"], 0), reach * trajectory["bearing_error"])
-    approach = _share(_FAR - distance, _FAR)
+    far = _FAR * trajectory.setting.machine.size
+    approach = _share(far - distance, far)
 
     # A bucket is loaded once it is full, or holds enough and has come close.
-    nearness = _share(rules.close + _FAR - reach, _FAR)
+    nearness = _share(rules.close + far - reach, far)
     load = np.maximum(_share(fill, rules.full_fill), np.minimum(_share(fill, rules.close_fill), nearness))
     curl = _share(_UNCURLED - rules.curl - trajectory["rake"], _UNCURLED)
     lift = _share(trajectory["height"], rules.high)

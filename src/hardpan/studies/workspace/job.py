@@ -63,8 +63,10 @@ def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
 def _begun(cfg: Config, options: WorkspaceOptions, held: contextlib.ExitStack) -> tuple[Workspace, Config, Policy]:
     """A new workspace, or the one that this same command was killed in."""
     policy = load_policy(str(options.policy), cfg.output_root, cfg.ledger_dir)
-    cfg = with_map_for(_fit_to_dig(for_policy(cfg, policy), policy), options.workspace.design)
-    site = lay_out_site(cfg, options.workspace)
+    cfg = _fit_to_dig(for_policy(cfg, policy), policy)
+    settings = _options(cfg).workspace  # its defaults have followed the policy's machine
+    cfg = with_map_for(cfg, settings.design)
+    site = lay_out_site(cfg, settings)
     segment = _segment(cfg, policy, site)
     for folder in interrupted_workspaces(cfg.output_root, segment):
         with contextlib.suppress(LockedError):

@@ -30,7 +30,7 @@ class Design(Section):
 
 
 class Planner(Section):
-    reach: Annotated[Range, *number_or_range(1, 30), METRE(1, 15)]  # within which scoops start
+    reach: Annotated[Range, *number_or_range(0.3, 30), METRE(0.5, 15)]  # within which scoops start
     spacing: Annotated[float, Field(ge=0.02, le=5), METRE(0.02, 1.5)]  # between the starts that are weighed
     stroke: Annotated[float, Field(ge=0.25, le=30), METRE(0.25, 10)]  # over which a scoop is expected to cut
     lead_in: Annotated[Positive, METRE(0, 3)]  # by which a start may lie beyond the soil that it is for

@@ -20,6 +20,7 @@ Line = NDArray[np.float64]  # [m], one height for each cell
 
 _PIT_LANES_PER_BUCKET = 4
 _NEGLIGIBLE = 0.001  # [m]
+# The next two are multiplied by the machine's size.
 _SKIMMED = 0.02  # [m] by which a target that follows the ground may stray below it, where the machine cannot dig
 _UNEVEN = 0.5  # [m] by which ground may differ from the footing. A survey that differs more has another datum
 _SLOPE = 0.25  # at which ground may rise or fall between the machine and a survey's first point
@@ -128,9 +129,10 @@ def _surveyed(cfg: Config, path: Path, grid: Grid) -> tuple[Profile, float]:
     source = f"workspace.survey: {path}"
     survey = _on_map(source, path, grid)
     (first, last), footing, datum = survey.distance[[0, -1]], float(survey.at(0.0)), 0.0
+    uneven = _UNEVEN * cfg.machine.size
     # A final_surface.csv has a row for each cell, and counts from the footing already.
     is_ours = len(survey.distance) == grid.cells and np.allclose(survey.distance, grid.x, atol=_NEGLIGIBLE)
-    if not is_ours and abs(footing) > _UNEVEN + _SLOPE * max(first, 0):
+    if not is_ours and abs(footing) > uneven + _SLOPE * max(first, 0):
         if first > grid.near:
             raise HardpanError(
                 f"{source} begins {first:g} m from the turn axis, at a height of {footing:g} m, so it does not tell "
@@ -138,7 +140,7 @@ def _surveyed(cfg: Config, path: Path, grid: Grid) -> tuple[Profile, float]:
             )
         datum = footing
         warn(f"{source} has a datum of its own. The machine stands at its height {datum:g} m, which becomes 0.")
-    elif first <= grid.near and abs(footing) > _UNEVEN / 5:
+    elif first <= grid.near and abs(footing) > uneven / 5:
         warn(f"{source} has the ground at {footing:+.2f} m beside the machine, which is taken to stand at 0.")
     if first > cfg.task.rules.min_reach or last < cfg.task.rules.max_reach:
         warn(f"{source} covers {first:g} to {last:g} m. Beyond that the ground is taken as level.")
@@ -160,8 +162,8 @@ def _drawn(cfg: Config, source: str, target: Profile, grid: Grid, survey: Profil
         shift = _datum_of_target(cfg, source, cut, datum) if datum else 0.0
         cut, line = cut + shift, target.at(grid.x) - shift
     _require_plausible(cfg, source, line, f"Heights are negative below ground level. {_DATUM} {_UNITS}")
-    rules = cfg.task.rules
-    if (cut[(x < rules.min_reach) | (x > rules.max_reach)] > _SKIMMED).any():
+    rules, size = cfg.task.rules, cfg.machine.size
+    if (cut[(x < rules.min_reach) | (x > rules.max_reach)] > _SKIMMED * size).any():
         below = x[cut > _NEGLIGIBLE].round(2)
         _require_within_reach(cfg, source, below.min(), below.max(), _UNITS)
 
@@ -169,7 +171,7 @@ def _drawn(cfg: Config, source: str, target: Profile, grid: Grid, survey: Profil
     depths = (survey.at(grid.x) - line)[on_map]
     if depths.max(initial=0) > _NEGLIGIBLE and (fill := -depths.min()) > _NEGLIGIBLE:
         warn(f"{source} lies up to {fill:.2f} m above the ground. Nothing is filled in: the ground stays there.")
-    if cut.min() > _UNEVEN and not target.from_depths:
+    if cut.min() > _UNEVEN * size and not target.from_depths:
         warn(f"{source} lies {cut.min():.2f} m or more below the ground, even at its ends. Is it in another datum?")
     return np.where(on_map, line, np.inf)
 
@@ -178,7 +180,8 @@ def _datum_of_target(cfg: Config, source: str, cut: Line, datum: float) -> float
     """The survey's datum, or 0 if the target counts from the footing. `cut` is its depth in the latter case."""
     fitting = [shift for shift in (datum, 0.0) if _NEGLIGIBLE < cut.max() + shift <= _arm_length(cfg)]
     if len(fitting) > 1:
-        fitting = [shift for shift in fitting if abs(cut.min() + shift) < _UNEVEN / 2]  # its rim meets the ground
+        # Its rim meets the ground.
+        fitting = [shift for shift in fitting if abs(cut.min() + shift) < _UNEVEN * cfg.machine.size / 2]
     if len(fitting) != 1:
         raise HardpanError(
             f"{source} cannot be placed: the survey has the machine at {datum:g} m, and it is unclear whether this "
