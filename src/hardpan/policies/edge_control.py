@@ -69,12 +69,15 @@ class EdgeControl:
 
     def under_way(self) -> Tensor:
         """Shape (envs, 4): how far the edge would still go outward and up [m], and the rake and the cabin [rad]."""
-        joints = self.valves.under_way() * self.predicts
+        if not self.predicts:
+            return torch.zeros((self._env.num_envs, 4), device=self._env.device)
+        joints = self.valves.under_way()
         return torch.cat([(self._jacobian() @ joints[:, 1:, None])[..., 0], joints[:, :1]], dim=1)
 
     def actions(self, outward: Tensor, up: Tensor, rake_rate: Tensor, turn_rate: Tensor) -> Tensor:
         """Velocities are in m/s and rad/s, each of shape (envs,). Too fast a request is slowed as a whole."""
-        q = self._env.signals["q"][:, self._slots] + self.valves.under_way()[:, 1:] * self.predicts
+        q = self._env.signals["q"][:, self._slots]
+        q = q + self.valves.under_way()[:, 1:] if self.predicts else q
         wanted = torch.stack([outward, up, rake_rate], dim=1)
         jacobian = self._jacobian() * self._speed
         least = (_STOP_GAIN * (self._lower + _STOP_MARGIN - q) / self._speed).clamp(max=0)

@@ -104,7 +104,9 @@ class Operator:
         drift = signals["edge_velocity"][:, 2] - slope * speed
         up = (2 * gain * (error - self._lead * drift) + slope * speed).clamp(-0.3 * size, 0.4 * size)
         steepest = -0.8 * speed * rake.clamp(0, 1.1).tan() - gain * (gap - 0.03 * size).clamp(min=0)
-        wanted_rake = _CUT_RAKE + 0.3 * (error < -0.15 * size)
+        # The plate must point down more steeply than the edge descends.
+        diving = (-error / (0.1 * size) - 2 * slope).clamp(0, 1.2) if self._control.predicts else error < -0.15
+        wanted_rake = _CUT_RAKE + 0.3 * diving
         return torch.stack([-speed, torch.maximum(up, steepest), (wanted_rake - rake).clamp(-0.3, 0.3)], dim=1)
 
     def _further_in(self, heights: Tensor, distance: Tensor) -> Tensor:

@@ -134,8 +134,11 @@ class Evidence:
             except HardpanError:
                 cfg = with_folders_of(cfg, trained)
                 arguments, benchmark = _benchmark_of(name, condition, cfg, trained)
-        if benchmark.task.turn != trained.task.turn:
-            raise Ineligible(f"'{name}' is of the task {benchmark.task.name}, whose joints this policy does not drive.")
+        if benchmark.joints != trained.joints:
+            raise Ineligible(
+                f"'{name}' is of the task {benchmark.task.name} on {benchmark.machine.name}, "
+                "whose joints this policy does not drive."
+            )
         cases = describe_suite(benchmark)
         return Requirement(name, condition, describe_contract(benchmark), cases, tuple(arguments), cfg)
 
