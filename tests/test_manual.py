@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from hardpan.cli.arguments import parse_arguments
-from hardpan.cli.command import checked_command
+from hardpan.cli.command import checked_command, parse_arguments
 from hardpan.config.composing import Composer
 from hardpan.runs.folder import list_runs
 from tests.builders.configs import write_config

@@ -12,7 +12,7 @@ import yaml
 from hardpan.cli.command import Command
 from hardpan.config.modes import mode_names
 from hardpan.errors import ModeFailed
-from hardpan.learning.stopping import StopRequest
+from hardpan.runs.tracking import StopRequest
 from tests.builders.configs import write_config
 
 
@@ -169,7 +169,7 @@ def test_the_first_ctrl_c_asks_to_stop_and_the_second_interrupts():
     stop, before = StopRequest(), signal.getsignal(signal.SIGINT)
     with stop.listening():
         signal.raise_signal(signal.SIGINT)
-        assert (stop.requested, stop.cause) == (True, "Ctrl-C")
+        assert (stop.requested, stop.fate()) == (True, ("CANCELLED", "Ctrl-C"))
         with pytest.raises(KeyboardInterrupt):
             signal.raise_signal(signal.SIGINT)
     assert signal.getsignal(signal.SIGINT) is before

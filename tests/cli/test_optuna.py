@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from hardpan.cli import sweep
 from hardpan.cli.command import Command
 from hardpan.errors import HardpanError
 from hardpan.evaluation.results import read_header
@@ -26,7 +25,7 @@ def seed_is_success(monkeypatch):
         return {"rate": command.cfg.seed / 100}
 
     monkeypatch.setattr(Command, "run", run)
-    monkeypatch.setattr(sweep, "success_rate", lambda document: document.get("rate"))
+    monkeypatch.setattr("hardpan.cli.sweeper.success_rate", lambda document: document.get("rate"))
 
 
 def test_a_search_trains_and_then_prints_and_saves_its_best_trial(cli):

@@ -106,7 +106,7 @@ def test_an_added_key_enters_a_hash_only_when_it_departs(add_key, describe, key,
     assert name not in json.dumps(describe(cfg))
 
 
-def test_the_exam_of_the_stored_sample_still_has_its_hashes(monkeypatch, tmp_path):
+def test_the_benchmark_of_the_stored_sample_still_has_its_hashes(monkeypatch, tmp_path):
     result = read_result(SAMPLES / "result_v1.json")
     monkeypatch.setattr(contracts, "PHYSICS_VERSION", result["contract"]["physics_version"])
     cfg = recorded_config(result, tmp_path)

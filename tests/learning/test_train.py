@@ -18,11 +18,11 @@ from tests.builders.cli import Cli
 from tests.builders.configs import write_config
 
 TINY = ("num_envs=32", "task.starts.count=64", "threads=1", "logger=none", "curriculum=linear", "suite=default")
-BRIEF_EXAM = ("contract.num_envs=2",)
+BRIEF_BENCHMARK = ("contract.num_envs=2",)
 
 
 def train(cli, *overrides):
-    return cli.json(*TINY, *BRIEF_EXAM, *overrides)
+    return cli.json(*TINY, *BRIEF_BENCHMARK, *overrides)
 
 
 def rows_of(run_dir):
@@ -88,7 +88,7 @@ def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(cli, monke
     unbroken = train(cli, *recipe)
     with monkeypatch.context() as patch:
         after_iteration(patch, 2, lambda _: os.kill(os.getpid(), signal.SIGINT))
-        stopped = cli(*TINY, *BRIEF_EXAM, *recipe, "json=true")
+        stopped = cli(*TINY, *BRIEF_BENCHMARK, *recipe, "json=true")
     run_id, run_dir = stopped.json["run_id"], stopped.json["run_dir"]
     assert stopped.code != 0 and f"resume={run_id}" in stopped.err
     assert state_of(run_dir) == "CANCELLED" and stopped.json["checkpoint"].endswith("model_2.pt")
@@ -102,7 +102,16 @@ def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(cli, monke
 
 def test_a_killed_run_resumes_from_its_last_checkpoint(cli):
     folders = [f"output_root={cli.output_root}", f"ledger_dir={cli.ledger_dir}"]
-    command = [sys.executable, "-m", "app", *TINY, *BRIEF_EXAM, *folders, "max_iterations=100000", "save_interval=1"]
+    command = [
+        sys.executable,
+        "-m",
+        "app",
+        *TINY,
+        *BRIEF_BENCHMARK,
+        *folders,
+        "max_iterations=100000",
+        "save_interval=1",
+    ]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None and not list(cli.output_root.glob("runs/*/model_3.pt")):
             time.sleep(0.01)
@@ -136,7 +145,7 @@ def test_a_run_outlives_the_reader_of_its_output(cli):
     os.close(reader)
     folders = [f"output_root={cli.output_root}", f"ledger_dir={cli.ledger_dir}"]
     with os.fdopen(writer, "w", encoding="utf-8") as pipe, contextlib.redirect_stdout(pipe):
-        assert main([*TINY, *BRIEF_EXAM, *folders, "max_iterations=1"]) == 0
+        assert main([*TINY, *BRIEF_BENCHMARK, *folders, "max_iterations=1"]) == 0
     (run_dir,) = cli.output_root.glob("runs/[!.]*")
     assert state_of(run_dir) == "COMPLETED" and (run_dir / "model_1.pt").is_file()
 
@@ -147,7 +156,7 @@ def test_the_clock_can_end_a_run(cli):
 
 def test_the_suggested_command_trains_on_with_the_same_folders_and_files(cli, tmp_path):
     write_config(tmp_path / "my conf", "task/mine.yaml", "defaults: [fee_excavation]\nepisode_seconds: 1.5\n")
-    first = cli("--config-dir", tmp_path / "my conf", "task=mine", *TINY, *BRIEF_EXAM, "max_minutes=1e-6")
+    first = cli("--config-dir", tmp_path / "my conf", "task=mine", *TINY, *BRIEF_BENCHMARK, "max_minutes=1e-6")
     words = shlex.split(first.out.splitlines()[-1], comments=True)[3:]
     assert f"ledger_dir={cli.ledger_dir}" in words and any(word.startswith("max_minutes=") for word in words)
     assert cli.json(*words, "suite=default")["results"]

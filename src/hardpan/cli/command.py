@@ -1,23 +1,73 @@
-"""One point of a command line: checked against what was typed, and then run from its config alone."""
+"""A command line's arguments, and one point of it: checked against what was typed, and run from its config alone."""
 
+import argparse
 import pkgutil
+import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from hardpan.cli.console import training_progress
 from hardpan.config import Config
 from hardpan.config.composing import Composer
-from hardpan.config.modes import MODES
+from hardpan.config.hydra import flags_parser, refuse_launcher
+from hardpan.config.modes import MODES, mode_names
 from hardpan.config.names import POLICY_KEYS
 from hardpan.config.overrides import Override
 from hardpan.config.own_modules import allow_modules_of
-from hardpan.errors import HardpanError
+from hardpan.errors import HardpanError, nearest_choice
 
 if TYPE_CHECKING:
-    from hardpan.learning.stopping import StopRequest
+    from hardpan.runs.tracking import StopRequest
+
+
+@dataclass(frozen=True)
+class Arguments:
+    flags: argparse.Namespace
+    config_dirs: list[str]
+    overrides: list[Override]
+    hydra_overrides: list[Override]
+
+    def hydra_keys(self, composer: Composer) -> dict[str, Any]:
+        """What is asked of Hydra itself, in the files and on the command line."""
+        typed = {override.key: override.text for override in self.hydra_overrides}
+        return composer.settled_layers(self.overrides).hydra | typed
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise HardpanError(f"{message}. See --help.")
+
+
+def parse_arguments(words: Sequence[str]) -> Arguments:
+    parser = _Parser(parents=[flags_parser()], add_help=False, conflict_handler="resolve")
+    # Hydra would keep only the last of several folders.
+    parser.add_argument("--config-dir", "-cd", "--config-path", "-cp", action="append", default=[])
+    flags, unknown = parser.parse_known_intermixed_args(words)
+    if unknown:
+        raise HardpanError(_unknown_flag(unknown[0], re.findall(r"--[\w-]+", parser.format_usage())))
+    if flags.experimental_rerun:
+        raise HardpanError("--experimental-rerun loads a pickle, which Hardpan never does. Use resume=RUN.")
+    for word in flags.overrides:
+        if word in mode_names() and not flags.shell_completion:
+            raise HardpanError(f"'{word}' is not of the form key=value. Did you mean 'mode={word}'?")
+    overrides = [Override.parse(word) for word in flags.overrides if not flags.shell_completion]
+    refuse_launcher({override.key: override.text for override in overrides})
+    return Arguments(
+        flags=flags,
+        config_dirs=flags.config_dir,
+        overrides=[override for override in overrides if not override.is_hydras],
+        hydra_overrides=[override for override in overrides if override.is_hydras],
+    )
+
+
+def _unknown_flag(word: str, flags: list[str]) -> str:
+    advice = nearest_choice(word, flags)
+    if "=" in word or not advice.startswith("Did you mean"):
+        advice = "Settings take no dashes: write key=value, as in seed=1. See --help."
+    return f"Unknown flag '{word}'. {advice}"
 
 
 @dataclass

@@ -8,18 +8,15 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.text import Text
 
 from hardpan.output import LOG, as_plain_data
-from hardpan.runs.scalars import SECONDS, SHARE_PREFIX
+from hardpan.runs.scalars import SECONDS, SHARE_PREFIX, Show
 from hardpan.viewing.tables import Table, print_line
-
-if TYPE_CHECKING:
-    from hardpan.learning.train import Show
 
 _SECONDS_BETWEEN_LINES = 15
 _SHARES = {"success": "success", "total_negative": "neg"}
@@ -99,7 +96,7 @@ def _summary(iteration: int, used: float, scalars: Mapping[str, float | None]) -
 
 
 @contextlib.contextmanager
-def training_progress() -> Iterator["Show"]:
+def training_progress() -> Iterator[Show]:
     """Yields a function of the iteration, the share of the budget used, and the iteration's scalars."""
     console = stdout_console()
     bar = Progress(BarColumn(), TextColumn("{task.description}"), console=console, refresh_per_second=2)

@@ -1,4 +1,4 @@
-"""`--help`: the modes and groups, or with `mode=NAME` the keys of that mode. All of it is read off the schema."""
+"""The flags that show something and run nothing: `--cfg`, Hydra's own, and `--help`, which is read off the schema."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -9,14 +9,19 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from hardpan.cli.command import Arguments
+from hardpan.cli.console import as_json
 from hardpan.config import Config
 from hardpan.config.composing import Composer
+from hardpan.config.files import dump_yaml
 from hardpan.config.hydra import shipped_groups
-from hardpan.config.keys import Schema
+from hardpan.config.keys import ABSENT, Schema, get_key
 from hardpan.config.modes import ALWAYS_USED, mode_names, options_class
 from hardpan.config.overrides import Override
 from hardpan.config.plausibility import quantities
+from hardpan.config.root import PROVENANCE
 from hardpan.config.schema.units import written
+from hardpan.errors import HardpanError
 
 _EXAMPLES = {
     "+experiment=hard_soil": "train, then benchmark",
@@ -39,7 +44,43 @@ _NESTED_KEYS = {
 }
 
 
-def print_help(composer: Composer, overrides: Sequence[Override]) -> None:
+def answer_flags(arguments: Arguments, composer: Composer) -> bool:
+    """Print what the flags ask for. False if they ask for a run."""
+    flags = arguments.flags
+    if flags.help:
+        _print_help(composer, arguments.overrides)
+    elif flags.hydra_help or flags.info or flags.shell_completion or flags.cfg == "hydra":
+        _ask_hydra(arguments, composer)
+    elif flags.cfg:
+        if flags.multirun:
+            raise HardpanError("--cfg shows one config. To see the points of a sweep, use -m with dry_run=true.")
+        if flags.cfg == "all":
+            _ask_hydra(arguments, composer)
+        _print_config(arguments, composer)
+    elif flags.resolve or flags.package:
+        raise HardpanError("--resolve and --package go with --cfg job.")
+    else:
+        return False
+    return True
+
+
+def _print_config(arguments: Arguments, composer: Composer) -> None:
+    """What would really run: validated, resolved, and shrunk under `smoke=true`."""
+    cfg = composer.checked(arguments.overrides)
+    data = {name: value for name, value in cfg.to_dict().items() if name not in PROVENANCE}
+    package = arguments.flags.package
+    shown = data if package in (None, "_global_") else get_key(data, package)
+    if shown is ABSENT:
+        raise HardpanError(f"--package {package}: the config has no such key.")
+    print(as_json(shown) if cfg.json_output else dump_yaml(shown).removesuffix("...\n").rstrip())
+
+
+def _ask_hydra(arguments: Arguments, composer: Composer) -> None:
+    chosen = composer.files.hydra_arguments(composer.choices(arguments.overrides))
+    composer.files.show(arguments.flags, [*chosen, *map(str, arguments.hydra_overrides)])
+
+
+def _print_help(composer: Composer, overrides: Sequence[Override]) -> None:
     """Of the mode that is named, or else of the groups that are named, or else of everything."""
     groups = [override for override in overrides if composer.chooses_group(override) and not override.sweeps(Schema())]
     chosen = composer.choices(groups)

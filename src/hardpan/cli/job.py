@@ -10,13 +10,12 @@ from pathlib import Path
 from hardpan.cli.command import Command
 from hardpan.config import stored_config
 from hardpan.errors import HardpanError, ModeFailed, Stopped
-from hardpan.learning.stopping import StopRequest
-from hardpan.output import as_plain_data
 from hardpan.runs.folder import Run, runs_folder
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.provenance import cause_of_exception, this_attempt
 from hardpan.runs.slurm.sacct import INTERRUPTED, Fate, fate_of, restarts
 from hardpan.runs.slurm.submissions import SubmittedPoint, read_submission
+from hardpan.runs.tracking import StopRequest
 from hardpan.runs.wandb_access import wandb_mode
 
 
@@ -30,14 +29,6 @@ class JobStop(StopRequest):
             return Fate("CANCELLED", "mode=cancel")
         return fate_of(job.job_id, self.signal_name or "", self.max_requeues)
 
-    @property
-    def state(self) -> str:
-        return self.fate().state
-
-    @property
-    def cause(self) -> str | None:
-        return self.fate().cause
-
 
 def run_job(folder: Path, index: int) -> int:
     submission = read_submission(folder).model_copy(update={"array_id": os.environ["SLURM_ARRAY_JOB_ID"]})
@@ -48,11 +39,11 @@ def run_job(folder: Path, index: int) -> int:
     try:
         if command.run_dir:
             return _train(command, submitted, Run(command.run_dir))
-        submitted.save_document(as_plain_data(command.run()))
+        submitted.save_document(command.run())
         return 0
     except HardpanError as error:
         if isinstance(error, ModeFailed):
-            submitted.save_document(as_plain_data(error.document))
+            submitted.save_document(error.document)
         print(f"error: {error}", file=sys.stderr)
         return 1
 
@@ -80,7 +71,7 @@ def _train(command: Command, submitted: SubmittedPoint, run: Run) -> int:
     with stop.listening():
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGUSR2})
         try:
-            submitted.save_document(as_plain_data(command.run()))
+            submitted.save_document(command.run())
             return 0
         except Stopped as stopped:
             fate = stop.fate()

@@ -10,10 +10,9 @@ from typing import Any
 
 from hydra.errors import HydraException
 
-from hardpan.cli.arguments import Arguments, answer_flags, parse_arguments
-from hardpan.cli.command import checked_command
+from hardpan.cli.command import Arguments, checked_command, parse_arguments
 from hardpan.cli.console import as_json, printing, stdout_to_stderr
-from hardpan.cli.sweeper import Points, run_sweep
+from hardpan.cli.help import answer_flags
 from hardpan.config.composing import Composer
 from hardpan.config.files import checkout_root
 from hardpan.errors import HardpanError, ModeFailed, Stopped
@@ -74,11 +73,13 @@ def _document(arguments: Arguments, composer: Composer) -> dict[str, Any]:
     hydra = arguments.hydra_keys(composer)
     is_sweep = arguments.flags.multirun or hydra.get("hydra.mode") == "MULTIRUN"
     _check_hydra_keys(hydra, [override.key for override in arguments.hydra_overrides], is_sweep)
+    if not is_sweep and not (command := checked_command(composer, arguments.overrides)).is_submitted:
+        return command.run()
+
+    from hardpan.cli.sweeper import Points, run_sweep  # a single local run need not wait for submitit
+
     if is_sweep:
         return run_sweep(composer, arguments)
-    command = checked_command(composer, arguments.overrides)
-    if not command.is_submitted:
-        return command.run()
     points = Points(composer, arguments.overrides)
     points.launch([[]])
     return points.sweep.finish()

@@ -3,19 +3,16 @@
 import contextlib
 import io
 import secrets
-import statistics
 import sys
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from hardpan.cli.command import Command
 from hardpan.config import Config
 from hardpan.config.own_modules import modules_named_by, require_allowed
 from hardpan.errors import HardpanError, ModeFailed, Stopped
-from hardpan.evaluation.results import read_header
 from hardpan.output import say
 from hardpan.runs.folder import Run, slug
 from hardpan.runs.info import now
@@ -81,13 +78,6 @@ class Sweep:
         except Exception as error:
             traceback.print_exc()
             return planned | {"error": f"{type(error).__name__}: {error}"}
-
-
-def success_rate(document: dict[str, Any]) -> float | None:
-    """The mean over the benchmark results that a point made, if it made any."""
-    results = document.get("results")
-    paths = [Path(path) for path in results if isinstance(path, str | Path)] if isinstance(results, list) else []
-    return statistics.fmean(read_header(path)["summary"]["success_rate"] for path in paths) if paths else None
 
 
 def _check_inputs(cfg: Config) -> None:

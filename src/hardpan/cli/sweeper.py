@@ -3,17 +3,17 @@
 import itertools
 import math
 import shutil
+import statistics
 import tempfile
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from hardpan.cli.arguments import Arguments
-from hardpan.cli.command import Command, checked_command
+from hardpan.cli.command import Arguments, Command, checked_command
+from hardpan.cli.sweep import Sweep
 from hardpan.config import Config
 from hardpan.config.composing import Composer
 from hardpan.config.files import dump_yaml, read_yaml, with_home
@@ -22,11 +22,10 @@ from hardpan.config.keys import Schema
 from hardpan.config.overrides import Override
 from hardpan.config.root import schema_of
 from hardpan.errors import HardpanError, ModeFailed
+from hardpan.evaluation.results import read_header
 from hardpan.output import say, warn
+from hardpan.runs.slurm.submissions import SWEEPS
 from hardpan.storage.atomic import write_bytes
-
-if TYPE_CHECKING:
-    from hardpan.cli.sweep import Sweep
 
 # Slurm's default MaxArraySize admits this many.
 MAX_POINTS = 1000
@@ -50,13 +49,7 @@ class Points:
             override for override in overrides if override is last[override.key] or not self._sweeps(override)
         ]
         self.started: list[Config] = []
-
-    @cached_property
-    def sweep(self) -> "Sweep":
-        """Imported only once the points are valid, which keeps a refusal quick."""
-        from hardpan.cli.sweep import Sweep
-
-        return Sweep()
+        self.sweep = Sweep()
 
     def swept(self) -> dict[str, str]:
         """The arguments that the sweeper expands, by key. All others bypass its grammar, and so stay as typed."""
@@ -98,8 +91,6 @@ class Points:
             return None
 
     def _start(self, commands: Sequence[Command]) -> list[float | None]:
-        from hardpan.cli.sweep import success_rate
-
         self.started += [command.cfg for command in commands]
         return [success_rate(document) for document in self.sweep.start(commands)]
 
@@ -169,6 +160,13 @@ def run_sweep(composer: Composer, arguments: Arguments) -> dict[str, Any]:
         raise
 
 
+def success_rate(document: dict[str, Any]) -> float | None:
+    """The mean over the benchmark results that a point made, if it made any."""
+    results = document.get("results")
+    paths = [Path(path) for path in results if isinstance(path, str | Path)] if isinstance(results, list) else []
+    return statistics.fmean(read_header(path)["summary"]["success_rate"] for path in paths) if paths else None
+
+
 def _aim(sweeper: DictConfig, is_chosen: bool) -> None:
     """Optuna's own default is to minimise, which would seek the worst policy."""
     direction = OmegaConf.to_container(sweeper)["direction"]  # type: ignore[index, call-overload]
@@ -180,8 +178,6 @@ def _aim(sweeper: DictConfig, is_chosen: bool) -> None:
 
 def _saved_best(found: Path, points: Points) -> dict[str, Any]:
     """Show and keep what an optimising sweeper found."""
-    from hardpan.runs.slurm.submissions import SWEEPS
-
     if not found.exists() or not points.started:
         return {}
     best = {key: value for key, value in read_yaml(found).items() if key != "name"}

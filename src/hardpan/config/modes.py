@@ -33,7 +33,7 @@ MODES = {
     "play": Mode("evaluation.replay.options:PlayOptions", "evaluation.replay.play:run_play"),
     "videos": Mode("evaluation.replay.options:VideosOptions", "evaluation.replay.videos:run_videos"),
     "status": Mode("runs.options:StatusOptions", "runs.overview:run_status"),
-    "curves": Mode("runs.options:CurvesOptions", "runs.curves_report:run_curves"),
+    "curves": Mode("runs.options:CurvesOptions", "runs.curves:run_curves"),
     "note": Mode("runs.options:NoteOptions", "runs.ledger.note:run_note"),
     "cancel": Mode("runs.options:CancelOptions", "runs.slurm.control:run_cancel"),
     "resubmit": Mode("runs.options:ResubmitOptions", "cli.sweep:run_resubmit"),

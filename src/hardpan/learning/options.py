@@ -9,6 +9,8 @@ from hardpan.config import Config
 from hardpan.config.modes import ModeOptions
 from hardpan.errors import HardpanError
 
+MAX_ROLLOUT = 50_000_000  # samples that one iteration holds in memory
+
 
 def _fits_a_folder_and_a_job(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,63}", name):
@@ -16,7 +18,6 @@ def _fits_a_folder_and_a_job(name: str) -> str:
     return name
 
 
-MAX_ROLLOUT = 50_000_000  # samples that one iteration holds in memory
 SweepName = Annotated[str, AfterValidator(_fits_a_folder_and_a_job)]
 
 

@@ -3,30 +3,24 @@
 import contextlib
 import itertools
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hardpan.config import Config, departures
 from hardpan.config.keys import get_key
 from hardpan.errors import HardpanError, ModeFailed, Stopped
 from hardpan.evaluation.benchmark import batch_for, benchmark, plan
 from hardpan.learning.options import TrainOptions
-from hardpan.learning.stopping import StopRequest
 from hardpan.output import as_plain_data, say, warn
-from hardpan.runs.folder import Run, create_run, open_run
+from hardpan.runs.folder import Run, check_resumable, create_run, open_run
 from hardpan.runs.info import BenchmarkFailure
 from hardpan.runs.provenance import first_line
-from hardpan.runs.resuming import check_resumable
-from hardpan.runs.tracking import Tracker, track
+from hardpan.runs.scalars import Show
+from hardpan.runs.tracking import StopRequest, track
 from hardpan.storage.redaction import without_secrets
 
-if TYPE_CHECKING:
-    from hardpan.learning.trainer import Trainer
-
-# Called with the iteration, the share of the budget that is used, and the iteration's scalars.
-Show = Callable[[int, float, Mapping[str, float | None]], None]
 Progress = Callable[[], AbstractContextManager[Show | None]]
 
 _SCOOP_SUITES = ("default", "hard_soil")
@@ -73,15 +67,17 @@ def run_train(
         say(f"Differs from the defaults: {changes}")
         return {"config": cfg.to_dict()}
 
+    from hardpan.learning.trainer import train_to_budget, trainer_for  # refusals above need no torch
+
     # All that can be refused happens before a new folder is made.
-    trainer, parent = _trainer_for(cfg, run)
+    trainer, parent = trainer_for(cfg, run)
     run = run or create_run(cfg, command=command, sweep=sweep or options.sweep, swept=swept, parent=parent)
     device, count = trainer.env.device, trainer.env.sim.threads
     threads = f", {count} thread{'s' * (count > 1)}" if device == "cpu" else ""
     say(f"Training {run.id} on {device}{threads}, with {cfg.num_envs:,} envs.")
     with track(run, cfg, command=command, device=device) as tracker:
         with stop.listening(), progress() as show:
-            checkpoint = _iterate(trainer, run, tracker, stop, show)
+            checkpoint = train_to_budget(trainer, run, tracker, stop, show)
         done = trainer.progress
         document = {
             "run_id": run.id,
@@ -97,55 +93,8 @@ def run_train(
             document["results"] = _closing_benchmark(cfg, run, checkpoint, command)
             _suggest_next_commands(cfg, run, done.seconds)
             return document
-        tracker.end_as(stop.state, stop.cause)
+        tracker.end_as(*stop.fate())
     raise Stopped(f"Saved {checkpoint.name}. Continue with resume={run.id}", document)
-
-
-def _trainer_for(cfg: Config, run: Run | None) -> tuple["Trainer", str | None]:
-    """A trainer where the run's last checkpoint left off, and the name of the policy that it was seeded with."""
-    from hardpan.learning.trainer import Trainer
-    from hardpan.policies.checkpoints import read_checkpoint
-    from hardpan.policies.loading import load_policy
-    from hardpan.policies.trained import TrainedPolicy
-
-    if run and (saved := run.checkpoints()):
-        checkpoint = read_checkpoint(saved[max(saved)])
-        trainer = Trainer(cfg)
-        trainer.resume(checkpoint)
-        return trainer, None
-    if not (reference := getattr(cfg.options, "init_from", None)):
-        return Trainer(cfg), None
-    parent = load_policy(reference, cfg.output_root, cfg.ledger_dir)
-    if not isinstance(parent, TrainedPolicy):
-        raise HardpanError(f"init_from={reference}: only a checkpoint has weights to start from.")
-    trainer = Trainer(cfg)
-    trainer.start_from(parent)
-    return trainer, parent.name
-
-
-def _iterate(trainer: "Trainer", run: Run, tracker: Tracker, stop: StopRequest, show: Show | None) -> Path:
-    """Until the budget is spent or a stop is requested. Returns the last checkpoint."""
-    from hardpan.learning.trainer import Diverged
-    from hardpan.policies.checkpoints import write_checkpoint
-
-    def save() -> Path:
-        path = run.checkpoint_path(trainer.progress.iteration)
-        if not path.exists():
-            write_checkpoint(path, trainer.checkpoint(run.id))
-        return path
-
-    while trainer.budget_used < 1 and not stop.requested:
-        try:
-            scalars = trainer.iterate()
-        except Diverged as error:
-            raise HardpanError(f"{error} The last good checkpoint is {save()}") from error
-        iteration = trainer.progress.iteration
-        tracker.log(iteration, scalars)
-        if show:
-            show(iteration, trainer.budget_used, scalars)
-        if iteration % trainer.cfg.save_interval == 0:
-            save()
-    return save()
 
 
 def _closing_benchmark(cfg: Config, run: Run, checkpoint: Path, command: str) -> list[Path]:

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,8 +14,12 @@ from hardpan.config.schema.task import TaskConfig
 from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.errors import HardpanError
 from hardpan.learning.ppo import build_runner
-from hardpan.policies.checkpoints import Checkpoint
+from hardpan.policies.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
+from hardpan.policies.loading import load_policy
 from hardpan.policies.trained import TrainedPolicy, require_same_interface
+from hardpan.runs.folder import Run
+from hardpan.runs.scalars import Show
+from hardpan.runs.tracking import StopRequest, Tracker
 from hardpan.task.curriculum import CurriculumState, advance_curriculum
 from hardpan.task.env import FinishedEpisodes, make_env
 
@@ -189,3 +194,43 @@ class Trainer:
         if self.cfg.curriculum.name == "adaptive" and not self.cfg.pins("curriculum.level"):
             self._curriculum = CurriculumState(parent.checkpoint.level)
             self.env.set_level(parent.checkpoint.level)
+
+
+def trainer_for(cfg: Config, run: Run | None) -> tuple[Trainer, str | None]:
+    """A trainer where the run's last checkpoint left off, and the name of the policy that it was seeded with."""
+    if run and (saved := run.checkpoints()):
+        checkpoint = read_checkpoint(saved[max(saved)])
+        trainer = Trainer(cfg)
+        trainer.resume(checkpoint)
+        return trainer, None
+    if not (reference := getattr(cfg.options, "init_from", None)):
+        return Trainer(cfg), None
+    parent = load_policy(reference, cfg.output_root, cfg.ledger_dir)
+    if not isinstance(parent, TrainedPolicy):
+        raise HardpanError(f"init_from={reference}: only a checkpoint has weights to start from.")
+    trainer = Trainer(cfg)
+    trainer.start_from(parent)
+    return trainer, parent.name
+
+
+def train_to_budget(trainer: Trainer, run: Run, tracker: Tracker, stop: StopRequest, show: Show | None) -> Path:
+    """Until the budget is spent or a stop is requested. Returns the last checkpoint."""
+
+    def save() -> Path:
+        path = run.checkpoint_path(trainer.progress.iteration)
+        if not path.exists():
+            write_checkpoint(path, trainer.checkpoint(run.id))
+        return path
+
+    while trainer.budget_used < 1 and not stop.requested:
+        try:
+            scalars = trainer.iterate()
+        except Diverged as error:
+            raise HardpanError(f"{error} The last good checkpoint is {save()}") from error
+        iteration = trainer.progress.iteration
+        tracker.log(iteration, scalars)
+        if show:
+            show(iteration, trainer.budget_used, scalars)
+        if iteration % trainer.cfg.save_interval == 0:
+            save()
+    return save()

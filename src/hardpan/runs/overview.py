@@ -22,7 +22,7 @@ from hardpan.runs.provenance import cause_in_log
 from hardpan.runs.references import select_with_ledger
 from hardpan.runs.scalars import ITERATION, LEVEL, SAMPLES, SCOOP_FINISHES, SHARE_PREFIX, read_latest, shown_outcomes
 from hardpan.runs.slurm.sacct import Verdict
-from hardpan.runs.slurm.submissions import SWEEPS, SubmittedPoint, submitted_points
+from hardpan.runs.slurm.submissions import SWEEPS, SubmittedPoint, points_without_runs
 from hardpan.runs.status import Reconciled, ask_slurm, reconcile
 
 _NEGATIVE = "total_negative"
@@ -55,7 +55,7 @@ class Entry:
 
 def run_status(cfg: Config, options: StatusOptions) -> dict[str, Any]:
     ledger, chosen = Ledger(cfg.ledger_dir), bool(options.runs or options.sweep)
-    points = _points_without_runs(cfg, options.sweep) if options.sweep else []
+    points = points_without_runs(cfg.output_root, options.sweep) if options.sweep else []
     sweep = None if points else options.sweep
     only_jobs = points and not options.runs
     runs, only_in_ledger = ([], []) if only_jobs else select_with_ledger(cfg.output_root, ledger, options.runs, sweep)
@@ -70,7 +70,9 @@ def run_status(cfg: Config, options: StatusOptions) -> dict[str, Any]:
         others = {folder.name for folder in (cfg.output_root / SWEEPS).glob("*/")} - {one.sweep for one in entries}
         for name in sorted(others):
             try:
-                points += [one for one in _points_without_runs(cfg, name) if not one.point.config.get("smoke")]
+                points += [
+                    one for one in points_without_runs(cfg.output_root, name) if not one.point.config.get("smoke")
+                ]
             except HardpanError as error:
                 found.problems.append(str(error))
     jobs = _jobs(points, cfg, found)
@@ -88,10 +90,6 @@ def run_status(cfg: Config, options: StatusOptions) -> dict[str, Any]:
         say(message, "yellow")
     problems = [*found.problems, *ledger.damaged.values()]  # the ledger has warned of its own
     return {"runs": list(map(vars, entries)), "jobs": jobs, "unreachable": found.unreachable, "problems": problems}
-
-
-def _points_without_runs(cfg: Config, sweep: str) -> list[SubmittedPoint]:
-    return [one for one in submitted_points(cfg.output_root, sweep) if one.point.run_id is None]
 
 
 def _jobs(points: Sequence[SubmittedPoint], cfg: Config, found: Reconciled) -> list[dict[str, Any]]:

@@ -100,13 +100,13 @@ def _sweep_of(run: Run) -> str | None:
 
 def _promoted(condition: str, ledger_dir: Path) -> Checkpoint:
     ledger = Ledger(ledger_dir)
-    best = ledger.holder(condition)
-    if best is None:
+    champion = ledger.champion(condition)
+    if champion is None:
         require_condition(condition, read_conditions(ledger_dir))
         raise HardpanError(f"No checkpoint is promoted for '{condition}' in {ledger_dir}. mode=promote names one.")
-    path = (ledger.promoted_folder(best) / best.weights).absolute()
+    path = (ledger.promoted_folder(champion) / champion.weights).absolute()
     if not path.is_file():
         raise HardpanError(f"{path} is missing. Whoever promoted it must commit it together with its record.")
-    if file_sha256(path) != best.checksums.get(path.name):
+    if file_sha256(path) != champion.checksums.get(path.name):
         raise HardpanError(f"{path} does not match the checksum recorded at its promotion. Restore it from git.")
-    return Checkpoint(path, best.run_id, best.iteration)
+    return Checkpoint(path, champion.run_id, champion.iteration)

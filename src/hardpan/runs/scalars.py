@@ -3,13 +3,15 @@
 import json
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from hardpan.storage.atomic import write_bytes
 from hardpan.storage.documents import Format
 
 Row = dict[str, float]
+# Called with the iteration, the share of the budget that is used, and the iteration's scalars.
+Show = Callable[[int, float, Mapping[str, float | None]], None]
 
 SCALARS = Format("metrics", version=1, max_megabytes=2048)
 
@@ -41,6 +43,10 @@ def shown_outcomes(row: Row) -> tuple[str, ...]:
     if set(finishes) <= set(SCOOP_FINISHES) and (finishes or SHARE_PREFIX + SUCCESS not in row):
         return SCOOP_FINISHES
     return tuple(dict.fromkeys([SUCCESS, *finishes]))
+
+
+def episodes_at_top_level(rows: Sequence[Row]) -> int:
+    return int(max((row.get(EPISODES_AT_TOP_LEVEL, 0) for row in rows), default=0))
 
 
 def append_row(path: Path, row: Row) -> None:

@@ -1,8 +1,12 @@
-"""What a training loop needs around it: the folder's lock, its state, its scalars and its ledger entry."""
+"""What a training loop needs around it: the folder's lock, its state, scalars, ledger entry and signals."""
 
+import signal
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from hardpan.config import Config
@@ -23,6 +27,39 @@ if TYPE_CHECKING:
 
 # [s] Some shared file systems lock on one node only. A run that logged this recently elsewhere counts as alive.
 _HEARTBEAT = 60
+# Slurm sends SIGUSR2 ahead of the time limit, and SIGTERM when it cancels or pre-empts a job.
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
+
+
+@dataclass
+class StopRequest:
+    """Signals become a flag, so that training can finish its iteration and save."""
+
+    signal_name: str | None = None  # the first that arrived
+
+    @property
+    def requested(self) -> bool:
+        return self.signal_name is not None
+
+    def fate(self) -> tuple[str, str | None]:
+        """The state and the cause with which a run stops on this request."""
+        return "CANCELLED", "Ctrl-C" if self.signal_name == "SIGINT" else self.signal_name
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Catch the signals inside this block. A second Ctrl-C interrupts at once."""
+        is_main = threading.current_thread() is threading.main_thread()
+        previous = {number: signal.signal(number, self._receive) for number in _SIGNALS if is_main}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    def _receive(self, number: int, frame: FrameType | None) -> None:
+        if number == signal.SIGINT and self.requested:
+            raise KeyboardInterrupt
+        self.signal_name = self.signal_name or signal.Signals(number).name
 
 
 class Tracker:

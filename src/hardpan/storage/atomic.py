@@ -1,4 +1,4 @@
-"""Writes that happen whole or not at all, and locks that die with their holder."""
+"""Writes that happen whole or not at all, and locks that die with their process."""
 
 import errno
 import os
@@ -17,6 +17,10 @@ _UNFINISHED = ".unfinished"
 
 class WriteError(HardpanError):
     """A file could not be written. Whatever stood under its name is unchanged."""
+
+
+class LockedError(HardpanError):
+    """Another process holds the lock."""
 
 
 @contextmanager
@@ -75,10 +79,6 @@ def _reason(error: OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "the disk or your quota is full"
     return (error.strerror or str(error)).lower()
-
-
-class LockedError(HardpanError):
-    """Another process holds the lock."""
 
 
 @contextmanager

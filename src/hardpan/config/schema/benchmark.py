@@ -16,6 +16,24 @@ STEPS_PER_EPISODE = 150
 MAX_ENVS = 16_384
 MAX_EPISODES = 65_536
 
+# [rad] Just above the steepest ramp of the `mixed` terrain. Benchmarks call steeper ramps out of distribution.
+STEEPEST_USUAL_RAMP = math.radians(45.5)
+# [m] A cut this shallow cannot fill the bucket.
+THIN_CUT = 0.15
+
+Headline = Literal[
+    "success_rate",
+    "full_rate",
+    "rubric_pass_rate",
+    "in_soil_dwell_5cm",
+    "in_soil_abs_error_mean_m",
+    "m3_per_hour",
+    "energy_j_per_m3",
+]
+
+# A case's name becomes part of a file's name.
+CaseName = Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
+
 
 class ContractConfig(Section):
     name: str
@@ -37,25 +55,6 @@ class ContractConfig(Section):
         if (total := self.num_envs * self.episodes) > MAX_EPISODES:
             raise ValueError(f"num_envs and steps ask for {total:,} episodes a case; the limit is {MAX_EPISODES:,}")
         return self
-
-
-# [rad] Just above the steepest ramp of the `mixed` terrain. Benchmarks call steeper ramps out of distribution.
-STEEPEST_USUAL_RAMP = math.radians(45.5)
-# [m] A cut this shallow cannot fill the bucket.
-THIN_CUT = 0.15
-
-Headline = Literal[
-    "success_rate",
-    "full_rate",
-    "rubric_pass_rate",
-    "in_soil_dwell_5cm",
-    "in_soil_abs_error_mean_m",
-    "m3_per_hour",
-    "energy_j_per_m3",
-]
-
-# A case's name becomes part of a file's name.
-CaseName = Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
 
 
 class CaseConfig(Section):

@@ -11,6 +11,10 @@ from hardpan.errors import nearest_choice
 # Each class follows `hardpan.sim.backend.SoilModel`, and is imported on first use. Its keys are in conf/soil_model/.
 SOIL_MODELS = {"basic": "hardpan.sim.analytic.simulator:Simulator"}
 
+# [Pa] The top of the `random` preset. Benchmarks call harder soil out of distribution.
+HARD_CAP_COHESION = 105e3
+_SMALLEST_PLAUSIBLE_STRENGTH = 1000.0
+
 
 class SoilModelConfig(Section):
     name: str
@@ -33,10 +37,6 @@ class SimConfig(Section):
     def policy_dt(self) -> float:
         return round(self.substep * self.decimation, 9)
 
-
-# [Pa] The top of the `random` preset. Benchmarks call harder soil out of distribution.
-HARD_CAP_COHESION = 105e3
-_SMALLEST_PLAUSIBLE_STRENGTH = 1000.0
 
 Strength = Annotated[Range, *number_or_range(0, 5e6), PASCAL(200, 5e6)]
 Friction = Annotated[Range, *number_or_range(0, 1.1), RADIAN(0, 1.1)]

@@ -14,6 +14,8 @@ from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.config.schema.units import FRACTION, METRE, METRE_PER_SECOND, NEWTON, RADIAN, SECOND, ByName, Quantity
 from hardpan.errors import nearest_choice
 
+MAX_START_CELLS = 200_000_000  # cells in all the start states' maps together
+
 _CURL = RADIAN(-1.6, 1.6, possible=(-math.pi, math.pi))
 _FILL = FRACTION(0, 1, possible=(-1, 2))
 
@@ -145,9 +147,6 @@ class StagedReward(Section):
         if len({stage.name for stage in stages}) < len(stages):
             raise ValueError("stages need different names")
         return stages
-
-
-MAX_START_CELLS = 200_000_000  # cells in all the start states' maps together
 
 
 class Rules(Section):

@@ -7,9 +7,13 @@ from pydantic import Field
 from hardpan.config.schema.base import NonNegative, Positive, Section, Share
 from hardpan.config.schema.units import SECOND
 
+TOP_LEVEL = 100
+
 Width = Annotated[int, Field(ge=1, le=8192)]
 Layers = Annotated[tuple[Width, ...], Field(min_length=1, max_length=16)]
 Count = Annotated[int, Field(ge=1, le=4096)]
+Level = Annotated[float, Field(ge=0, le=TOP_LEVEL)]
+_WandbName = Annotated[str, Field(pattern=r"^[^/\\#?%:]{1,128}$", coerce_numbers_to_str=True)]
 
 
 class AgentConfig(Section):
@@ -36,10 +40,6 @@ class AgentConfig(Section):
     lam: Share
 
 
-TOP_LEVEL = 100
-Level = Annotated[float, Field(ge=0, le=TOP_LEVEL)]
-
-
 class AdaptiveCurriculum(Section):
     name: Literal["adaptive"]
     level: Level  # at the start
@@ -60,9 +60,6 @@ class FixedCurriculum(Section):
 
 
 CurriculumConfig = Annotated[AdaptiveCurriculum | LinearCurriculum | FixedCurriculum, Field(discriminator="name")]
-
-
-_WandbName = Annotated[str, Field(pattern=r"^[^/\\#?%:]{1,128}$", coerce_numbers_to_str=True)]
 
 
 class LoggerConfig(Section):

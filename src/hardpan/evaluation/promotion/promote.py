@@ -14,7 +14,6 @@ from hardpan.evaluation.promotion.requirements import Evidence, Headers, Ineligi
 from hardpan.evaluation.promotion.rule import Ruling, rule_on, score_of
 from hardpan.evaluation.results import RESULT_PREFIX, Result, require_results, write_result
 from hardpan.output import say
-from hardpan.runs.curves import episodes_at_top_level
 from hardpan.runs.folder import Run, runs_folder, slug
 from hardpan.runs.info import now
 from hardpan.runs.ledger.conditions import (
@@ -24,9 +23,9 @@ from hardpan.runs.ledger.conditions import (
     episodes_to_judge,
     require_condition,
 )
-from hardpan.runs.ledger.records import Promotion, Retraction, standing
+from hardpan.runs.ledger.records import Promotion, Retraction, promotions_in_force
 from hardpan.runs.references import PROMOTED, locate_checkpoint
-from hardpan.runs.scalars import ITERATION, read_rows
+from hardpan.runs.scalars import ITERATION, episodes_at_top_level, read_rows
 from hardpan.storage.atomic import write_text
 from hardpan.storage.documents import file_sha256
 from hardpan.storage.redaction import on_every_text, shareable
@@ -64,7 +63,7 @@ def eligible_candidate(reference: str, cfg: Config, evidence: Evidence) -> Candi
     if reference.startswith(("scripted:", "bundled:")) or reference.endswith(".onnx"):
         raise Ineligible(f"policy={reference}: only a checkpoint of one of your runs can be promoted.")
     found = locate_checkpoint(reference, cfg.output_root, cfg.ledger_dir)
-    if reference.startswith(PROMOTED) and (held := evidence.ledger.holder(reference.removeprefix(PROMOTED))):
+    if reference.startswith(PROMOTED) and (held := evidence.ledger.champion(reference.removeprefix(PROMOTED))):
         return Candidate(found.path, held.run_id, held.iteration, held.sha256, held.identities, None, reference)
     if found.run_id is None or found.iteration is None:
         raise Ineligible(f"{found.path} is not a model_<N>.pt in a run's folder, so its training cannot be judged.")
@@ -83,7 +82,7 @@ def eligible_candidate(reference: str, cfg: Config, evidence: Evidence) -> Candi
 
 
 def judge(candidate: Candidate, requirement: Requirement, results: dict[str, Result], evidence: Evidence) -> Decision:
-    champion, name = evidence.ledger.holder(requirement.name), requirement.name
+    champion, name = evidence.ledger.champion(requirement.name), requirement.name
     if champion is None:
         return Decision(name, candidate.name, Ruling(True, ("the condition had no champion",)), None)
     if champion.sha256 == candidate.sha256:
@@ -164,7 +163,7 @@ def retract(condition: str, checkpoint: str | None, reason: str, evidence: Evide
     """Withdraw the champion, or the promotion of `checkpoint`. Returns that checkpoint, and the new champion if any."""
     ledger = evidence.ledger
     with ledger.writing():
-        promotions = standing(ledger.decisions(), condition)
+        promotions = promotions_in_force(ledger.decisions(), condition)
         if not promotions:
             require_condition(condition, evidence.conditions)
             raise HardpanError(f"'{condition}' has no champion to retract.")

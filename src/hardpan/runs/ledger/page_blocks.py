@@ -18,7 +18,7 @@ from hardpan.runs.ledger.records import (
     Retraction,
     Sighting,
     histories,
-    standing,
+    promotions_in_force,
 )
 from hardpan.viewing.markdown import code, plain, table
 
@@ -149,18 +149,18 @@ def _condition_block(
 ) -> list[str]:
     benchmark = condition.as_markdown() if condition else "no longer defined"
     lines = [f"## {name}", "", f"- **Benchmark:** {benchmark}"]
-    if promotions := standing(decisions, name):
-        best = promotions[-1]
-        link = f"[{code(best.checkpoint)}](promoted/{name}/{best.folder})"
+    if promotions := promotions_in_force(decisions, name):
+        champion = promotions[-1]
+        link = f"[{code(champion.checkpoint)}](promoted/{name}/{champion.folder})"
         lines.append(f"- **Best:** {link}. Use it as `policy=promoted:{name}`")
-        if best.physics_version < PHYSICS_VERSION:
+        if champion.physics_version < PHYSICS_VERSION:
             lines.append(
-                f"- **Caution:** measured under an older physics version ({best.physics_version}, "
+                f"- **Caution:** measured under an older physics version ({champion.physics_version}, "
                 f"now {PHYSICS_VERSION}). Benchmark it again before you compare."
             )
-        if len(promotions) > 1 and promotions[-2].checkpoint not in (best.replaces, best.checkpoint):
+        if len(promotions) > 1 and promotions[-2].checkpoint not in (champion.replaces, champion.checkpoint):
             lines.append(f"- **Caution:** never judged against {code(promotions[-2].checkpoint)}, the best before it.")
-        lines += ["", *_score_table(best.scores)]
+        lines += ["", *_score_table(champion.scores)]
     else:
         lines.append("- **Best:** none")
     if own := [decision for decision in decisions if decision.condition == name]:

@@ -8,10 +8,11 @@ import difflib
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from hardpan.config.files import decoded
 from hardpan.errors import HardpanError
 from hardpan.runs.ledger.page_blocks import CHANGING_LINES, FORMER_LINES, HEAD, RUN_PAGES, Blocks
 from hardpan.storage.atomic import write_bytes
@@ -109,14 +110,8 @@ def _as_text(raw: bytes) -> str:
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return re.sub(r"\r\n?", "\n", raw.decode("utf-16", errors="replace"))
     # Line by line, since a merge can leave one person's UTF-8 beside another's Windows-1252.
-    return "".join(_decoded(line.removeprefix(codecs.BOM_UTF8)) + "\n" for line in raw.splitlines())
-
-
-def _decoded(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("cp1252", errors="replace")
+    lines = (line.removeprefix(codecs.BOM_UTF8) + b"\n" for line in raw.splitlines())
+    return "".join(line.decode() if line.isascii() else decoded(line) for line in lines)
 
 
 def _typed_text(page: str, is_generated: Callable[[str], bool]) -> Typed:
@@ -160,10 +155,8 @@ def _typed_pieces(lines: Lines, is_generated: Callable[[str], bool]) -> Iterator
             yield owner, between
         elif above is None or above["checksum"] != _checksum(between):
             # Someone typed inside a block or deleted a mark, or git mixed two versions.
-            yield (
-                owner,
-                _without_repeated_blanks(line for line in between if not line.strip() or not is_generated(line)),
-            )
+            kept = "\n".join(line for line in between if not line.strip() or not is_generated(line))
+            yield owner, re.sub(r"\n{3,}", "\n\n", kept).split("\n")
 
 
 def _merged(ours: Lines, theirs: Lines) -> Lines:
@@ -179,10 +172,6 @@ def _merged(ours: Lines, theirs: Lines) -> Lines:
 def _trimmed(lines: Lines) -> Lines:
     filled = [number for number, line in enumerate(lines) if line.strip()]
     return lines[filled[0] : filled[-1] + 1] if filled else []
-
-
-def _without_repeated_blanks(lines: Iterable[str]) -> Lines:
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).split("\n")
 
 
 def _checksum(lines: Sequence[str]) -> str:

@@ -110,7 +110,7 @@ class Promotion(_AboutCheckpoint):
     contract_hash: str
     physics_version: int
     scores: tuple[CaseScore, ...]
-    replaces: str | None  # the best checkpoint that it was judged against
+    replaces: str | None  # the champion that it was judged against
     reasons: tuple[str, ...]
     overruled: str | None  # a person's reason for promoting against the rule
 
@@ -172,8 +172,8 @@ def histories(records: Iterable[Record]) -> dict[str, History]:
     return found
 
 
-def standing(records: Iterable[Record], condition: str) -> list[Promotion]:
-    """The condition's promotions that were not retracted. The last is the best checkpoint."""
+def promotions_in_force(records: Iterable[Record], condition: str) -> list[Promotion]:
+    """The condition's promotions that were not retracted. The last is the champion."""
     promotions: list[Promotion] = []
     for record in records:
         if type(record) is Promotion and record.condition == condition:
@@ -188,14 +188,14 @@ def news(info: RunInfo, history: History | None) -> list[Record]:
     if info.smoke:
         return []
     if history is None:
-        return [_launch(info), sighting(info)]
+        return [_launch(info), _sighting(info)]
     known = history.latest
     if info.state_since < known.since or _essence(info) == _essence(known):
         return []
-    return [sighting(info)]
+    return [_sighting(info)]
 
 
-def sighting(info: RunInfo) -> Sighting:
+def _sighting(info: RunInfo) -> Sighting:
     return Sighting(
         run_id=info.run_id,
         state=info.state,

@@ -22,7 +22,7 @@ from hardpan.runs.ledger.records import (
     Retraction,
     histories,
     news,
-    standing,
+    promotions_in_force,
 )
 from hardpan.storage.atomic import locked, remove_unfinished, write_text
 from hardpan.storage.documents import FormatError, read_model, write_json
@@ -57,8 +57,8 @@ class Ledger:
     def histories(self) -> dict[str, History]:
         return histories(self.records())
 
-    def holder(self, condition: str) -> Promotion | None:
-        promotions = standing(self.decisions(), condition)
+    def champion(self, condition: str) -> Promotion | None:
+        promotions = promotions_in_force(self.decisions(), condition)
         return promotions[-1] if promotions else None
 
     def promoted_folder(self, promotion: Promotion) -> Path:
@@ -97,7 +97,7 @@ class Ledger:
     def append(self, record: Record) -> None:
         """Store a record, without secrets or home paths. Call it inside `writing`."""
         if isinstance(record, Promotion | Retraction) and (earlier := self.decisions()):
-            # Their order decides which checkpoint is best, and a teammate's clock may run ahead of ours.
+            # Their order decides which is the champion, and a teammate's clock may run ahead of ours.
             record = record.model_copy(update={"at": max(record.at, earlier[-1].at + timedelta(microseconds=1))})
         name = f"{record.at.astimezone(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}-{record.event}.json"
         document = on_every_text(record.model_dump(mode="json"), shareable) | {"run_id": record.run_id}

@@ -30,8 +30,7 @@ def run_cancel(cfg: Config, options: CancelOptions) -> dict[str, Any]:
     found = reconcile(chosen.runs, cfg)
     if found.unreachable:
         raise HardpanError(found.unreachable[0])
-    targets = [(run_id, info.job, info.state) for run_id, info in found.infos.items()]
-    jobs: list[tuple[str | None, Job | None, str]] = [*targets]
+    jobs: list[tuple[str | None, Job | None, str]] = [(name, one.job, one.state) for name, one in found.infos.items()]
     jobs += [(None, point.job, state) for point, state in chosen.other_states()]
     live = [job for _, job, state in jobs if job and state in LIVE_STATES]
     if not cfg.dry_run:

@@ -17,6 +17,9 @@ from hardpan.runs.references import locate_checkpoint, select_runs
 
 MAX_MEGABYTES = 200
 _NEVER_COPIED = (".pyc", ".pem", ".key", ".env")
+_POLICY_KEYS = ("policy", "policies", "init_from")
+_PART_OF_THE_CODE = ("scripted:", "bundled:")
+_WRITTEN = ("output_root", "ledger_dir", "batch")
 
 
 def snapshot_code(target: Path, configs: Sequence[Config]) -> None:
@@ -86,11 +89,6 @@ def _users_packages(modules: Iterable[str]) -> Iterator[Path]:
         places = (spec.submodule_search_locations or [str(spec.origin)] * spec.has_location) if spec else []
         paths = [Path(place).resolve() for place in places]
         yield from (path for path in paths if not any(map(path.is_relative_to, installed)))
-
-
-_POLICY_KEYS = ("policy", "policies", "init_from")
-_PART_OF_THE_CODE = ("scripted:", "bundled:")
-_WRITTEN = ("output_root", "ledger_dir", "batch")
 
 
 def input_files(cfg: Config) -> dict[str, Path]:

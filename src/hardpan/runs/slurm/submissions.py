@@ -9,6 +9,7 @@ from pydantic import AwareDatetime
 
 from hardpan.config import Config, stored_config
 from hardpan.errors import HardpanError
+from hardpan.output import as_plain_data
 from hardpan.runs.folder import Run
 from hardpan.runs.info import Job, RunId, Stored
 from hardpan.runs.references import select_runs
@@ -92,7 +93,7 @@ class SubmittedPoint:
 
     def save_document(self, document: dict[str, Any]) -> None:
         """Keep what the job's mode would have printed under `json=true`."""
-        write_json(self.document_path, JOB_DOCUMENT, {"document": document})
+        write_json(self.document_path, JOB_DOCUMENT, {"document": as_plain_data(document)})
 
     def document(self) -> dict[str, Any]:
         return dict(read_json(self.document_path, JOB_DOCUMENT)["document"]) if self.document_path.is_file() else {}
@@ -123,6 +124,10 @@ def submitted_points(output_root: Path, sweep: str) -> list[SubmittedPoint]:
     return list(latest.values())
 
 
+def points_without_runs(output_root: Path, sweep: str) -> list[SubmittedPoint]:
+    return [one for one in submitted_points(output_root, sweep) if one.point.run_id is None]
+
+
 def point_of(job: Job, output_root: Path) -> SubmittedPoint | None:
     """The point that a job was submitted for. None once its submission's folder has been deleted."""
     folder = (output_root.absolute() / job.log).parents[1] if job.log else None
@@ -151,7 +156,7 @@ class Selection:
 def select_jobs(output_root: Path, runs: Sequence[str] | None, sweep: str | None) -> Selection:
     if not runs and not sweep:
         raise HardpanError("Say which runs: runs=[A,B] or sweep=NAME. mode=status lists them.")
-    others = [point for point in submitted_points(output_root, sweep) if point.point.run_id is None] if sweep else []
+    others = points_without_runs(output_root, sweep) if sweep else []
     if others:
         return Selection(select_runs(output_root, runs, None) if runs else [], others)
     return Selection(select_runs(output_root, runs, sweep), [])
