@@ -41,18 +41,34 @@ def test_a_benchmark_that_raises_is_recorded_until_its_command_succeeds(cli, mon
     assert failures(cli, run) == (None, None, [])
 
 
-def test_a_failed_case_is_recorded_until_a_benchmark_of_the_run_succeeds(cli, monkeypatch):
-    run_case, hard = rollout.run_case, ["suite=hard_soil", "contract.num_envs=2", "threads=1"]
+def test_a_failure_is_cleared_as_soon_as_its_failed_cases_have_been_played(cli, monkeypatch):
+    run_case, brief = rollout.run_case, ["contract.num_envs=2", "threads=1"]
     with monkeypatch.context() as patch:
         patch.setattr(rollout, "run_case", lambda one: (fail if one.case["name"] == "asphalt_like" else run_case)(one))
         trained = cli.json(*TINY, "suite=hard_soil")
         run = Path(trained["run_dir"])
-        assert trained["results"] and "asphalt_like: ZeroDivisionError" in failures(cli, run)[0]["cause"]
-        cli.refusal("mode=benchmark", f"policy={run.name}", *hard, "contract.num_envs=3")
+        stored = failures(cli, run)[1]
+        assert trained["results"] and "asphalt_like: ZeroDivisionError" in stored["cause"]
+        assert (stored["cases"], stored["iteration"]) == (["asphalt_like"], 1)
+        cli.refusal("mode=benchmark", f"policy={run.name}", "suite=hard_soil", *brief, "contract.num_envs=3")
         assert all(failures(cli, run))
-    cli.json("mode=benchmark", f"policy={run.name}", *hard[1:])
+    cli.json("mode=benchmark", f"policy={run.name}", "suite=default", *brief)
+    assert all(failures(cli, run))
+    cli.json("mode=benchmark", f"policy={run.name}", "suite=hard_soil", "cases=[asphalt_like]", *brief)
+    assert Run(run).info().benchmark_failure is None
     assert "benchmark failed" not in pages(cli.ledger_dir)["done.md"]
     assert failures(cli, run) == (None, None, [])
+
+
+def test_a_result_that_the_ledger_already_has_clears_a_failure_but_an_earlier_checkpoint_does_not(cli, monkeypatch):
+    run = Run(Path(cli.json(*TINY, "suite=default", "max_iterations=2", "save_interval=1")["run_dir"]))
+    with monkeypatch.context() as patch:
+        patch.setattr("hardpan.learning.train.plan", fail)
+        cli.json(f"resume={run.id}")
+    for iteration, left in ((1, ("default",)), (2, None)):
+        cli.json("mode=benchmark", f"policy={run.id}@{iteration}", "suite=default", "contract.num_envs=2", "threads=1")
+        failure = run.info().benchmark_failure
+        assert (failure and failure.cases) == left
 
 
 def test_a_jobs_benchmark_is_repeated_on_its_cluster_from_the_submitters_folders(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -56,10 +58,48 @@ def test_wandbs_own_switches_hold_here_and_in_a_job_elsewhere(tmp_path, server, 
     assert f"export WANDB_MODE={command}\n" in cli.json("cluster=slurm", "dry_run=true")["script"]
 
 
-def test_settings_that_wandb_refuses_are_named_and_training_goes_on(tmp_path, server, monkeypatch, caplog):
+def test_settings_that_wandb_refuses_are_named_and_training_goes_on(tmp_path, server, monkeypatch, capfd):
     monkeypatch.setenv("WANDB_MODE", "ofline")
     assert finished_run(tmp_path, "logger=wandb").info().state == "COMPLETED"
-    assert "ofline" in caplog.text
+    assert re.search("warning: W&B is left out.*ofline", capfd.readouterr().err)
+
+
+@pytest.mark.parametrize("logged_in", [False, True])
+def test_training_never_imports_wandb_and_only_a_login_starts_the_mirror(tmp_path, server, monkeypatch, logged_in):
+    (tmp_path / "netrc").write_text("machine git.example login user password other\n")
+    if logged_in:
+        monkeypatch.setenv("WANDB_API_KEY", KEY)
+    else:
+        monkeypatch.delenv("WANDB_BASE_URL")
+        monkeypatch.setenv("WANDB_MODE", "offline")
+    script = (
+        "import sys, pathlib; from tests.builders.runs import finished_run;"
+        f"print(finished_run(pathlib.Path(sys.argv[1]), 'logger=auto', '{PATIENT}').path); print(*sys.modules)"
+    )
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script, tmp_path], text=True, cwd=Path(__file__).parents[2]
+    )
+    folder, modules = printed.splitlines()
+    assert "wandb" not in modules.split()
+    assert (Path(folder, "wandb").exists(), bool(server.history)) == (logged_in, logged_in)
+
+
+def test_a_submission_asks_wandb_only_for_someone_who_has_used_it(tmp_path, server, monkeypatch, cli):
+    import wandb
+
+    monkeypatch.delenv("WANDB_BASE_URL")
+    monkeypatch.chdir(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(wandb, "Settings", lambda **_: pytest.fail("W&B was asked"))
+        assert "without W&B online" in cli("cluster=slurm", "dry_run=true").err
+    (tmp_path / "netrc").write_text(f"machine {urlsplit(wandb.Settings().base_url).netloc} login u password {KEY}\n")
+    assert wandb_mode(config(tmp_path, "logger=auto").logger) == "online"
+
+
+def test_wandb_that_is_not_installed_is_named_and_training_goes_on(tmp_path, monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "wandb", None)
+    assert finished_run(tmp_path, "logger=wandb").info().state == "COMPLETED"
+    assert "Training goes on without W&B. This needs the package 'wandb'" in caplog.text
 
 
 def test_names_beyond_the_servers_limit_are_shortened_and_stay_apart(tmp_path, server, monkeypatch):

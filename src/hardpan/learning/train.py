@@ -111,13 +111,16 @@ def _closing_benchmark(cfg: Config, run: Run, checkpoint: Path, command: str) ->
         own = cfg.for_machine(usual.machine).suite
         if cfg.pins("suite") or not cfg.task.is_scoop or own != suites["default"]:
             suites = {own.name: own}
+        cases = tuple(case for suite in suites.values() for case in suite.cases)
         scenarios = plan(usual, [checkpoint], suites=list(suites.values()))
-        cases = tuple(scenario.case["name"] for scenario in scenarios)
         results = list(benchmark(usual, scenarios, batch_for(cfg, run.id), leaderboard=not cfg.smoke).results)
     except Exception as error:
-        results = error.document["results"] if isinstance(error, ModeFailed) else []
-        cause, again = map(without_secrets, (first_line(error), _command_to_repeat(cfg, run, command)))
-        failure = BenchmarkFailure(cause=cause.removeprefix("ModeFailed: "), command=again, cases=cases)
+        results = []
+        if isinstance(error, ModeFailed):
+            results, cases = error.document["results"], tuple(failed["case"] for failed in error.document["failures"])
+        cause = without_secrets(first_line(error)).removeprefix("ModeFailed: ")
+        again = without_secrets(_command_to_repeat(cfg, run, command))
+        failure = BenchmarkFailure(cause=cause, command=again, cases=cases, iteration=max(run.checkpoints()))
         warn(f"The checkpoint is saved, but its benchmark failed ({failure.cause}). Repeat it with: {again}")
     run.edit(lambda _: {"benchmark_failure": failure})
     return results

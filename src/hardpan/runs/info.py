@@ -87,7 +87,8 @@ class BenchmarkFailure(Stored):
     at: AwareDatetime = Field(default_factory=now)
     cause: str
     command: str  # that repeats it
-    cases: tuple[str, ...]  # all that it was to play
+    cases: tuple[str, ...]  # that failed, or were never reached
+    iteration: int = 0  # of the checkpoint
 
 
 class RunInfo(Stored):

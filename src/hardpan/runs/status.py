@@ -12,7 +12,7 @@ from hardpan.config import Config
 from hardpan.errors import HardpanError
 from hardpan.runs.folder import Run, state_change
 from hardpan.runs.info import Job, RunInfo, now
-from hardpan.runs.ledger.records import Sighting
+from hardpan.runs.ledger.records import History, Sighting
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.provenance import cause_in_log, out_of_memory
 from hardpan.runs.scalars import ITERATION, read_latest
@@ -57,8 +57,7 @@ def reconcile(
                 found.infos[run_id] = _apply(folders[run_id], info, verdicts[run_id], cfg.output_root)
             elif _is_ours_to_watch(info):
                 found.infos[run_id] = _notice_death(folders[run_id], info)
-            if info.benchmark_failure and run_id in known and known[run_id].makes_good(info.benchmark_failure):
-                found.infos[run_id] = folders[run_id].edit(lambda _: {"benchmark_failure": None})
+            found.infos[run_id] = clear_benchmark_failure(folders[run_id], found.infos[run_id], known.get(run_id))
         except HardpanError as error:
             found.problems.append(str(error))
     changed = [
@@ -71,6 +70,13 @@ def reconcile(
     except HardpanError as error:
         found.problems.append(f"The ledger was not rewritten. {error}")
     return found
+
+
+def clear_benchmark_failure(run: Run, info: RunInfo, history: History | None) -> RunInfo:
+    """Take a failed closing benchmark out of `run.json`, once the ledger has results for its cases."""
+    if info.benchmark_failure and history and history.makes_good(info.benchmark_failure):
+        return run.edit(lambda _: {"benchmark_failure": None})
+    return info
 
 
 def ask_slurm(jobs: dict[str, Job], folders: dict[str, Run], cfg: Config, found: Reconciled) -> dict[str, Verdict]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from hardpan.runs.info import Attempt, RunInfo
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.provenance import cause_of_exception, installed_versions, this_attempt
 from hardpan.runs.scalars import ITERATION, Row, append_row, drop_rows_from, measured
-from hardpan.runs.wandb_access import wandb_mode
+from hardpan.runs.wandb_access import may_use_wandb
 from hardpan.runs.wandb_mirror import WandbMirror
 from hardpan.storage.atomic import remove_unfinished
 
@@ -101,8 +102,15 @@ class Tracker:
             from hardpan.runs.tensorboard_log import TensorboardLog
 
             self._tensorboard = TensorboardLog(self._run.path / "tensorboard", first_iteration)
-        if not self._cfg.smoke and (mode := wandb_mode(self._cfg.logger)):
-            self._wandb = WandbMirror(self._run, self._cfg, mode)
+        if self._cfg.smoke or not may_use_wandb(self._cfg.logger):
+            return
+        if find_spec("wandb"):
+            self._wandb = WandbMirror(self._run, self._cfg)
+        elif self._cfg.logger.name == "wandb":
+            try:
+                import_extra("wandb", "wandb")
+            except HardpanError as error:
+                warn(f"Training goes on without W&B. {error}")
 
     def _close(self, error: BaseException | None, attempt: Attempt) -> None:
         state, cause = self._ending
@@ -132,7 +140,6 @@ def track(run: Run, cfg: Config, *, command: str, device: str) -> Iterator[Track
         remove_unfinished(run.path, "model_")
         run.save_config(cfg)
         Ledger(cfg.ledger_dir).publish_or_warn(run.edit(lambda info: _start(info, cfg, attempt)))
-        _warn_if_wandb_is_missing(cfg)
         tracker = Tracker(run, cfg)
         try:
             yield tracker
@@ -168,14 +175,6 @@ def _refuse_if_owned_elsewhere(run: Run, attempt: Attempt) -> None:
             raise HardpanError(
                 f"{run.id} was training on {last.host} {silence:.0f} s ago. Stop it there, or try again in a minute."
             )
-
-
-def _warn_if_wandb_is_missing(cfg: Config) -> None:
-    if cfg.logger.name == "wandb" and not cfg.smoke and wandb_mode(cfg.logger) is None:
-        try:
-            import_extra("wandb", "wandb")
-        except HardpanError as error:
-            warn(f"Training goes on without W&B. {error}")
 
 
 def _as_number(value: float | None) -> float | None:

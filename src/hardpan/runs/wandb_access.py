@@ -2,10 +2,12 @@
 
 import math
 import os
+import re
 import shlex
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -18,20 +20,46 @@ from hardpan.storage.redaction import without_secrets
 WandbMode = Literal["online", "offline"]
 Answer = TypeVar("Answer")
 
+_LOGIN_VARIABLES = ("WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE", "WANDB_BASE_URL")
+_NETRC_ENTRY = re.compile(rb"wandb|coreweave|default")  # that could hold a key for the public service
+
 
 def chosen_mode() -> str:
     """What `wandb offline`, `wandb disabled` or $WANDB_MODE have chosen for this working directory."""
+    if "WANDB_MODE" not in os.environ and not _has_settings():
+        return "online"
     return _resolve()[0] or "online"
 
 
 def wandb_mode(logger: LoggerConfig) -> WandbMode | None:
     """How a run with this logger starts W&B, or None if it goes without."""
-    if logger.name not in ("auto", "wandb"):
+    if not may_use_wandb(logger):
         return None
     mode, logged_in = _resolve()
     if mode is None or mode == "disabled" or (logger.name == "auto" and not logged_in):
         return None
     return mode if logged_in else "offline"
+
+
+def may_use_wandb(logger: LoggerConfig) -> bool:
+    """False where the client need not be asked, which takes over a second to import."""
+    if logger.name not in ("auto", "wandb") or os.environ.get("WANDB_MODE") == "disabled":
+        return False
+    if logger.name == "wandb" or _has_settings() or any(name in os.environ for name in _LOGIN_VARIABLES):
+        return True
+    for netrc in (os.environ.get("NETRC", "~/.netrc"), "~/_netrc"):
+        with suppress(OSError):
+            if _NETRC_ENTRY.search(Path(netrc).expanduser().read_bytes()):
+                return True
+    return False
+
+
+def _has_settings() -> bool:
+    return any(map(os.path.exists, (_shared_settings(), "wandb/settings", ".wandb/settings")))
+
+
+def _shared_settings() -> str:
+    return str(Path(os.environ.get("WANDB_CONFIG_DIR", "~/.config/wandb"), "settings").expanduser())
 
 
 def _resolve() -> tuple[WandbMode | Literal["disabled"] | None, bool]:
@@ -41,8 +69,7 @@ def _resolve() -> tuple[WandbMode | Literal["disabled"] | None, bool]:
         from wandb import Settings
         from wandb.sdk.lib.wbauth import read_netrc_auth
 
-        shared = Path(os.environ.get("WANDB_CONFIG_DIR", "~/.config/wandb"), "settings")
-        settings = Settings(settings_system=str(shared), quiet=True)
+        settings = Settings(settings_system=_shared_settings(), quiet=True)
         settings.update_from_system_settings()
         settings.update_from_env_vars(dict(os.environ))
         key = settings.api_key or settings.identity_token_file or read_netrc_auth(host=settings.base_url)

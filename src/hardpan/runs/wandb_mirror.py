@@ -4,6 +4,7 @@ The process follows the file until its standard input closes, which also happens
 """
 
 import json
+import logging
 import math
 import multiprocessing
 import os
@@ -23,7 +24,7 @@ from hardpan.runs.folder import Run
 from hardpan.runs.info import WandbRun
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.scalars import ITERATION, parse_row
-from hardpan.runs.wandb_access import WandbMode, upload_command, within
+from hardpan.runs.wandb_access import upload_command, wandb_mode, within
 from hardpan.storage.redaction import on_every_text, shareable, without_secrets
 
 _POLL_SECONDS = 1.0
@@ -38,7 +39,7 @@ _INHERITED_IDENTITY = ("WANDB_RUN_ID", "WANDB_RESUME", "WANDB_SWEEP_ID", "WANDB_
 class WandbMirror:
     """The trainer's handle on the mirroring process."""
 
-    def __init__(self, run: Run, cfg: Config, mode: WandbMode) -> None:
+    def __init__(self, run: Run, cfg: Config) -> None:
         self._timeout = cfg.logger.timeout
         self._folder = run.path / "wandb"
         self._folder.mkdir(exist_ok=True)
@@ -51,10 +52,9 @@ class WandbMirror:
             )
             self._process = subprocess.Popen(
                 # -P, since a folder named wandb in the working directory would hide the package.
-                [sys.executable, "-P", "-m", "hardpan.runs.wandb_mirror", str(run.path), mode],
+                [sys.executable, "-P", "-m", "hardpan.runs.wandb_mirror", str(run.path)],
                 stdin=subprocess.PIPE,
                 stdout=output,
-                stderr=output,
                 env=environment,
                 start_new_session=True,  # out of reach of Ctrl-C and of the terminal
             )
@@ -73,13 +73,20 @@ class WandbMirror:
             warn(f"W&B recorded this run offline. Upload it with: {upload}")
 
 
-def _supervise(run: Run, mode: str) -> int:
+def _supervise(run: Run) -> int:
     """Slurm's SIGTERM reaches every process, and W&B's service cannot ignore it. A new client sends what is missing."""
     for number in _SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    trainer = os.getppid()
+    trainer, cfg = os.getppid(), run.config()
+    # A warning about W&B's settings goes to the trainer's terminal, and all that follows to mirror.log.
+    logging.basicConfig(format="warning: %(message)s")
+    mode = wandb_mode(cfg.logger)
+    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
+    if mode is None:
+        print("W&B is disabled, not installed, or nobody is logged in.")
+        return 0
     for _ in range(_CLIENTS):
-        client = multiprocessing.Process(target=_mirror, args=(run, mode, trainer))
+        client = multiprocessing.Process(target=_mirror, args=(run, cfg, mode, trainer))
         client.start()
         client.join()
         if client.exitcode in (0, -signal.SIGALRM):
@@ -88,12 +95,11 @@ def _supervise(run: Run, mode: str) -> int:
     return int(client.exitcode != 0)
 
 
-def _mirror(run: Run, mode: str, trainer: int) -> None:
+def _mirror(run: Run, cfg: Config, mode: str, trainer: int) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
     import wandb
 
-    cfg = run.config()
     try:
         remote = _start(run, cfg, mode, trainer)
     except Exception as error:
@@ -168,4 +174,4 @@ def _follow(metrics: Path, remote: Any) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(_supervise(Run(Path(sys.argv[1])), sys.argv[2]))
+    sys.exit(_supervise(Run(Path(sys.argv[1]))))

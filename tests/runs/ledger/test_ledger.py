@@ -139,6 +139,14 @@ def test_text_survives_damage_to_a_block_and_nothing_generated_is_doubled(tmp_pa
     assert below(pages(tmp_path)["running.md"], "(page)") == ""
 
 
+def test_lines_that_a_merge_left_in_two_encodings_are_each_read_as_meant(tmp_path):
+    publish(tmp_path, "a")
+    lines = ["é", "Très bien – 5 °C", "1;–2", "掘る"]
+    with (tmp_path / "running.md").open("ab") as page:
+        page.write("\n".join(lines).encode() + b"\n" + "\n".join(lines[:3]).encode("cp1252"))
+    assert rewrite(tmp_path)["running.md"].splitlines()[-7:] == [*lines, *lines[:3]]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_page_saved_on_windows_gives_the_same_pages(tmp_path, encoding):
     for folder in (tmp_path / "clean", tmp_path / "windows"):

@@ -11,6 +11,7 @@ from hardpan.evaluation.promotion.rule import score_of
 from hardpan.evaluation.results import ARCHIVE_FOLDER
 from hardpan.runs.folder import Run, runs_folder
 from hardpan.runs.ledger.records import Benchmark
+from hardpan.runs.status import clear_benchmark_failure
 
 
 def record_benchmark(cfg: Config, result_paths: Sequence[Path]) -> list[str]:
@@ -44,8 +45,10 @@ def _record(cfg: Config, headers: Headers) -> Iterator[str]:
         scores=tuple(map(score_of, headers.values())),
     )
     repeated = history and any(type(known) is Benchmark and known.repeats(record) for known in history.records)
-    ledger.publish([run.info()] if run else [], [] if repeated else [record])
+    awaited = history and history.benchmark_failure  # only a record that is newer than the failure clears it
+    ledger.publish([run.info()] if run else [], [record] if awaited or not repeated else [])
     if run:
+        clear_benchmark_failure(run, run.info(), ledger.histories().get(record.run_id))
         yield from _invitations(cfg, evidence, run, record, headers)
 
 

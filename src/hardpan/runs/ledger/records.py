@@ -153,9 +153,10 @@ class History:
         return None if failure is None or self.makes_good(failure) else failure
 
     def makes_good(self, failure: BenchmarkFailure) -> bool:
-        """Whether the run was benchmarked since, other than on just a part of the cases that were to be played."""
-        later = (record for record in self.records if type(record) is Benchmark and record.at > failure.at)
-        return any(not {score.name for score in record.scores} < set(failure.cases) for record in later)
+        """Whether each failed case has been played since, by that checkpoint or a later one."""
+        later = [record for record in self.records if type(record) is Benchmark and record.at > failure.at]
+        played = {score.name for record in later if record.iteration >= failure.iteration for score in record.scores}
+        return bool(failure.cases) and played.issuperset(failure.cases)
 
 
 def histories(records: Iterable[Record]) -> dict[str, History]:

@@ -100,8 +100,9 @@ class Array:
 
     def warn_without_wandb(self, pushed: bool) -> None:
         """What counts is the login on the cluster, and a remote one can be asked only once the code is there."""
+        wanted = self._cfg.mode == "train" and not self._cfg.smoke
         if not self.site.host:
-            uses_wandb = {wandb_mode(request.cfg.logger) for request in self._requests} == {"online"}
+            uses_wandb = wanted and {wandb_mode(request.cfg.logger) for request in self._requests} == {"online"}
         elif pushed:
             probe = remote.run_on(self.site, ["bash", "-l"], probe_script(self.site, self._there(self._folder)))
             if probe.returncode:
@@ -111,7 +112,7 @@ class Array:
             uses_wandb = remote.last_line(probe.stdout) == "wandb"
         else:
             return
-        if self._cfg.mode == "train" and not self._cfg.smoke and not uses_wandb:
+        if wanted and not uses_wandb:
             warn(_NO_WANDB.format(where=f" on {self.site.host}" if self.site.host else ""))
 
     def _pending_run(self, request: Request, undo: ExitStack) -> Run | None:
