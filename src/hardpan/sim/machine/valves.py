@@ -66,7 +66,8 @@ def _draw_valves(low: Valves, high: Valves, shares: Valves) -> Valves:
 
 
 @wp.func
-def _shares(rng: wp.ref[wp.uint32], independent: int) -> JointVector:
+def _shares(seed: wp.uint32, quantity: int, independent: int) -> JointVector:
+    rng = wp.rand_init(int(seed), quantity)  # `wp.randf` would not advance a generator that came by reference
     shares = JointVector(wp.randf(rng))
     if independent != 0:
         for joint in range(1, len(shares)):
@@ -79,11 +80,11 @@ def draw_circuit(bounds: wp.array[Circuit], independent: int, seed: wp.uint32) -
     """A joint's two directions lie at the same place in their ranges."""
     low, high, rng = bounds[0], bounds[1], wp.uint32(seed)
     shares = Valves()
-    shares.speed = _shares(rng, independent)
-    shares.dead_band = _shares(rng, independent)
-    shares.gain = _shares(rng, independent)
-    shares.delay = _shares(rng, independent)
-    shares.lag = _shares(rng, independent)
+    shares.speed = _shares(seed, 0, independent)
+    shares.dead_band = _shares(seed, 1, independent)
+    shares.gain = _shares(seed, 2, independent)
+    shares.delay = _shares(seed, 3, independent)
+    shares.lag = _shares(seed, 4, independent)
     circuit = Circuit()
     circuit.positive = _draw_valves(low.positive, high.positive, shares)
     circuit.negative = _draw_valves(low.negative, high.negative, shares)
