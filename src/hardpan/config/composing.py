@@ -67,7 +67,8 @@ class Composer:
         typed = list(dict.fromkeys(override.key for override in overrides if not override.is_hydras))
         origin = {"config_dirs": [str(folder) for folder in self.config_dirs], "config_name": self.files.config_name}
         data = _resolved(data) | origin | {"choices": layers.choices, "typed_keys": typed}
-        with contextlib.suppress(ValidationError):  # the whole config's validation words it
+        # The whole config's validation words the first, and mode=machine shows an arm that no task can be sized for.
+        with contextlib.suppress(ValidationError, *[HardpanError] * (data["mode"] == "machine")):
             resize(data, None, MachineConfig.model_validate(data.get("machine")), [*pinned, *layers.files])
         cfg = config_from_dict(data | {"pinned": list(dict.fromkeys(pinned))}, layers.files_without(typed))
         for key in typed if cfg.terrain.bank_share == 1 else ():

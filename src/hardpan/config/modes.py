@@ -38,6 +38,7 @@ MODES = {
     "cancel": Mode("runs.options:CancelOptions", "runs.slurm.control:run_cancel"),
     "resubmit": Mode("runs.options:ResubmitOptions", "cli.sweep:run_resubmit"),
     "sync": Mode("runs.options:SyncOptions", "runs.slurm.control:run_sync"),
+    "machine": Mode("studies.machine.options:MachineOptions", "studies.machine.study:run_machine"),
     "bank": Mode("studies.bank.options:BankOptions", "studies.bank.study:run_bank"),
     "workspace": Mode("studies.workspace.options:WorkspaceOptions", "studies.workspace.job:run_workspace"),
     "readiness": Mode("studies.readiness.options:ReadinessOptions", "studies.readiness.study:run_readiness"),

@@ -14,11 +14,16 @@ _LEVERAGE = [0.7, 1.0, 0.7]
 
 
 def estimate_machine(
-    mass: float, boom_length: float, stick_length: float, bucket_capacity: float, bucket_force: float
+    mass: float,
+    boom_length: float,
+    stick_length: float,
+    bucket_capacity: float,
+    bucket_force: float,
+    bucket_length: float | None = None,
 ) -> dict[str, Any]:
     """A machine file's content, but for its name. The arguments are in kg, m, m³ and N."""
     arm, side = boom_length + stick_length, bucket_capacity ** (1 / 3)
-    masses, bucket_length = {part: share * mass for part, share in _MASS_SHARES.items()}, 1.4 * side
+    masses, bucket_length = {part: share * mass for part, share in _MASS_SHARES.items()}, bucket_length or 1.4 * side
     loaded = masses["bucket"] + _SOIL_DENSITY * bucket_capacity
     stretched = masses["boom"] * boom_length / 2 + masses["stick"] * (arm - stick_length / 2) + loaded * arm
     return {
