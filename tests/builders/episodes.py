@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from hardpan.config import load_config
-from hardpan.evaluation.metrics.episodes import episode_record
+from hardpan.evaluation.metrics.measures import episode_record
 from hardpan.evaluation.metrics.summary import summarise
 from hardpan.evaluation.rubrics import SCOOP
 from hardpan.evaluation.scenario import build_scenario

@@ -10,7 +10,7 @@ import hardpan
 from hardpan.config.names import TURN_TASK
 from hardpan.errors import HardpanError
 from hardpan.evaluation import Rubric, Stage
-from hardpan.evaluation.metrics.episodes import edge_speed
+from hardpan.evaluation.metrics.measures import edge_speed
 from hardpan.evaluation.replay.recorded import replay, worst_entry
 from hardpan.evaluation.results import read_result
 from hardpan.evaluation.rollout import play_episodes

@@ -44,12 +44,12 @@ def test_a_benchmark_prints_a_table_and_writes_results_a_report_and_pages(cli):
 def test_a_failed_case_loses_no_other_and_a_rerun_plays_only_what_is_missing(cli, tmp_path, monkeypatch):
     real, played = rollout.run_case, []
 
-    def fails_once_on_the_mix(exam, *rest):
-        played.append(exam.case["name"])
+    def fails_once_on_the_mix(scenario, *rest):
+        played.append(scenario.case["name"])
         os.write(1, b"engine noise\n")
         if played == ["default_hard_soil_mix"]:
             raise RuntimeError("out of memory")
-        return real(exam, *rest)
+        return real(scenario, *rest)
 
     monkeypatch.setattr(rollout, "run_case", fails_once_on_the_mix)
     command = (*IDLE, *TWO_CASES, f"batch={tmp_path / 'my batch'}")
@@ -188,7 +188,7 @@ def test_diagnose_gives_each_policy_of_a_batch_its_own_verdict(cli):
     assert "scripted:spill: It fails late" in document["verdict"]
 
 
-def test_training_ends_with_the_exam_of_its_tasks_file_whatever_gates_it_trained_on(cli):
+def test_training_ends_with_the_benchmark_of_its_tasks_file_whatever_gates_it_trained_on(cli):
     easy = ("smoke=true", "max_iterations=1", "task.rules.high=0.1", "sim.decimation=3")
     (path,) = cli.json(*easy, "suite=single", "soil=soft", "contract.num_envs=4")["results"]
     result = read_result(Path(path))

@@ -2,8 +2,7 @@ import pytest
 
 from hardpan.config import load_config
 from hardpan.evaluation.compare import comparison_tables
-from hardpan.evaluation.comparison import Comparison
-from hardpan.evaluation.pairing import BenchmarkMismatch, paired_difference
+from hardpan.evaluation.comparison import BenchmarkMismatch, Comparison, paired_difference
 from tests.builders.episodes import episode, result
 from tests.builders.runs import new_run
 
@@ -45,7 +44,7 @@ def test_a_difference_can_be_taken_within_one_terrain_category():
         ("suite.cases.default.soil.cavity_factor=10", "case.soil.cavity_factor"),
     ],
 )
-def test_results_of_different_exams_are_refused_by_the_field_that_differs(override, field):
+def test_results_of_different_benchmarks_are_refused_by_the_field_that_differs(override, field):
     with pytest.raises(BenchmarkMismatch, match=field):
         Comparison([[result(outcomes(1, 2), "a")], [result(outcomes(1, 2), "b", override)]])
 
@@ -60,11 +59,11 @@ def test_scores_from_different_rubrics_are_not_compared():
 def test_seeds_of_one_recipe_are_grouped_and_the_keys_between_recipes_listed():
     base = load_config([])
     runs = [(0, -0.01, 10), (1, -0.01, 12), (0, -0.1, 30), (1, -0.1, 32)]
-    sittings = []
+    by_policy = []
     for seed, weight, successes in runs:
         trained = base.updated({"seed": seed, "task.rewards.action_rate.weight": weight})
-        sittings.append([result(outcomes(successes), f"run{successes}", trained=trained, iteration=5, samples=100)])
-    comparison = Comparison(sittings)
+        by_policy.append([result(outcomes(successes), f"run{successes}", trained=trained, iteration=5, samples=100)])
+    comparison = Comparison(by_policy)
     assert [recipe.members for recipe in comparison.recipes] == [[0, 1], [2, 3]]
     assert comparison.config_differences() == {"task.rewards.action_rate.weight": [-0.01, -0.1]}
     success = next(comparison.recipe_figures())
@@ -74,11 +73,11 @@ def test_seeds_of_one_recipe_are_grouped_and_the_keys_between_recipes_listed():
 
 
 def test_intervals_over_two_seeds_hold_only_possible_values():
-    sittings = [
+    by_policy = [
         [result(outcomes(n), f"run{n}", trained=load_config([f"seed={seed}", f"num_envs={envs}"]), iteration=5)]
         for seed, envs, n in [(0, 64, 2), (1, 64, 38), (0, 128, 10), (1, 128, 32)]
     ]
-    success = next(Comparison(sittings).recipe_figures())
+    success = next(Comparison(by_policy).recipe_figures())
     assert [(mean.low, mean.high) for mean in success.means] == [(0, 1), (0, 1)]
     assert (success.differences[1].low, success.differences[1].high) == (-1, 1)
 

@@ -48,7 +48,7 @@ def test_steps_buy_whole_episodes(name, envs, episodes):
     ],
     ids=str,
 )
-def test_what_changes_the_exam_changes_the_contract_hash(changes):
+def test_what_changes_the_benchmark_changes_the_contract_hash(changes):
     assert hashes(changes)[0] != hashes({})[0]
     assert hashes(changes)[1] == hashes({})[1]
 
@@ -82,17 +82,17 @@ def test_names_and_what_belongs_to_the_policy_change_no_hash():
 
 def test_a_checkpoint_brings_its_rate_observations_and_compensation_but_not_its_gates_or_soil():
     own = ("sim.decimation=3", "machine.compensation=before_clip", "task.observations.policy.rake.scale=7")
-    exam = build_scenario(config(), "default", checkpoint(*own, "task.rules.high=0.1", "soil=soft", "seed=5")).config
-    assert (exam.sim.decimation, exam.machine.compensation) == (3, "before_clip")
-    assert exam.task.observations.policy["rake"].scale == 7
-    assert (exam.task.rules.high, exam.soil.name, exam.seed) == (0.5, "random", 0)
+    cfg = build_scenario(config(), "default", checkpoint(*own, "task.rules.high=0.1", "soil=soft", "seed=5")).config
+    assert (cfg.sim.decimation, cfg.machine.compensation) == (3, "before_clip")
+    assert cfg.task.observations.policy["rake"].scale == 7
+    assert (cfg.task.rules.high, cfg.soil.name, cfg.seed) == (0.5, "random", 0)
 
 
 def test_a_shared_turn_checkpoint_brings_its_task_which_sits_fresh():
     policy = checkpoint(f"task={TURN_TASK}_no_aoa_actor")
-    exam = build_scenario(for_policy(config("contract.seed=3"), policy), "default", policy)
-    assert [exam.contract[key] for key in ("task", "name", "num_envs", "seed")] == [TURN_TASK, "fresh", 1024, 3]
-    assert "angle_of_attack" not in exam.config.task.observations.policy
+    scenario = build_scenario(for_policy(config("contract.seed=3"), policy), "default", policy)
+    assert [scenario.contract[key] for key in ("task", "name", "num_envs", "seed")] == [TURN_TASK, "fresh", 1024, 3]
+    assert "angle_of_attack" not in scenario.config.task.observations.policy
     assert with_task_contract(config(f"task={TURN_TASK}", "contract=fast")).contract.name == "fast"
 
 

@@ -27,7 +27,7 @@ class Flawed(Policy):
         return Actor(env, step, memory_size=1)
 
 
-def sit(policy, *overrides):
+def played(policy, *overrides):
     small = ("suite=single", "contract=verify", "task.starts.count=64", "task.starts.partial_share=0")
     return hardpan.evaluate(policy, config(*small, *overrides))["single"]
 
@@ -88,14 +88,14 @@ DEEP_AND_SOFT = ("soil=soft", "terrain=flat", "terrain.target_depth=0.3")
     ids=lambda value: getattr(value, "name", value if isinstance(value, str) else ""),
 )
 def test_a_policy_built_to_fail_one_way_gets_that_verdict(policy, overrides, cause, phase):
-    found = diagnose([sit(policy, *overrides)])
+    found = diagnose([played(policy, *overrides)])
     assert found.cause == cause, found
     if phase:
         assert max(found.phases, key=found.phases.get) == phase
 
 
 def test_a_plunge_is_blamed_on_the_policy_and_keeps_its_last_steps():
-    result = sit(Flawed(plunges))
+    result = played(Flawed(plunges))
     too_fast = [episode for episode in result["episodes"] if episode["outcome"] == "bucket_velocity"]
     assert too_fast
     assert diagnose([result]).bucket_velocity == {"commanded": len(too_fast), "contact": 0}
@@ -106,12 +106,12 @@ def test_an_edge_that_the_soil_deflects_is_blamed_on_contact():
     def joints_that_cancel_in_free_air(observations):
         return torch.tensor([-0.3, 0.7, 0, -0.8]).expand(len(observations), 4)
 
-    origins = diagnose([sit(joints_that_cancel_in_free_air)]).bucket_velocity
+    origins = diagnose([played(joints_that_cancel_in_free_air)]).bucket_velocity
     assert origins["contact"] > 2 * origins["commanded"]
 
 
 def test_the_judge_ranks_dig_above_scrape_and_idle_and_sees_spill_peak_and_end_low():
-    dig, scrape, idle, spill = (sit(f"scripted:{name}")["summary"] for name in ("dig", "scrape", "idle", "spill"))
+    dig, scrape, idle, spill = (played(f"scripted:{name}")["summary"] for name in ("dig", "scrape", "idle", "spill"))
     assert dig["score"] > scrape["score"] + 0.3 > idle["score"] + 0.4
     assert dig["rubric_pass_rate"] > 0.5
     assert scrape["rubric_pass_rate"] < 0.2

@@ -11,12 +11,12 @@ import hardpan
 from hardpan.config.files import conf_dir
 from hardpan.config.schema.sim import SOIL_MODELS
 from hardpan.errors import HardpanError
-from hardpan.evaluation.contracts import benchmark_hashes
 from hardpan.evaluation.results import read_result
 from hardpan.sim.analytic.simulator import Simulator
 from hardpan.sim.backend import SoilModel
 from tests.builders.configs import refusal, write_config
 from tests.builders.envs import small_env
+from tests.builders.hashes import benchmark_hashes
 
 RISE = 0.001  # [m] in an episode's first step, twice that in its second, and so on
 

@@ -25,13 +25,11 @@ MODES = {
     "benchmark": Mode("evaluation.options:BenchmarkOptions", "evaluation.benchmark:run_benchmark"),
     "compare": Mode("evaluation.options:CompareOptions", "evaluation.compare:run_compare"),
     "diagnose": Mode("evaluation.options:DiagnoseOptions", "evaluation.diagnosis:run_diagnose"),
-    "leaderboard": Mode(
-        "evaluation.leaderboard.options:LeaderboardOptions", "evaluation.leaderboard.archive:run_leaderboard"
-    ),
-    "archive": Mode("evaluation.leaderboard.options:ArchiveOptions", "evaluation.leaderboard.archive:run_archive"),
-    "promote": Mode("evaluation.promotion.options:PromoteOptions", "evaluation.promotion.promote:run_promote"),
-    "play": Mode("evaluation.replay.options:PlayOptions", "evaluation.replay.play:run_play"),
-    "videos": Mode("evaluation.replay.options:VideosOptions", "evaluation.replay.videos:run_videos"),
+    "leaderboard": Mode("evaluation.options:LeaderboardOptions", "evaluation.leaderboard.archive:run_leaderboard"),
+    "archive": Mode("evaluation.options:ArchiveOptions", "evaluation.leaderboard.archive:run_archive"),
+    "promote": Mode("evaluation.options:PromoteOptions", "evaluation.promotion.promote:run_promote"),
+    "play": Mode("evaluation.options:PlayOptions", "evaluation.replay.play:run_play"),
+    "videos": Mode("evaluation.options:VideosOptions", "evaluation.replay.videos:run_videos"),
     "status": Mode("runs.options:StatusOptions", "runs.overview:run_status"),
     "curves": Mode("runs.options:CurvesOptions", "runs.curves:run_curves"),
     "note": Mode("runs.options:NoteOptions", "runs.ledger.note:run_note"),

@@ -16,7 +16,10 @@ from hardpan.config.schema.benchmark import SuiteConfig
 from hardpan.errors import HardpanError, ModeFailed
 from hardpan.evaluation.batch import Batch
 from hardpan.evaluation.contracts import chosen_cases
+from hardpan.evaluation.leaderboard.pages import write_batch_page, write_global_page
 from hardpan.evaluation.options import BenchmarkOptions, SuiteOptions
+from hardpan.evaluation.promotion.recording import record_benchmark
+from hardpan.evaluation.report import write_report
 from hardpan.evaluation.results import ARCHIVE_FOLDER, Result, group_by_policy, read_result
 from hardpan.evaluation.rubrics import Rubric, load_rubric
 from hardpan.evaluation.scenario import Scenario, build_scenario
@@ -74,8 +77,6 @@ def evaluate(
         if batch:
             batch.add(result)
     if batch:
-        from hardpan.evaluation.report import write_report  # matplotlib is slow to import
-
         write_report(batch.folder)
     return results
 
@@ -183,10 +184,6 @@ def publish(cfg: Config, played: Played, *, leaderboard: bool) -> None:
     """Write the batch's report and page, refresh the global page, and tell the ledger."""
     if not played.results:
         return
-    from hardpan.evaluation.leaderboard.pages import write_batch_page, write_global_page
-    from hardpan.evaluation.promotion.recording import record_benchmark
-    from hardpan.evaluation.report import write_report
-
     folder, archive = played.batch.folder, cfg.output_root.absolute() / ARCHIVE_FOLDER
     say(f"\nReport: {write_report(folder)}")
     page = write_batch_page(folder)

@@ -8,10 +8,9 @@ from typing import Any
 from hardpan.config import Config, differences
 from hardpan.errors import HardpanError
 from hardpan.evaluation.benchmark import batch_for, named_policies, plan, play, publish
-from hardpan.evaluation.comparison import Comparison
+from hardpan.evaluation.comparison import Comparison, Difference
 from hardpan.evaluation.metrics.summary import METRICS, NOT_MEASURED
 from hardpan.evaluation.options import CompareOptions
-from hardpan.evaluation.pairing import Difference
 from hardpan.evaluation.results import Result, chosen_results, group_by_policy
 from hardpan.evaluation.scenario import Scenario
 from hardpan.evaluation.tables import case_label
@@ -162,13 +161,13 @@ def _share_a_case(by_policy: Sequence[Sequence[Result]], policies: int) -> bool:
 
 def _require_one_benchmark(scenarios: Sequence[Scenario]) -> None:
     first = scenarios[0]
-    for other in (other for other in scenarios if other.contract["hash"] != first.contract["hash"]):
+    if other := next((one for one in scenarios if one.contract["hash"] != first.contract["hash"]), None):
         keys = [key for key in differences(first.contract, other.contract) if key != "hash"]
         raise HardpanError(
             f"{first.name} and {other.name} were made for different tasks or machines: {', '.join(keys[:4])} differ. "
             "Name those to compare them on, with task=NAME or machine=NAME."
         )
-    for other in (other for other in scenarios if other.config.suite != first.config.suite):
+    if other := next((one for one in scenarios if one.config.suite != first.config.suite), None):
         raise HardpanError(
             f"{first.name} and {other.name} bring different suites ({first.config.suite.name}, "
             f"{other.config.suite.name}). Name the one to compare them on, with suite=NAME."

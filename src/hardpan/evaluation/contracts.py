@@ -9,7 +9,7 @@ from hardpan.config.root import without_added_keys
 from hardpan.config.schema.base import Section
 from hardpan.config.schema.task import Termination
 from hardpan.errors import HardpanError, nearest_choice
-from hardpan.evaluation.pairing import UNHASHED
+from hardpan.evaluation.results import UNHASHED
 from hardpan.output import warn
 from hardpan.sim.terrain.bank import describe_terrain
 

@@ -135,7 +135,7 @@ def _cause(episode: Episode, gates: Mapping[str, float]) -> str:
     if episode["in_soil_step_count"] == 0:
         return "never_enters"
     best = episode["episode_best_fill_ratio"]
-    dwell = episode.get("in_soil_dwell_sized", episode["in_soil_dwell_5cm"])
+    dwell = episode["in_soil_dwell_sized" if "in_soil_dwell_sized" in episode else "in_soil_dwell_5cm"]
     loaded, tracking = best >= gates["close_fill"], dwell >= _TRACKING_WELL
     if loaded and episode["fill_ratio"] < max(_SPILLED * best, gates["close_fill"]):
         return "curl_and_lift"

@@ -12,8 +12,8 @@ import numpy as np
 from hardpan.config import fingerprint
 from hardpan.config.names import SCOOP_OUTCOMES
 from hardpan.evaluation.diagnosis import Diagnosis, diagnose, diagnosis_tables
+from hardpan.evaluation.leaderboard import render
 from hardpan.evaluation.leaderboard.naming import case_in_words, name_cases
-from hardpan.evaluation.leaderboard.templates import render
 from hardpan.evaluation.metrics.summary import METRICS, applies
 from hardpan.evaluation.results import (
     Result,

@@ -23,6 +23,9 @@ ARCHIVE_FOLDER = "fee_benchmarks"
 Result = dict[str, Any]
 Episode = dict[str, Any]
 
+# These describe a contract or a case and are no part of its hash.
+UNHASHED = frozenset({"name", "hash", "headline"})
+
 _EPISODES_START = b',\n"episodes": [\n'
 _CHECKSUM = "episodes_crc32"
 
@@ -205,6 +208,7 @@ def chosen_results(path: Path, cases: Sequence[str] | None) -> list[Result]:
     for problem in skipped:
         warn(f"{problem} It is skipped.")
     held = {result["case"]["name"] for result in results}
-    for name in (name for name in cases or () if name not in held):
-        raise HardpanError(f"cases: {path} holds no case '{name}'. {nearest_choice(name, held)}")
+    for name in cases or ():
+        if name not in held:
+            raise HardpanError(f"cases: {path} holds no case '{name}'. {nearest_choice(name, held)}")
     return [result for result in results if cases is None or result["case"]["name"] in cases]

@@ -2,7 +2,7 @@
 
 import contextlib
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, cast
 
@@ -13,7 +13,7 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 
 from hardpan.config.names import SOIL_PARAMETERS
 from hardpan.errors import HardpanError
-from hardpan.evaluation.metrics.episodes import episode_record, storable, without_invalid_end
+from hardpan.evaluation.metrics.measures import episode_record, storable, without_invalid_end
 from hardpan.evaluation.metrics.summary import summarise
 from hardpan.evaluation.results import RESULT, Episode, Result
 from hardpan.evaluation.scenario import Scenario
@@ -117,9 +117,7 @@ def roll_out(
     *,
     envs: Sequence[int] | None = None,
     heights: bool = False,
-    policy_name: str = "",
-    case: str = "",
-    out_of_distribution: bool = False,
+    label: Mapping[str, Any] | None = None,
 ) -> dict[int, Trajectory]:
     """Episode number `index` of these envs, or of all, by env. Call it inside `side_effects_undone`.
 
@@ -140,15 +138,14 @@ def roll_out(
         running = running[~done[running]]
 
     maps = tapes[1].by_env() if heights else {}
-    label: dict[str, Any] = {"policy": policy_name, "case": case, "out_of_distribution": out_of_distribution}
-    label |= {"seed": env.cfg.seed, "level": round(env.level), "index": index}
+    label = {**(label or {}), "seed": env.cfg.seed, "level": round(env.level), "index": index}
     return {
         number: env.trajectory(words.view(env.signals.dtype)[:, 0], maps.get(number), env=number, **label)
         for number, words in tapes[0].by_env().items()
     }
 
 
-def scenario_env(scenario: Scenario) -> ExcavationEnv:
+def _env_of(scenario: Scenario) -> ExcavationEnv:
     """Its start states and soils follow the contract's seed, and training never draws them."""
     return make_env(scenario.config, level=scenario.config.contract.level, held_out=True)
 
@@ -157,36 +154,27 @@ def run_case(scenario: Scenario) -> Result:
     """Every episode of the scenario, and their summary."""
     episodes: list[Episode] = []
     with side_effects_undone():
-        env = scenario_env(scenario)
+        env = _env_of(scenario)
         for index in range(scenario.config.contract.episodes):
             episodes += _records(scenario, list(roll_out(env, scenario.policy, index).values()))
     summary = summarise(episodes, scenario.config.task.outcome_kinds)
     return RESULT.stamp(scenario.header() | {"summary": summary, "episodes": episodes})
 
 
-def play_episodes(
-    scenario: Scenario, entries: Sequence[tuple[int, int]], *, heights: bool = True
-) -> list[tuple[Episode, Trajectory]]:
+def play_episodes(scenario: Scenario, entries: Sequence[tuple[int, int]]) -> list[tuple[Episode, Trajectory]]:
     """The episodes with these (env, index), exactly as `run_case` plays them, each with its record."""
     envs = scenario.config.num_envs
     for number, index in entries:
         if not 0 <= number < envs or index < 0:
             raise HardpanError(f"There is no episode {index} of env {number}: this contract has envs 0 to {envs - 1}.")
+    label: dict[str, Any] = {"policy": scenario.name, "case": scenario.case["name"]}
+    label["out_of_distribution"] = scenario.out_of_distribution
     waves = {}
     with side_effects_undone():
-        env = scenario_env(scenario)
+        env = _env_of(scenario)
         for wave in sorted({index for _, index in entries}):
             chosen = [number for number, index in entries if index == wave]
-            waves[wave] = roll_out(
-                env,
-                scenario.policy,
-                wave,
-                envs=chosen,
-                heights=heights,
-                policy_name=scenario.name,
-                case=scenario.case["name"],
-                out_of_distribution=scenario.out_of_distribution,
-            )
+            waves[wave] = roll_out(env, scenario.policy, wave, envs=chosen, heights=True, label=label)
     trajectories = [waves[index][number] for number, index in entries]
     return list(zip(_records(scenario, trajectories), trajectories, strict=True)) if entries else []
 

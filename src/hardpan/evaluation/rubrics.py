@@ -19,6 +19,8 @@ from hardpan.viewing.trajectory import Array, Trajectory
 StageKind = Literal["live", "once", "final"]
 
 _ROUNDING = 1e-6  # a float32 signal at its threshold can fall this far short of 1
+# No single pass takes the corners: the edge needs some way to get down to the target.
+_SHARE_OF_THE_OFFER = 0.8
 
 
 class RubricError(HardpanError, ValueError):
@@ -103,10 +105,6 @@ class Rubric:
         return {"name": self.name, "description": self.description, "pass_score": self.pass_score, "stages": stages}
 
 
-# No single pass takes the corners: the edge needs some way to get down to the target.
-_SHARE_OF_THE_OFFER = 0.8
-
-
 def _load(trajectory: Trajectory) -> Array:
     """The fill, as a share of what was there to take. A thin cut cannot fill the bucket, and need not."""
     rules, (_, offered) = trajectory.setting.rules, soil_on_offer(trajectory)
@@ -132,17 +130,11 @@ SCOOP = Rubric(
     name="scoop",
     description="Enter the soil, take what lies above the target, and lift it out curled, without digging too deep.",
     stages=(
-        Stage("entered", "once", lambda trajectory: trajectory["ever_in_soil"], 1, "The edge has been in the soil."),
+        Stage("entered", "once", lambda played: played["ever_in_soil"], 1, "The edge has been in the soil."),
         Stage("loaded", "live", _load, 5, "The bucket is full, or holds most of what lay above the target."),
         Stage("curled", "live", _curled, 2, "That load is in a curled bucket."),
         Stage("lifted", "live", _lifted, 2, "That load is clear of the ground."),
-        Stage(
-            "finished",
-            "final",
-            lambda trajectory: trajectory.outcome in SCOOP_OUTCOMES,
-            1,
-            "A desired outcome ended it.",
-        ),
+        Stage("finished", "final", lambda played: played.outcome in SCOOP_OUTCOMES, 1, "A desired outcome ended it."),
         Stage("no_over_dig", "final", _kept_to_the_target, 1, "The edge never went 5 cm below the target."),
     ),
 )

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from hardpan.evaluation.batch import Batch, clip_stem
-from hardpan.evaluation.leaderboard import hardness, templates
+from hardpan.evaluation.leaderboard import hardness
 from hardpan.evaluation.leaderboard.pages import write_batch_page, write_global_page
 from hardpan.evaluation.leaderboard.ranking import rank_boards, read_entries
 from hardpan.evaluation.metrics.summary import CATEGORIES, METRICS
@@ -128,7 +128,7 @@ def test_tasks_that_differ_only_in_name_share_a_ranking_under_both_names(tmp_pat
 
 
 def test_every_column_has_a_meaning():
-    meanings = yaml.safe_load((Path(templates.__file__).parent / "meanings.yaml").read_text())
+    meanings = yaml.safe_load((Path(hardness.__file__).parent / "templates" / "meanings.yaml").read_text())
 
     assert meanings.keys() == {*METRICS, *CATEGORIES, "mean_rank"}
 

@@ -18,17 +18,17 @@ def cli(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def unfilmed(cli):
-    folder = cli.output_root / "unfilmed"
-    sitting = ("mode=benchmark", "contract=verify", "suite=hard_soil", "threads=1", f"batch={folder}")
-    cli.json(*sitting, "policy=scripted:dig", "cases=[default_hard_soil_mix,fixed_soil_random_hard_cap]")
-    cli.json(*sitting, "policy=scripted:scrape", "cases=[default_hard_soil_mix]", f"label={LABEL}")
+def unrendered(cli):
+    folder = cli.output_root / "unrendered"
+    benchmark = ("mode=benchmark", "contract=verify", "suite=hard_soil", "threads=1", f"batch={folder}")
+    cli.json(*benchmark, "policy=scripted:dig", "cases=[default_hard_soil_mix,fixed_soil_random_hard_cap]")
+    cli.json(*benchmark, "policy=scripted:scrape", "cases=[default_hard_soil_mix]", f"label={LABEL}")
     return folder
 
 
 @pytest.fixture
-def batch(cli, unfilmed, request):
-    return shutil.copytree(unfilmed, cli.output_root / "fee_benchmarks" / request.node.name)
+def batch(cli, unrendered, request):
+    return shutil.copytree(unrendered, cli.output_root / "fee_benchmarks" / request.node.name)
 
 
 def test_chosen_episodes_get_both_variants_and_links_on_both_pages(cli, batch):
@@ -61,7 +61,7 @@ def test_every_episode_is_simulated_before_the_first_is_encoded(cli, batch, monk
     assert seen == [3, 2, {2}]
 
 
-def test_a_label_cannot_lead_a_video_out_of_the_batch_and_a_rerun_films_nothing_twice(cli, batch):
+def test_a_label_cannot_lead_a_video_out_of_the_batch_and_a_rerun_renders_nothing_twice(cli, batch):
     arguments = (*QUICK, f"batch={batch}", f"policy={LABEL}", "episodes=1", "variants=false")
 
     [video] = map(Path, cli.json(*arguments)["videos"])
@@ -83,6 +83,6 @@ def test_a_policy_that_is_gone_does_not_cost_the_others_their_videos(cli, batch)
     assert len(outcome.json["videos"]) == 2
 
 
-def test_a_policy_or_case_that_the_batch_lacks_is_refused(cli, unfilmed):
-    assert "Did you mean 'scripted:dig'?" in cli.refusal(*QUICK, f"batch={unfilmed}", "policy=scripted:dog")
-    assert "has no case 'default'" in cli.refusal(*QUICK, f"batch={unfilmed}", "cases=default")
+def test_a_policy_or_case_that_the_batch_lacks_is_refused(cli, unrendered):
+    assert "Did you mean 'scripted:dig'?" in cli.refusal(*QUICK, f"batch={unrendered}", "policy=scripted:dog")
+    assert "has no case 'default'" in cli.refusal(*QUICK, f"batch={unrendered}", "cases=default")

@@ -61,8 +61,8 @@ def test_a_shown_episode_gets_a_gif_and_keyframes(document):
     gif, *keyframes = map(Path, document["pictures"])
     episode = json.loads(gif.with_suffix(".json").read_text())
     assert episode["episode"] == 1
-    with Image.open(gif) as film:
-        assert film.n_frames > episode["steps"] / 2
+    with Image.open(gif) as animation:
+        assert animation.n_frames > episode["steps"] / 2
     assert [path.stem.rpartition("_")[2] for path in keyframes] == ["start", "entry", "ready", "exit", "end"]
     assert f"step{episode['ready_step']:03}" in keyframes[2].name
     assert keyframes[0].read_bytes() != keyframes[2].read_bytes()

@@ -3,8 +3,6 @@
 import filecmp
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,8 +11,8 @@ from urllib.parse import unquote_to_bytes
 from hardpan.config import Config
 from hardpan.errors import HardpanError, ModeFailed
 from hardpan.evaluation.batch import find_clips
-from hardpan.evaluation.leaderboard.options import ArchiveOptions, LeaderboardOptions
-from hardpan.evaluation.leaderboard.pages import BATCH_PAGE, GLOBAL_PAGE, Page, write_batch_page, write_global_page
+from hardpan.evaluation.leaderboard.pages import BATCH_PAGE, GLOBAL_PAGE, write_batch_page, write_global_page
+from hardpan.evaluation.options import ArchiveOptions, LeaderboardOptions
 from hardpan.evaluation.report import REPORT_PAGE
 from hardpan.evaluation.results import ARCHIVE_FOLDER, RESULT_PREFIX, find_results
 from hardpan.output import say, warn
@@ -23,15 +21,6 @@ from hardpan.storage.atomic import copy_file
 _PAGES = (BATCH_PAGE, REPORT_PAGE)
 # These change whenever a result is added to a batch.
 _REWRITTEN = (*_PAGES, "report.md", "comparison.md", "engine.log")
-
-
-@dataclass(frozen=True)
-class Archived:
-    batch_dir: Path
-    page: Page
-    rows: int
-    videos: int
-    problems: list[str]
 
 
 def require_batch(folder: Path) -> list[Path]:
@@ -59,7 +48,7 @@ def in_main_checkout(folder: Path) -> Path:
     return shared.parent / folder.relative_to(top) if shared.name == ".git" else folder
 
 
-def archive_batch(source: Path, archive: Path) -> Archived:
+def archive_batch(source: Path, archive: Path) -> dict[str, Any]:
     """Copy the batch, rebuild both pages, and check the global one. The source is left as it is."""
     require_batch(source)
     source, archive = source.resolve(), archive.resolve()
@@ -78,7 +67,8 @@ def archive_batch(source: Path, archive: Path) -> Archived:
         for path in sorted(clips)
         if path.is_relative_to(batch) and not (path.resolve().is_relative_to(archive) and path.stat().st_size)
     ]
-    return Archived(batch, page, len(rows.intersection(results)), len(videos), problems)
+    checked = {"rows": len(rows.intersection(results)), "videos": len(videos)}
+    return {"batch_dir": batch, "page": page.path, **checked, "problems": problems}
 
 
 def remove_original(source: Path, batch: Path) -> None:
@@ -94,7 +84,8 @@ def remove_original(source: Path, batch: Path) -> None:
 def _copy(source: Path, archive: Path) -> Path:
     # Results go last, so that a copy which is cut short shows no row without its videos.
     names = sorted(_files(source), key=lambda name: name.name.startswith(RESULT_PREFIX))
-    batch = next(folder for folder in _candidates(archive, source.name) if _continues(folder, source, names))
+    folders = (archive / (source.name if number == 1 else f"{source.name}_{number}") for number in count(1))
+    batch = next(folder for folder in folders if _continues(folder, source, names))
     for name in names:
         if not _same(source / name, batch / name):
             copy_file(source / name, batch / name)
@@ -106,10 +97,6 @@ def _files(source: Path) -> list[Path]:
         if path.is_symlink() and not (path.is_file() and path.resolve().is_relative_to(source)):
             raise HardpanError(f"batch: {path} is a link out of the batch. Put the file itself there, or remove it.")
     return [path.relative_to(source) for path in source.rglob("*") if path.is_file()]
-
-
-def _candidates(archive: Path, name: str) -> Iterator[Path]:
-    return (archive / (name if number == 1 else f"{name}_{number}") for number in count(1))
 
 
 def _continues(folder: Path, source: Path, names: list[Path]) -> bool:
@@ -146,21 +133,15 @@ def run_archive(cfg: Config, options: ArchiveOptions) -> dict[str, Any]:
     assert options.batch is not None
     source = options.batch.resolve()
     root = cfg.output_root if cfg.pins("output_root") else in_main_checkout(cfg.output_root)
-    archived = archive_batch(source, root / ARCHIVE_FOLDER)
-    document = {
-        "batch_dir": archived.batch_dir,
-        "page": archived.page.path,
-        "rows": archived.rows,
-        "videos": archived.videos,
-        "problems": archived.problems,
-    }
-    if archived.problems:
-        listed = "\n".join(archived.problems)
-        raise ModeFailed(f"{archived.batch_dir} failed its check, so the original stays.\n{listed}", document)
-    say(f"Archived as {archived.batch_dir}")
-    say(f"Checked {archived.rows} rows and {archived.videos} video links on {archived.page.path}")
-    if not options.keep and source != archived.batch_dir:
-        _leave(source, archived.batch_dir)
+    document = archive_batch(source, root / ARCHIVE_FOLDER)
+    batch, page = document["batch_dir"], document["page"]
+    if document["problems"]:
+        listed = "\n".join(document["problems"])
+        raise ModeFailed(f"{batch} failed its check, so the original stays.\n{listed}", document)
+    say(f"Archived as {batch}")
+    say(f"Checked {document['rows']} rows and {document['videos']} video links on {page}")
+    if not options.keep and source != batch:
+        _leave(source, batch)
     return document
 
 

@@ -16,8 +16,7 @@ from hardpan.config.root import with_added_keys
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import describe_suite
-from hardpan.evaluation.pairing import UNHASHED
-from hardpan.evaluation.results import Result, case_key
+from hardpan.evaluation.results import UNHASHED, Result, case_key
 
 _SINGLE = "single"
 _CHANGES_NAMED = 3

@@ -1,6 +1,7 @@
 """Writing a batch's page and the global one."""
 
 import os
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,18 +10,9 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from hardpan.errors import HardpanError
-from hardpan.evaluation.leaderboard import hardness
+from hardpan.evaluation.leaderboard import hardness, render
 from hardpan.evaluation.leaderboard.columns import TABS, Column, Figure, Tab, cell, unit_of
-from hardpan.evaluation.leaderboard.ranking import (
-    MISTYPED,
-    Board,
-    Entry,
-    grouped,
-    policy_labels,
-    rank_boards,
-    read_entries,
-)
-from hardpan.evaluation.leaderboard.templates import render
+from hardpan.evaluation.leaderboard.ranking import MISTYPED, Board, Entry, grouped, rank_boards, read_entries
 from hardpan.evaluation.report import refresh_report_page
 from hardpan.evaluation.results import find_results
 from hardpan.output import warn
@@ -56,7 +48,7 @@ def _write(path: Path, title: str) -> Page:
     folder = path.parent
     entries, damaged = read_entries(find_results(folder))
     boards = rank_boards(entries)
-    labels = policy_labels(entries)
+    labels = _policy_labels(entries)
     leaders = (row.policy_key for board in boards for ranking in board.rankings for row in ranking.rows)
     columns = {tab.name: [(board, shown) for board in boards if (shown := _shown_columns(tab, board))] for tab in TABS}
 
@@ -85,6 +77,13 @@ def _write(path: Path, title: str) -> Page:
     )
     write_text(path, text)
     return Page(path, len(entries), damaged)
+
+
+def _policy_labels(entries: list[Entry]) -> dict[str, str]:
+    """Each policy's name. Where different policies share one, their keys tell them apart."""
+    names = {entry.policy_key: entry.header["policy"]["name"] for entry in entries}
+    uses = Counter(names.values())
+    return {key: name if uses[name] == 1 else f"{name} ({key[:6]})" for key, name in names.items()}
 
 
 def _report(batch: Path) -> Path | None:

@@ -1,7 +1,7 @@
 """Result files as rows of the page, ranked only under one contract hash and one case hash, and in distribution."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -179,13 +179,6 @@ def rank_boards(entries: list[Entry]) -> list[Board]:
         above = [(other, contract_changes(other.contract, board.contract)) for other in boards[:place]]
         board.apart = min(above, key=lambda pair: len(pair[1]), default=None)
     return boards
-
-
-def policy_labels(entries: list[Entry]) -> dict[str, str]:
-    """Each policy's name. Where different policies share one, their keys tell them apart."""
-    names = {entry.policy_key: entry.header["policy"]["name"] for entry in entries}
-    uses = Counter(names.values())
-    return {key: name if uses[name] == 1 else f"{name} ({key[:6]})" for key, name in names.items()}
 
 
 def _board(entries: list[Entry]) -> Board:

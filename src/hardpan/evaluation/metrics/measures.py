@@ -1,28 +1,98 @@
-"""Precision, load, productivity and smoothness of one trajectory. docs/metrics.md defines each figure.
+"""The record that a result keeps of one episode, measured from its trajectory. docs/metrics.md defines each figure.
 
 A figure that an episode gave no chance to measure is None. Frame 0 is the start state and counts as no step.
 """
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hardpan.config.names import JOINTS, SCOOP_OUTCOMES
+from hardpan.config.names import JOINTS, SCOOP_OUTCOMES, SOIL_PARAMETERS, usual_kind
 from hardpan.config.schema.benchmark import REFERENCE_STEP
+from hardpan.evaluation.results import Episode
 from hardpan.viewing.trajectory import Array, Trajectory
 
 Figures = dict[str, Any]
 
+GATES = ("high", "curl", "close")
 DWELL_BAND = 0.05  # [m] to either side of the target
 # A torque that was clipped to its limit can come out of a float32 mean a hair above it.
 _LIMIT = 1 + 1e-5
 _FEWEST_STEPS_FOR_A_SPECTRUM = 4
 _STILL = 1e-12  # action variance that is only rounding
+_LAST_STEPS_KEPT = 5
+_SIGNIFICANT_DIGITS = 6  # about what the simulator's float32 holds
 
 
-def precision(trajectory: Trajectory) -> Figures:
+def episode_record(trajectory: Trajectory, sustainable_depth: float, action_weights: Mapping[str, float]) -> Episode:
+    """Measure a trajectory. `sustainable_depth` [m] is the deepest cut that the machine can keep up in its soil."""
+    label, sound = trajectory.label, without_invalid_end(trajectory)
+    precision = _precision(sound)
+    load, joint_load = _load(sound)
+    smoothness, joint_smoothness = _smoothness(sound, action_weights)
+    record = {
+        "env": label.env,
+        "index": label.index,
+        "outcome": trajectory.outcome,
+        **_of_an_own_task(trajectory),
+        "masks": trajectory.masks,
+        "steps": trajectory.steps,
+        "soil": {name: float(trajectory[f"soil.{name}"][0]) for name in SOIL_PARAMETERS},
+        "target_kind": label.target_kind,
+        "trench_part": label.trench_part,
+        "partial_state": label.partial_state,
+        "fill_ratio": float(sound["fill_ratio"][-1]),
+        "episode_best_fill_ratio": float(sound["fill_ratio"].max()),
+        "in_soil_step_count": int(np.count_nonzero(sound["in_soil"][1:])),
+        **_gates(sound),
+        **_productivity(sound),
+        **precision,
+        **_capability(sound, sustainable_depth, precision["in_soil_cut_depth_mean_m"]),
+        **load,
+        **smoothness,
+        "joints": {joint: joint_load[joint] | joint_smoothness[joint] for joint in trajectory.setting.joints},
+        "last_steps": _last_steps(sound) if trajectory.outcome == "bucket_velocity" else None,
+    }
+    stored: Episode = storable(record)
+    return stored
+
+
+def without_invalid_end(trajectory: Trajectory) -> Trajectory:
+    """An episode that ended in a non-finite state is measured up to the step before."""
+    if trajectory["finite"][-1] or trajectory.steps == 0:
+        return trajectory
+    return replace(trajectory, channels={name: values[:-1] for name, values in trajectory.channels.items()})
+
+
+def storable(value: Any) -> Any:
+    """`value` with its floats rounded, and None in place of those that JSON cannot hold."""
+    if isinstance(value, float):
+        return float(f"{value:.{_SIGNIFICANT_DIGITS}g}") + 0.0 if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable(item) for item in value]
+    return value
+
+
+def edge_speed(trajectory: Trajectory, joint_speeds: Array) -> Array:
+    """How fast [m/s] the edge would move in each frame's pose at these speeds of `JOINTS`, shape (frames,)."""
+    points = trajectory.link_points
+    turn, boom, stick, telescope, pitch = joint_speeds.T
+    # All three hinges turn the same way: a positive speed swings an outward link down.
+    levers = points[:, 3:] - points[:, :3]
+    swing = np.einsum("jf,fjk->fk", np.stack([boom, stick, pitch]), levers)
+    along_stick = points[:, 2] - points[:, 1]
+    slide = telescope[:, None] * along_stick / np.linalg.norm(along_stick, axis=1, keepdims=True)
+    outward, up, sideways = swing[:, 1] + slide[:, 0], slide[:, 1] - swing[:, 0], turn * points[:, 3, 0]
+    speed: Array = np.sqrt(outward**2 + up**2 + sideways**2)
+    return speed
+
+
+def _precision(trajectory: Trajectory) -> Figures:
     error = trajectory["target_error"][1:]
     cutting, size = _in_soil(trajectory, "target_error"), trajectory.setting.machine.size
     return {
@@ -41,7 +111,7 @@ def precision(trajectory: Trajectory) -> Figures:
     }
 
 
-def load(trajectory: Trajectory) -> tuple[Figures, dict[str, Figures]]:
+def _load(trajectory: Trajectory) -> tuple[Figures, dict[str, Figures]]:
     """Overall and by joint. Overall, a step's torque is that of its most loaded joint, and its power their sum."""
     joints, driven = trajectory.setting.joints, _driven(trajectory)
     demanded, applied, speed = (_in_soil(trajectory, name)[:, driven] for name in ("tau_preclip", "tau_applied", "qd"))
@@ -62,7 +132,7 @@ def load(trajectory: Trajectory) -> tuple[Figures, dict[str, Figures]]:
     return overall, {joint: _drive_load(*column) for joint, *column in columns}
 
 
-def productivity(trajectory: Trajectory) -> Figures:
+def _productivity(trajectory: Trajectory) -> Figures:
     """Only soil that was cut in this episode and lifted out in the bucket counts as delivered."""
     duration, cut, spilled, soil_work, joint_work = (
         float(trajectory[name][-1] - trajectory[name][0])
@@ -82,7 +152,7 @@ def productivity(trajectory: Trajectory) -> Figures:
     }
 
 
-def smoothness(trajectory: Trajectory, weights: Mapping[str, float]) -> tuple[Figures, dict[str, Figures]]:
+def _smoothness(trajectory: Trajectory, weights: Mapping[str, float]) -> tuple[Figures, dict[str, Figures]]:
     """Overall and by joint. The cost takes changes per reference step, so that control rates can be compared."""
     setting = trajectory.setting
     actions = trajectory["action"][:, _driven(trajectory)].astype(float)
@@ -108,6 +178,49 @@ def soil_on_offer(trajectory: Trajectory) -> tuple[float, float]:
     thickness = np.maximum(terrain.section(terrain.start - terrain.target, trajectory.label.bearing, distances), 0)
     volume = float(thickness.sum() * (terrain.x[1] - terrain.x[0])) * bucket.width
     return float(thickness.max(initial=0)), float(trajectory["fill_ratio"][0]) + volume / bucket.capacity
+
+
+def _of_an_own_task(trajectory: Trajectory) -> Figures:
+    """What a reader could not tell from the outcome's name."""
+    kind = trajectory.outcome_kind
+    told: Figures = {} if kind == usual_kind(str(trajectory.outcome)) else {"outcome_kind": kind}
+    return told if trajectory.setting.is_scoop else told | {"scoop": False}
+
+
+def _gates(trajectory: Trajectory) -> Figures:
+    """Whether each gate was ever open, and by how much it was missed once the edge had been in the soil."""
+    rules, counted = trajectory.setting.rules, trajectory["ever_in_soil"] != 0
+    shortfalls = {
+        "high_gate_miss_m": rules.high - trajectory["height"][counted],
+        "curl_gate_miss_rad": rules.curl + trajectory["rake"][counted],
+        "close_gate_miss_m": trajectory["edge"][counted, 0] - rules.close,
+    }
+    reached = {f"episode_ever_{gate}_gate": bool(trajectory[gate].any()) for gate in GATES}
+    missed = {key: max(float(gaps.min()), 0.0) if len(gaps) else None for key, gaps in shortfalls.items()}
+    return {**reached, **missed} if trajectory.setting.is_scoop else dict.fromkeys([*reached, *missed])
+
+
+def _capability(trajectory: Trajectory, sustainable: float, cut_depth: float | None) -> Figures:
+    target_depth, offered_fill = soil_on_offer(trajectory)
+    return {
+        "target_depth_m": target_depth,
+        "offered_fill_ratio": offered_fill,
+        "sustainable_depth_m": sustainable,
+        "target_beyond_machine": target_depth > sustainable,
+        "cut_depth_share_of_sustainable": cut_depth / sustainable if cut_depth is not None and sustainable else None,
+    }
+
+
+def _last_steps(trajectory: Trajectory) -> Figures:
+    """What the policy asked for and what the arm did, oldest step first."""
+    last = slice(max(1, trajectory.steps + 1 - _LAST_STEPS_KEPT), None)
+    driven = _driven(trajectory)
+    return {
+        "qd_desired": trajectory["qd_desired"][last, driven].tolist(),
+        "arm_joint_vel": trajectory["qd"][last, driven].tolist(),
+        "asked_edge_speed": edge_speed(trajectory, trajectory["qd_desired"])[last].tolist(),
+        "peak_soil_speed": trajectory["peak_soil_speed"][last].tolist(),
+    }
 
 
 def _drive_load(demanded: Array, applied: Array, power: Array) -> Figures:

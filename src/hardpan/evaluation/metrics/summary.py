@@ -12,6 +12,7 @@ from hardpan.config.names import OutcomeKind
 from hardpan.evaluation.metrics.statistics import Estimate, Values, ratio, wilson_interval
 from hardpan.evaluation.results import Episode, Result, is_scoop, kind_of
 
+Summary = dict[str, Any]
 Topic = Literal["outcomes", "precision", "load", "productivity", "smoothness", "capability"]
 
 NOT_MEASURED = "–"
@@ -29,6 +30,31 @@ _DISPLAY = {
     "ratio": (1, 2, ""),
     "": (1, 3, ""),
 }
+
+CATEGORIES: dict[str, Callable[[Episode], bool]] = {
+    "rbf": lambda episode: episode["target_kind"] == "rbf",
+    "profile": lambda episode: episode["target_kind"] == "profile",
+    "entry": lambda episode: episode["trench_part"] == "entry",
+    "exit": lambda episode: episode["trench_part"] == "exit",
+    "continuing": lambda episode: episode["trench_part"] == "continuing",
+    "partial_state": lambda episode: bool(episode["partial_state"]),
+    "fresh_start": lambda episode: not episode["partial_state"],
+}
+
+# What is repeated for each terrain category and band of cohesion.
+BRIEF_KEYS = (
+    "success_rate",
+    "full_rate",
+    "negative_rate",
+    "in_soil_dwell_5cm",
+    "in_soil_abs_error_mean_m",
+    "in_soil_cut_depth_mean_m",
+    "sustainable_depth_m",
+    "in_soil_tau_applied_over_limit_step_share",
+)
+
+# [Pa] Thirds of the usual range, then one band around each preset from the hard cap to asphalt.
+_COHESION_EDGES = (0, 35e3, 70e3, 105e3, 150e3, 250e3, 350e3, 450e3, float("inf"))
 
 
 @dataclass(frozen=True)
@@ -178,43 +204,6 @@ def applies(key: str, result: Result) -> bool:
     return is_scoop(result) or (key not in ABOUT_BUCKETS and on_target)
 
 
-def for_joint(metric: Metric, joint: str) -> Metric:
-    return replace(metric, source=lambda episode: episode["joints"][joint][metric.key])
-
-
-Summary = dict[str, Any]
-
-
-def _cuts(part: str) -> Callable[[Episode], bool]:
-    return lambda episode: bool(episode["trench_part"] == part)
-
-
-CATEGORIES: dict[str, Callable[[Episode], bool]] = {
-    "rbf": lambda episode: bool(episode["target_kind"] == "rbf"),
-    "profile": lambda episode: bool(episode["target_kind"] == "profile"),
-    "entry": _cuts("entry"),
-    "exit": _cuts("exit"),
-    "continuing": _cuts("continuing"),
-    "partial_state": lambda episode: bool(episode["partial_state"]),
-    "fresh_start": lambda episode: not episode["partial_state"],
-}
-
-# What is repeated for each terrain category and band of cohesion.
-BRIEF_KEYS = (
-    "success_rate",
-    "full_rate",
-    "negative_rate",
-    "in_soil_dwell_5cm",
-    "in_soil_abs_error_mean_m",
-    "in_soil_cut_depth_mean_m",
-    "sustainable_depth_m",
-    "in_soil_tau_applied_over_limit_step_share",
-)
-
-# [Pa] Thirds of the usual range, then one band around each preset from the hard cap to asphalt.
-_COHESION_EDGES = (0, 35e3, 70e3, 105e3, 150e3, 250e3, 350e3, 450e3, float("inf"))
-
-
 def summarise(episodes: Sequence[Episode], kinds: Mapping[str, OutcomeKind]) -> Summary:
     """`kinds` are those of the task's outcomes. Each is counted, also when it never happened."""
     outcomes = list(kinds)
@@ -257,7 +246,8 @@ def _figures(episodes: Sequence[Episode], outcomes: Sequence[str], keys: Iterabl
 
 
 def _joint_figures(episodes: Sequence[Episode], joint: str) -> Summary:
-    estimates = {key: estimate(for_joint(metric, joint), episodes) for key, metric in JOINT_METRICS.items()}
+    of_joint = [one["joints"][joint] | {"in_soil_step_count": one["in_soil_step_count"]} for one in episodes]
+    estimates = {key: estimate(metric, of_joint) for key, metric in JOINT_METRICS.items()}
     return {key: found and found.value for key, found in estimates.items()}
 
 

@@ -2,14 +2,14 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from hardpan.config import Config, differences
 from hardpan.errors import HardpanError, ModeFailed
-from hardpan.evaluation.promotion.options import PromoteOptions
+from hardpan.evaluation.options import PromoteOptions
 from hardpan.evaluation.promotion.requirements import Evidence, Headers, Ineligible, Requirement
 from hardpan.evaluation.promotion.rule import Ruling, rule_on, score_of
 from hardpan.evaluation.results import RESULT_PREFIX, Result, require_results, write_result
@@ -59,7 +59,8 @@ class Decision:
     folder: Path | None = None  # where it was copied, if it was promoted
 
 
-def eligible_candidate(reference: str, cfg: Config, evidence: Evidence) -> Candidate:
+def eligible_candidate(reference: str, evidence: Evidence) -> Candidate:
+    cfg = evidence.cfg
     if reference.startswith(("scripted:", "bundled:")) or reference.endswith(".onnx"):
         raise Ineligible(f"policy={reference}: only a checkpoint of one of your runs can be promoted.")
     found = locate_checkpoint(reference, cfg.output_root, cfg.ledger_dir)
@@ -119,13 +120,11 @@ def _config_in(checkpoint: Path) -> Config:
     return read_checkpoint(checkpoint).config
 
 
-def promote(
-    candidate: Candidate, condition: str | None, evidence: Evidence, *, overrule: str | None, dry_run: bool
-) -> Decision:
+def promote(candidate: Candidate, condition: str | None, evidence: Evidence, *, overrule: str | None) -> Decision:
     """Promote if the rule allows it, or if `overrule` gives a reason. Without a condition, take the first that fits."""
     requirement, results = _benchmarked(candidate, condition, evidence)
     decision = judge(candidate, requirement, results, evidence)
-    if dry_run or not (decision.ruling.passed or overrule):
+    if evidence.cfg.dry_run or not (decision.ruling.passed or overrule):
         return decision
     ledger = evidence.ledger
     if candidate.run:
@@ -156,26 +155,7 @@ def promote(
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
-    return Decision(decision.condition, decision.checkpoint, decision.ruling, decision.champion, folder)
-
-
-def retract(condition: str, checkpoint: str | None, reason: str, evidence: Evidence, *, dry_run: bool) -> list[str]:
-    """Withdraw the champion, or the promotion of `checkpoint`. Returns that checkpoint, and the new champion if any."""
-    ledger = evidence.ledger
-    with ledger.writing():
-        promotions = promotions_in_force(ledger.decisions(), condition)
-        if not promotions:
-            require_condition(condition, evidence.conditions)
-            raise HardpanError(f"'{condition}' has no champion to retract.")
-        chosen = [found for found in promotions if checkpoint in (None, found.checkpoint, found.run_id)]
-        if not chosen:
-            raise HardpanError(f"{checkpoint} is not promoted for '{condition}'. {promotions[-1].checkpoint} holds it.")
-        withdrawn = chosen[-1]
-        if not dry_run:
-            about = withdrawn.model_dump(include={"run_id", "iteration", "sha256", "condition"})
-            ledger.append(Retraction(**about, reason=reason))
-    left = [found.checkpoint for found in promotions if found.checkpoint != withdrawn.checkpoint]
-    return [withdrawn.checkpoint, *left[-1:]]
+    return replace(decision, folder=folder)
 
 
 def _benchmarked(
@@ -227,12 +207,12 @@ def _copy(candidate: Candidate, requirement: Requirement, results: dict[str, Res
 def run_promote(cfg: Config, options: PromoteOptions) -> dict[str, Any]:
     evidence = Evidence(cfg, require_results(options.results) if options.results else ())
     if options.retract:
-        return _retract(options, options.retract, evidence, cfg.dry_run)
+        return _retract(options, options.retract, evidence)
     if not options.policy:
         raise HardpanError(f"mode=promote needs policy=..., as in: mode=promote {options.example}")
     try:
-        candidate = eligible_candidate(options.policy, cfg, evidence)
-        decision = promote(candidate, options.condition, evidence, overrule=options.overrule, dry_run=cfg.dry_run)
+        candidate = eligible_candidate(options.policy, evidence)
+        decision = promote(candidate, options.condition, evidence, overrule=options.overrule)
     except Ineligible as refusal:
         raise ModeFailed(str(refusal), {"promoted": False, "reasons": [str(refusal)]}) from None
     ruling, name = decision.ruling, decision.condition
@@ -256,16 +236,25 @@ def run_promote(cfg: Config, options: PromoteOptions) -> dict[str, Any]:
     return document
 
 
-def _retract(options: PromoteOptions, reason: str, evidence: Evidence, dry_run: bool) -> dict[str, Any]:
-    if not options.condition:
+def _retract(options: PromoteOptions, reason: str, evidence: Evidence) -> dict[str, Any]:
+    """Withdraw the champion, or the promotion of the checkpoint that `policy=` names."""
+    condition, checkpoint, ledger, dry_run = options.condition, options.policy, evidence.ledger, evidence.cfg.dry_run
+    if not condition:
         raise HardpanError(f"retract needs condition=NAME. The conditions are: {', '.join(evidence.conditions)}.")
-    withdrawn, *champion = retract(options.condition, options.policy, reason, evidence, dry_run=dry_run)
-    outcome = f"goes to {champion[0]}" if champion else "has no other champion"
-    say(f"{'Would retract' if dry_run else 'Retracted'} {withdrawn}; '{options.condition}' {outcome}.")
-    return {
-        "promoted": False,
-        "reasons": [reason],
-        "condition": options.condition,
-        "retracted": None if dry_run else withdrawn,
-        "holder": champion[0] if champion else None,
-    }
+    with ledger.writing():
+        promotions = promotions_in_force(ledger.decisions(), condition)
+        if not promotions:
+            require_condition(condition, evidence.conditions)
+            raise HardpanError(f"'{condition}' has no champion to retract.")
+        chosen = [found for found in promotions if checkpoint in (None, found.checkpoint, found.run_id)]
+        if not chosen:
+            raise HardpanError(f"{checkpoint} is not promoted for '{condition}'. {promotions[-1].checkpoint} holds it.")
+        withdrawn = chosen[-1].checkpoint
+        if not dry_run:
+            about = chosen[-1].model_dump(include={"run_id", "iteration", "sha256", "condition"})
+            ledger.append(Retraction(**about, reason=reason))
+    champion = next((found.checkpoint for found in reversed(promotions) if found.checkpoint != withdrawn), None)
+    outcome = f"goes to {champion}" if champion else "has no other champion"
+    say(f"{'Would retract' if dry_run else 'Retracted'} {withdrawn}; '{condition}' {outcome}.")
+    retracted = None if dry_run else withdrawn
+    return {"promoted": False, "reasons": [reason], "condition": condition, "retracted": retracted, "holder": champion}

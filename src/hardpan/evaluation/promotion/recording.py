@@ -49,14 +49,14 @@ def _record(cfg: Config, headers: Headers) -> Iterator[str]:
     ledger.publish([run.info()] if run else [], [record] if awaited or not repeated else [])
     if run:
         clear_benchmark_failure(run, run.info(), ledger.histories().get(record.run_id))
-        yield from _invitations(cfg, evidence, run, record, headers)
+        yield from _invitations(evidence, run, record, headers)
 
 
-def _invitations(cfg: Config, evidence: Evidence, run: Run, record: Benchmark, headers: Headers) -> Iterator[str]:
+def _invitations(evidence: Evidence, run: Run, record: Benchmark, headers: Headers) -> Iterator[str]:
     if record.iteration not in run.checkpoints():
         return
     try:
-        candidate = eligible_candidate(f"{run.path}@{record.iteration}", cfg, evidence)
+        candidate = eligible_candidate(f"{run.path}@{record.iteration}", evidence)
     except Ineligible:
         return
     for requirement in evidence.likely(headers, candidate.config):
@@ -67,8 +67,8 @@ def _invitations(cfg: Config, evidence: Evidence, run: Run, record: Benchmark, h
         except Ineligible:
             continue
         if decision.ruling.passed:
-            batch = next(iter(headers)).parent.absolute()
-            elsewhere = [] if cfg.output_root.absolute() / ARCHIVE_FOLDER in batch.parents else [f"results={batch}"]
+            batch, archive = next(iter(headers)).parent.absolute(), evidence.cfg.output_root.absolute() / ARCHIVE_FOLDER
+            elsewhere = [] if archive in batch.parents else [f"results={batch}"]
             arguments = ["mode=promote", f"policy={candidate.reference}", f"condition={requirement.name}", *elsewhere]
             verdict = (
                 f"beats {decision.champion}, the champion of" if decision.champion else "would be the first champion of"

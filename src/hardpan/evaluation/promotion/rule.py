@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from hardpan.evaluation.comparison import Difference, paired_difference
 from hardpan.evaluation.metrics.summary import CATEGORIES, applies
-from hardpan.evaluation.pairing import Difference, paired_difference
 from hardpan.evaluation.results import Result
 from hardpan.runs.ledger.records import CaseScore
 

@@ -10,7 +10,7 @@ from hardpan.config import Config, differences
 from hardpan.config.composing import composer_for
 from hardpan.config.keys import get_key
 from hardpan.errors import HardpanError, nearest_choice
-from hardpan.evaluation.replay.options import MOST_SIDE_BY_SIDE, PlayOptions
+from hardpan.evaluation.options import MOST_SIDE_BY_SIDE, PlayOptions
 from hardpan.evaluation.replay.recorded import recorded_config, replay, worst_entry
 from hardpan.evaluation.replay.videos import is_named
 from hardpan.evaluation.results import Result, chosen_results
@@ -136,16 +136,10 @@ def _replayed(cfg: Config, options: PlayOptions, path: Path) -> Chosen:
         raise HardpanError(f"results: {path} holds {len(pairs)} policies. Choose with policies=[P,Q] from: {names}.")
 
     chosen = Chosen(worst_entry(pairs[0][0]) if options.episode == "worst" else options.episode)
+    folders = {"output_root": cfg.output_root, "ledger_dir": cfg.ledger_dir}
     for result, policy in pairs:
         changes = _pinned_changes(cfg, options, partial(recorded_config, result, cfg.output_root))
-        [played] = replay(
-            result,
-            [chosen.entry],
-            output_root=cfg.output_root,
-            ledger_dir=cfg.ledger_dir,
-            policy=policy,
-            changes=changes,
-        )
+        [played] = replay(result, [chosen.entry], **folders, policy=policy, changes=changes)
         chosen.trajectories.append(played.trajectory)
         chosen.divergences += filter(None, [played.divergence])
         if not played.faithful:

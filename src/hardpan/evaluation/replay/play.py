@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hardpan.config import Config
-from hardpan.evaluation.replay.options import PlayOptions
+from hardpan.evaluation.options import PlayOptions
 from hardpan.output import say, warn
 from hardpan.runs.folder import dated_name, slug
 from hardpan.viewing.frames import Film, save_image

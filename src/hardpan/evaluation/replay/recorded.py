@@ -39,7 +39,6 @@ def replay(
     ledger_dir: Path,
     policy: Policy | None = None,
     changes: Mapping[str, Any] | None = None,
-    heights: bool = True,
 ) -> list[Replayed]:
     """Play these entries of `result["episodes"]` again.
 
@@ -65,7 +64,7 @@ def replay(
     beyond = CaseConfig(soil=cfg.soil, terrain=cfg.terrain, out_of_distribution=marked).is_out_of_distribution
     name = result["policy"]["name"] if same_policy else player.name
     scenario = Scenario(cfg, result["contract"], result["case"], beyond, player, name, default_rubric(cfg.task))
-    played = play_episodes(scenario, [(stored[n]["env"], stored[n]["index"]) for n in entries], heights=heights)
+    played = play_episodes(scenario, [(stored[n]["env"], stored[n]["index"]) for n in entries])
     return [
         Replayed(trajectory, record, faithful, _divergence(result, stored[entry], record) if faithful else None)
         for entry, (record, trajectory) in zip(entries, played, strict=True)

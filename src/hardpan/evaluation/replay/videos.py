@@ -9,7 +9,7 @@ from hardpan.errors import HardpanError, ModeFailed, nearest_choice
 from hardpan.evaluation.batch import clip_stem, find_clips
 from hardpan.evaluation.leaderboard.archive import require_batch
 from hardpan.evaluation.leaderboard.pages import write_batch_page, write_global_page
-from hardpan.evaluation.replay.options import VideosOptions
+from hardpan.evaluation.options import VideosOptions
 from hardpan.evaluation.results import ARCHIVE_FOLDER, Result, read_header, read_result
 from hardpan.output import say, warn
 from hardpan.storage.documents import FormatError
@@ -18,7 +18,7 @@ from hardpan.viewing.video import H264, QUICK, VP9, Encoding, Job, encode_all, r
 
 
 @dataclass
-class Footage:
+class Work:
     stems: list[Path] = field(default_factory=list)
     """Of the episodes whose trajectories now wait for an encoder."""
     kept: list[Path] = field(default_factory=list)
@@ -27,7 +27,7 @@ class Footage:
     failures: list[str] = field(default_factory=list)
 
 
-def trajectory_path(stem: Path) -> Path:
+def _trajectory_path(stem: Path) -> Path:
     return stem.with_name(f"{stem.name}.npz")
 
 
@@ -36,14 +36,14 @@ def is_named(result: Result, name: str) -> bool:
     return name in (result["policy"].get(key) for key in ("name", "reference", "run_id"))
 
 
-def chosen_files(options: VideosOptions, paths: list[Path]) -> list[Path]:
+def _chosen_files(options: VideosOptions, paths: list[Path]) -> list[Path]:
     headers = {}
     for path in paths:
         try:
             headers[path] = read_header(path)
         except FormatError as error:
             warn(f"{error} It is skipped.")
-    names, cases = [*filter(None, [options.policy]), *(options.policies or ())], options.cases or ()
+    names, cases = options.references, options.cases or ()
     for name in names:
         if not any(is_named(header, name) for header in headers.values()):
             held = {header["policy"]["name"] for header in headers.values()}
@@ -58,21 +58,7 @@ def chosen_files(options: VideosOptions, paths: list[Path]) -> list[Path]:
     return chosen
 
 
-def simulate(cfg: Config, options: VideosOptions, paths: list[Path], encodings: tuple[Encoding, ...]) -> Footage:
-    """A result that cannot be replayed is noted, and the others go on."""
-    footage = Footage()
-    for number, path in enumerate(paths, start=1):
-        say(f"[{number}/{len(paths)}] replaying {path.name}", "dim")
-        try:
-            _simulate_one(cfg, options, path, encodings, footage)
-        except HardpanError as error:
-            footage.failures.append(f"{path.name}: {str(error).removesuffix(' Give policy=P.')}")
-    return footage
-
-
-def _simulate_one(
-    cfg: Config, options: VideosOptions, path: Path, encodings: tuple[Encoding, ...], footage: Footage
-) -> None:
+def _simulate(cfg: Config, options: VideosOptions, path: Path, encodings: tuple[Encoding, ...], work: Work) -> None:
     from hardpan.evaluation.replay.recorded import replay, worst_entry
 
     result = read_result(path)
@@ -81,38 +67,44 @@ def _simulate_one(
         files = [encoding.path(clip_stem(path, clip.entry, clip.outcome)) for encoding in encodings]
         if clip.entry in wanted and all(file in clip.files for file in files):
             wanted.remove(clip.entry)
-            footage.kept += files
+            work.kept += files
     if not wanted:
         return
     changes = {"device": cfg.device, "threads": cfg.threads}
     replays = replay(result, wanted, output_root=cfg.output_root, ledger_dir=cfg.ledger_dir, changes=changes)
     for entry, played in zip(wanted, replays, strict=True):
         stem = clip_stem(path, entry, played.record["outcome"])
-        write_trajectory(trajectory_path(stem), played.trajectory)
-        footage.stems.append(stem)
+        write_trajectory(_trajectory_path(stem), played.trajectory)
+        work.stems.append(stem)
         if played.divergence:
-            footage.divergences.append(f"{path.name}, entry {entry}: {played.divergence}")
+            work.divergences.append(f"{path.name}, entry {entry}: {played.divergence}")
 
 
 def run_videos(cfg: Config, options: VideosOptions) -> dict[str, Any]:
     assert options.batch is not None
     batch = options.batch.absolute()
-    paths = chosen_files(options, require_batch(batch))
+    paths = _chosen_files(options, require_batch(batch))
     require_encoder()
     encodings = (H264, VP9) if options.variants else (QUICK,)
-    footage = simulate(cfg, options, paths, encodings)
-    for divergence in footage.divergences:
+    work = Work()
+    for number, path in enumerate(paths, start=1):
+        say(f"[{number}/{len(paths)}] replaying {path.name}", "dim")
+        try:
+            _simulate(cfg, options, path, encodings, work)
+        except HardpanError as error:  # the other results go on
+            work.failures.append(f"{path.name}: {str(error).removesuffix(' Give policy=P.')}")
+    for divergence in work.divergences:
         warn(divergence)
 
-    workers, threads = _pool_size(options.workers, cfg.threads, len(footage.stems))
+    workers, threads = _pool_size(options.workers, cfg.threads, len(work.stems))
     jobs = [
-        Job(trajectory_path(stem), stem, encodings, options.debug_vis, options.width, options.fps, threads)
-        for stem in footage.stems
+        Job(_trajectory_path(stem), stem, encodings, options.debug_vis, options.width, options.fps, threads)
+        for stem in work.stems
     ]
-    videos = list(footage.kept)
+    videos = list(work.kept)
     for number, made in enumerate(encode_all(jobs, workers), start=1):
         if isinstance(made, HardpanError):
-            footage.failures.append(str(made))
+            work.failures.append(str(made))
         else:
             videos += made
             say(f"[{number}/{len(jobs)}] encoded {made[0].relative_to(batch)}", "dim")
@@ -120,11 +112,11 @@ def run_videos(cfg: Config, options: VideosOptions) -> dict[str, Any]:
     page, archive = write_batch_page(batch), cfg.output_root.absolute() / ARCHIVE_FOLDER
     if options.leaderboard and batch.resolve().is_relative_to(archive.resolve()):
         write_global_page(archive)
-    kept = f" ({len(footage.kept)} were there already; overwrite=true renders them again)" if footage.kept else ""
+    kept = f" ({len(work.kept)} were there already; overwrite=true renders them again)" if work.kept else ""
     say(f"{len(videos)} videos{kept}, linked from {page.path}")
-    document = {"videos": videos, "page": page.path, "divergences": footage.divergences, "failures": footage.failures}
-    if footage.failures:
-        raise ModeFailed("\n".join(["Not everything could be rendered.", *footage.failures]), document)
+    document = {"videos": videos, "page": page.path, "divergences": work.divergences, "failures": work.failures}
+    if work.failures:
+        raise ModeFailed("\n".join(["Not everything could be rendered.", *work.failures]), document)
     return document
 
 

@@ -1,6 +1,6 @@
 """A whole audit: play the episodes, branch from every step, and tabulate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hardpan.config import Config
 from hardpan.evaluation.rollout import roll_out, side_effects_undone
+from hardpan.output import say
 from hardpan.policies.base import Actor, Policy
 from hardpan.policies.trained import TrainedPolicy
 from hardpan.studies.audits import audit_env, waves
@@ -22,6 +23,8 @@ from hardpan.viewing.trajectory import Array, Trajectory
 
 _FAR = 1.0  # [m] times the machine's size, from the soil or the close gate, where progress begins
 _UNCURLED = 1.0  # [rad] short of the curl gate, likewise
+# A larger pool spreads each step's Python work over more branches, and idles longer at the end.
+_POOL_PER_EPISODE, _LARGEST_POOL = 128, 2048
 
 
 def task_signals(trajectory: Trajectory) -> Columns:
@@ -96,15 +99,11 @@ class _Witnessed(Policy):
 def record(env: ExcavationEnv, policy: Policy, index: int, count: int, *, heights: bool) -> Recording:
     """Episode number `index` of the first `count` envs, played by the benchmark's own loop."""
     witnessed = _Witnessed(policy, count)
-    played = roll_out(env, witnessed, index, envs=range(count), heights=heights, policy_name=policy.name)
+    played = roll_out(env, witnessed, index, envs=range(count), heights=heights, label={"policy": policy.name})
     seen = witnessed.witness
     by_episode = torch.cat(seen.envs).argsort(stable=True)
     values, rewards = (np.asarray(torch.cat(tape)[by_episode].cpu(), float) for tape in (seen.values, seen.rewards))
     return Recording(list(played.values()), rows_of(joined(seen.states), by_episode), values, rewards)
-
-
-# A larger pool spreads each step's Python work over more branches, and idles longer at the end.
-_POOL_PER_EPISODE, _LARGEST_POOL = 128, 2048
 
 
 @dataclass(frozen=True)
@@ -115,9 +114,7 @@ class Audit:
     shown: dict[int, Trajectory]
 
 
-def audit_readiness(
-    cfg: Config, options: ReadinessOptions, policy: Policy, on_progress: Callable[[int], None] = lambda episodes: None
-) -> Audit:
+def audit_readiness(cfg: Config, options: ReadinessOptions, policy: Policy) -> Audit:
     episodes, steps, interventions, attempts = [], [], [], []
     shown: dict[int, Trajectory] = {}
     with side_effects_undone():
@@ -135,7 +132,7 @@ def audit_readiness(
             steps.append(rows | _labels(rows, attempts[-1]))
             interventions.append(questioner.interventions(steps[-1]["y_ready"]))
             episodes += [_episode_row(number, trajectory) for number, trajectory in played.items()]
-            on_progress(len(episodes))
+            say(f"Labelled {len(episodes)} of {options.episodes} episodes of {policy.name}.", "dim")
     tables = AuditTables(_stacked(episodes), _stacked(steps), _stacked(interventions))
     return Audit(env.cfg, tables, _stacked(attempts), shown)
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,10 +12,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hardpan.storage.atomic import write_text
+from hardpan.storage.atomic import replacing, write_text
 from hardpan.storage.documents import Format, FormatError
 
 Columns = dict[str, NDArray[Any]]
+
+LABELS = ("y_pre", "y_ext", "y_ready")
+SIGNALS = ("approach", "fill", "phase", "value", "time")  # the last is the baseline
+INTERVENTIONS = ("dig_more", "hold", "lift_now")
+
+SETUP = Format(kind="readiness_setup", version=1)
+SUMMARY = Format(kind="readiness_summary", version=1)
+EPISODE = Format(kind="readiness_episode", version=1)
+BRANCH = Format(kind="readiness_branch", version=1)
+
+SETUP_FILE, SUMMARY_FILE, DEBUG_FILE = "setup.json", "summary.json", "debug.jsonl"
 
 
 @dataclass(frozen=True)
@@ -44,8 +56,9 @@ class ColumnFormat:
                 header, rows = reader.fieldnames or [], list(reader)
             if rows and "format" in header:
                 stored_as.accept({"kind": stored_as.kind, "format": int(rows[0]["format"])}, path)
-            for name in (name for name in (*self.types, "format", "rows") if name not in header):
-                raise stored_as.damaged(path, f"it has no comma-separated column '{name}'")
+            for name in (*self.types, "format", "rows"):
+                if name not in header:
+                    raise stored_as.damaged(path, f"it has no comma-separated column '{name}'")
             if any(row["rows"] != str(len(rows)) for row in rows):
                 raise stored_as.damaged(path, f"it has {len(rows)} rows, and was written with {rows[0]['rows']}")
             return {
@@ -63,17 +76,6 @@ def _cell(value: object) -> object:
         return f"{value:.7g}" if math.isfinite(value) else ""
     return value
 
-
-LABELS = ("y_pre", "y_ext", "y_ready")
-SIGNALS = ("approach", "fill", "phase", "value", "time")  # the last is the baseline
-INTERVENTIONS = ("dig_more", "hold", "lift_now")
-
-SETUP = Format(kind="readiness_setup", version=1)
-SUMMARY = Format(kind="readiness_summary", version=1)
-EPISODE = Format(kind="readiness_episode", version=1)
-BRANCH = Format(kind="readiness_branch", version=1)
-
-SETUP_FILE, SUMMARY_FILE, DEBUG_FILE = "setup.json", "summary.json", "debug.jsonl"
 
 TABLES = {
     "episodes": ColumnFormat(
@@ -119,3 +121,18 @@ def read_tables(folder: Path) -> AuditTables:
     if not set(tried) <= set(steps) or not np.isin(tables.interventions["intervention"], INTERVENTIONS).all():
         raise TABLES["interventions"].stored_as.damaged(folder / "interventions.csv", "it is of another audit")
     return tables
+
+
+def write_debug_log(folder: Path, attempts: Columns) -> None:
+    """A line for each attempt, which tells why a label is what it is."""
+
+    def plain(column: Any) -> Any:
+        if column.dtype.kind == "f":
+            values = column.astype(float).round(5).astype(object)
+            values[~np.isfinite(column)] = None
+            return values.tolist()
+        return [value if value != "" else None for value in column.tolist()]
+
+    with replacing(folder / DEBUG_FILE) as unfinished, unfinished.open("w", encoding="utf-8") as file:
+        for row in zip(*map(plain, attempts.values()), strict=True):
+            file.write(json.dumps(BRANCH.stamp(dict(zip(attempts, row, strict=True)))) + "\n")

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from hardpan.config.modes import ALWAYS_USED
 from hardpan.config.schema.base import Section, Share, UserPath
@@ -15,9 +15,7 @@ Seconds = Annotated[float, Field(gt=0, le=60), SECOND(0.05, 20)]
 class Oracles(Section):
     entry_seconds: Seconds  # for which an entry cuts
     entry_fill: Annotated[Share, Field(gt=0)]  # the share of a bucket that it must cut in that time
-    jitter: Annotated[
-        float, Field(ge=0, le=0.5), FRACTION(0, 0.5)
-    ]  # an attempt scales each joint's action by up to this much
+    jitter: Annotated[float, Field(ge=0, le=0.5), FRACTION(0, 0.5)]  # the most that an attempt scales an action by
     delay_seconds: Seconds  # for which dig_more and hold put off the lift
     offsets: Annotated[tuple[int, ...], Field(max_length=64)]  # [steps] from readiness to each intervention
 
@@ -40,10 +38,7 @@ class ReadinessOptions(AuditOptions):
 
     policy: str | None = Field(description="whose episodes are audited")
     audit: UserPath | None = Field(description="an earlier audit's folder, to rebuild its summaries without simulating")
-    show: Annotated[
-        tuple[Annotated[int, Field(ge=0)], ...],
-        Field(max_length=64, description="the episodes that get keyframes and a GIF"),
-    ]
+    show: tuple[NonNegativeInt, ...] = Field(max_length=64, description="the episodes that get keyframes and a GIF")
     oracles: Oracles = Field(description="entry_seconds, entry_fill, jitter, delay_seconds and offsets")
     thresholds: Thresholds = Field(description="by signal; null takes the one with the best F1")
 

@@ -13,6 +13,8 @@ from hardpan.task.env import ExcavationEnv, Snapshot, make_env, restore_some, ro
 from hardpan.viewing.trajectory import Array
 
 UNTIL_THE_END = 2**30  # as a limit
+ATTEMPTS = 2  # a label needs a success in each
+ORACLES = ("lift", "entry")
 _REFILL_SHARE = 1 / 8  # of the envs that must be idle before new branches are copied in
 
 
@@ -86,10 +88,6 @@ class BranchPool:
         return operator.actions(motion).masked_fill(still[:, None], 0)
 
 
-ATTEMPTS = 2  # a label needs a success in each
-ORACLES = ("lift", "entry")
-
-
 def attempt_gains(seed: int, episode: int, steps: int, joints: int, jitter: float) -> Array:
     """Like valves a little out of calibration. Shape (steps, oracles, attempts, joints), however it is batched."""
     noise = np.random.default_rng([seed, episode]).uniform(-1, 1, (steps, len(ORACLES), ATTEMPTS, joints))
@@ -121,10 +119,8 @@ class Questioner:
         scripts = Scripts(state, cut_steps, 0 * state, limit, np.concatenate(gains).reshape(len(state), -1))
         ends = self.pool.play(self.states, scripts)
 
-        unharmed = ~np.isin(
-            ends.outcome, [name for name, kind in env.cfg.task.outcome_kinds.items() if kind == "negative"]
-        )
-        entered = unharmed & (ends.cut_fill >= settings.entry_fill)
+        negatives = [name for name, kind in env.cfg.task.outcome_kinds.items() if kind == "negative"]
+        entered = ~np.isin(ends.outcome, negatives) & (ends.cut_fill >= settings.entry_fill)
         return {
             "episode": self.episode[state],
             "step": self.step[state],

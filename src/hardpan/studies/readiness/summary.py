@@ -15,6 +15,9 @@ from hardpan.studies.readiness.files import INTERVENTIONS, LABELS, SIGNALS, Audi
 
 Labels = NDArray[np.bool_]
 Scores = NDArray[np.float64]
+Summary = dict[str, Any]
+
+GAINS = ("success_gain", "fill_gain", "seconds_saved", "return_gain")
 
 
 def auroc(labels: Labels, scores: Scores) -> float | None:
@@ -56,11 +59,6 @@ def _counts_by_threshold(labels: Labels, scores: Scores) -> tuple[Scores, NDArra
     distinct, ranks = np.unique(-scores, return_inverse=True)
     hits, false_alarms = (np.bincount(ranks[rows], minlength=len(distinct)).cumsum() for rows in (labels, ~labels))
     return -distinct, hits, false_alarms
-
-
-Summary = dict[str, Any]
-
-GAINS = ("success_gain", "fill_gain", "seconds_saved", "return_gain")
 
 
 def from_here_on(holds: Labels) -> Labels:
