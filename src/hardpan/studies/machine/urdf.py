@@ -143,7 +143,7 @@ def _check(document: Any, path: Path, with_lines: bool) -> dict[str, str]:
         raise HardpanError(f"{path}{line}: {part.tag} '{part.get('name', '')}' {cause}")
 
     document[:] = parts = [part for part in document if part.tag in ("link", "joint")]
-    links, seen, carried = {link.get("name", "") for link in document.findall("link")}, set(), {}
+    links, seen, carried = {link.get("name", "") for link in document.findall("link")}, set(), dict[str, Any]()
     for part in parts:
         if not part.get("name") or (part.tag, part.get("name")) in seen:
             refuse(part, "needs a name of its own.")

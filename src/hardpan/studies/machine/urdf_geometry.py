@@ -59,7 +59,8 @@ def measure(robot: Robot, arm: Arm, edge: Joint | None) -> Measured:
     travels = [_limits(robot, hinge) for hinge in arm[1:]]
     for index, name in enumerate(("J_BOOM", "J_STICK", "J_EE_PITCH")):
         limits = travels[index] if len(set(travels)) > 1 else None  # One range for all is a placeholder too.
-        _record(found, name, np.sign(parts[name].axis @ left), angles[index] if index < len(angles) else 0.0, limits)
+        sign = math.copysign(1, found.joints[name].axis @ left)
+        _record(found, name, sign, angles[index] if index < len(angles) else 0.0, limits)
     if abs(aside := ((edge or bucket).position - swing.position) @ left) > _NOTICEABLE:
         side = "left" if aside > 0 else "right"
         warn(f"The URDF's bucket runs {abs(aside):.2f} m {side} of the turn axis. Hardpan's runs in line with it.")

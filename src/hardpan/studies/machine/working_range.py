@@ -45,7 +45,8 @@ class WorkingRange:
         angle = np.concatenate([self._lowest[low], self._highest[high], self._lowest[low[:1]]])
         corners = np.cumsum([0, *np.hypot(np.diff(radius), radius[1:] * np.diff(angle))])
         between = np.union1d(corners, np.linspace(0, corners[-1], _OUTLINE_POINTS))
-        return self.pivot + np.interp(between, corners, radius) * np.exp(1j * np.interp(between, corners, angle))
+        radius, angle = np.interp(between, corners, radius), np.interp(between, corners, angle)
+        return np.asarray(self.pivot + radius * np.exp(1j * angle))
 
     def arm(self) -> Points:
         """The pivots and the edge: at the start of a level cut, or else with each joint halfway."""
@@ -54,7 +55,7 @@ class WorkingRange:
             postures, possible = arm_postures(machine, np.interp(0.8, (0, 1), stroke), 0.0, CUTTING_RAKE, 6)
             q = postures[possible.argmax()]
         lengths = np.array([machine.boom.length, machine.stick.length + q[2], machine.bucket.length])
-        return self.pivot + np.cumsum([0, *(lengths * np.exp(-1j * np.cumsum(q[[0, 1, 3]])))])
+        return np.cumsum([self.pivot, *(lengths * np.exp(-1j * np.cumsum(q[[0, 1, 3]])))])
 
     def plot(self, path: Path, rules: Rules | None) -> None:
         """With the gates of a scoop, if `rules` are given."""
