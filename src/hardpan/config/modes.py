@@ -44,6 +44,7 @@ MODES = {
         "studies.reward_audit.options:RewardAuditOptions", "studies.reward_audit.audit:run_reward_audit"
     ),
     "speed": Mode("studies.speed.options:SpeedOptions", "studies.speed.study:run_speed"),
+    "identify": Mode("studies.identify.options:IdentifyOptions", "studies.identify.study:run_identify"),
 }
 
 ALWAYS_USED = ("mode", "output_root", "ledger_dir", "json")

@@ -1,0 +1,2 @@
+logs: null
+output: null

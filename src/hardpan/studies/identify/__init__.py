@@ -1,0 +1,1 @@
+"""`mode=identify`: a machine's hydraulics, fitted to logs of its commands and joint positions."""
