@@ -76,6 +76,7 @@ class Recording:
         self.joint, self.position = self.samples["joint"], self.samples["position"]
         self.window = np.cumsum(np.any([changes(self.samples[key]) for key in ("log", "joint", "window")], axis=0)) - 1
         self.cell, self._share = self.samples["cell"].astype(int), self.samples["cell"] % 1
+        self._before = (self.cell - 1) * len(JOINTS) + self.joint  # flat, since that is quicker
         reach = int(SETTLING / DT) // 2
         lately = maximum_filter1d(self.commands != 0, 2 * reach + 1, axis=0, origin=reach)[self.cell, self.joint]
         self.driven: Mask = (np.bincount(self.window, lately) > 0)[self.window] & self.samples["known"]
@@ -101,10 +102,10 @@ class Recording:
     def predicted(self, plant: Values) -> Values:
         """Each sample's position, but for an offset. The trapezoid rule makes it independent of a time step."""
         speeds = self.speeds(plant)
-        travel = np.cumsum(speeds, axis=0, dtype=float)
-        now, before = speeds[self.cell, self.joint], speeds[self.cell - 1, self.joint]
+        travel = np.cumsum(speeds, axis=0, dtype=float).take(self._before)
+        now, before = speeds[1:].take(self._before), speeds.take(self._before)
         within = self._share * (before + (now - before) * self._share / 2)
-        return np.asarray(DT * (travel[self.cell - 1, self.joint] - before / 2 + within))
+        return np.asarray(DT * (travel - before / 2 + within))
 
     def demand(self, plant: Values) -> NDArray[np.float32]:
         """The flow that the commands ask for in each cell, in joints at their top speed."""
