@@ -90,6 +90,16 @@ def test_a_plant_is_recovered_through_noise_dropped_rows_gaps_and_spikes(axis, f
     assert_recovers(fit({heading: values[kept] for heading, values in run.items()}), {"boom": axis})
 
 
+def test_a_joint_that_keeps_striking_its_stops_is_recovered(fit):
+    axes = {"boom": Axis(stops=(0.3, 0.9))}
+    assert_recovers(fit(noisy_run(axes, seed=3)), axes)
+
+
+def test_a_single_sine_is_enough(fit):
+    axes = {"boom": Axis(delay=0.4)}
+    assert_recovers(fit(simulate(axes, {"boom": 0.8 * np.sin(1.5 * np.arange(40 * RATE) / RATE)})), axes)
+
+
 def test_joints_that_never_run_short_of_flow_raise_the_machines_own(cli, tmp_path):
     log = write_log(tmp_path / "log.csv", noisy_run({"boom": Axis(), "stick": Axis()}, 60, levels=[-1, -0.4, 0.4, 1]))
     result = cli.json(*arguments(log, tmp_path / "machine" / "ample.yaml"))

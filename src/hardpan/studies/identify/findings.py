@@ -30,6 +30,7 @@ from hardpan.studies.identify.model import (
 
 _STRETCHES, _SHORTEST_STRETCH = 8, 30.0  # and [s]
 _STRETCH_DOUBT = 0.04  # the standard error beyond which a stretch's value is noise, and not scatter
+_PLAINLY_STOPPED = 0.05  # [rad or m] of lost travel, where less may be the misfit
 _HELD_OUT = 4  # one window in so many
 _UNEXPLAINED = 0.6  # of a joint's motion, beyond which its fit means nothing
 # The least margin around a value, and the range that a machine file allows. A speed's margin is a share of it.
@@ -181,8 +182,11 @@ def _describe_joint(joint: str, logs: Sequence[Log], fit: Fit, stretches: Sequen
         reasons, valve, told = fit.reasons(slot, way), fit.plant[slot, way], found.valves[joint][direction]
         scatter = [(one.plant[slot, way], one.reasons(slot, way, _STRETCH_DOUBT)) for one in sound]
         for key in (key for key in FITTED_KEYS if key not in reasons):
-            values = [valve[key], *(other[key] for other, open_keys in scatter if key not in open_keys)]
-            value = max(valve[key], valve[THRESHOLD]) if key == DEAD_BAND else valve[key]
+            values = [other[key] for other, open_keys in scatter if key not in open_keys]
+            # One fit to runs of several delays takes their spread for lag, and can lie outside all of them.
+            value = np.clip(valve[key], min(values), max(values)) if len(values) > 1 else valve[key]
+            if key == DEAD_BAND:
+                values, value = [value, *values], max(value, valve[THRESHOLD])
             told[KEYS[key]] = _estimate(KEYS[key], value, fit.spread[slot, way, key], values)
         if "speed" in told:  # It holds the gain's error and its scatter, which the file must not apply again.
             gain = round(float(valve[GAIN]), 3)
@@ -197,7 +201,7 @@ def _describe_joint(joint: str, logs: Sequence[Log], fit: Fit, stretches: Sequen
             )
         if valve[DELAY] > 0.99 and "delay" in told:
             found.notes.append(f"{joint}, {direction} direction: the delay may be above the simulator's limit of 1 s.")
-    if stopped := np.sum(fit.at_stops[fit.recording.joint == slot]):
+    if stopped := np.sum(fit.recording.at_stops(fit.plant, _PLAINLY_STOPPED)[fit.recording.joint == slot]):
         share = stopped / np.sum(fit.recording.joint == slot)
         found.untold.append(f"{joint}: {share:.1%} of the time was spent against a stop, and is not fitted.")
 

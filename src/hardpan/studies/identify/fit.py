@@ -13,7 +13,6 @@ from hardpan.studies.identify.model import (
     DT,
     FLOW,
     GAIN,
-    KEYS,
     LAG,
     SPEED,
     THRESHOLD,
@@ -55,7 +54,8 @@ class Misfit:
 
     def mean(self, values: Values) -> Values:
         """For each joint."""
-        return np.bincount(self.joint, values, len(JOINTS)) / np.bincount(self.joint, minlength=len(JOINTS)).clip(1)
+        counts = np.bincount(self.joint, minlength=len(JOINTS)).clip(1)
+        return np.asarray(np.bincount(self.joint, values, len(JOINTS)) / counts)
 
     def rms(self, values: Values) -> Values:
         return np.sqrt(self.mean(values**2))
@@ -94,7 +94,7 @@ class Fit:
             # Above the demand, the flow would have no gradient.
             self.plant[..., FLOW] = np.percentile(demand[demand > 1.1], 20) - 0.05 if self._shares_flow else UNLIMITED
             self.misfit = Misfit(recording, used & (recording.samples["extreme"] == 0))
-            self._solve()
+            self._solve(alike=(DELAY, LAG))  # Apart, the two directions can settle on errors that cancel.
         self.at_stops = recording.at_stops(self.plant) & used
         self.misfit = Misfit(recording, used & ~self.at_stops)
         self._solve()
@@ -184,19 +184,22 @@ class Fit:
         if not np.allclose(self.plant[..., THRESHOLD], before):
             self._solve()
 
-    def _solve(self) -> None:
+    def _solve(self, alike: tuple[int, ...] = ()) -> None:
+        """`alike` are the keys in which a joint's two directions share a value."""
         free = np.zeros(self.plant.shape, bool)
         for joint, way, levels in self._valves():
             free[joint, way, [SPEED, DELAY, LAG]] = True
             free[joint, way, [DEAD_BAND, GAIN]] = levels[_HELD // 2] < 0.9, self._knees[joint, way]
         if not free.any():
             return
-        free[0, 0, FLOW] = self._shares_flow
-        keys, scale = np.nonzero(free)[2], self.error.clip(0.001)[self.misfit.joint]
-        start = np.clip(self.plant[free], _LOWEST[keys] + 0.004, _HIGHEST[keys] - 0.004)
+        free[..., FLOW], names = self._shares_flow, np.arange(free.size).reshape(free.shape)
+        names[..., FLOW], names[:, 1, list(alike)] = FLOW, names[:, 0, list(alike)]
+        _, firsts, unknowns = np.unique(names[free], return_index=True, return_inverse=True)
+        keys, scale = np.nonzero(free)[2][firsts], self.error.clip(0.001)[self.misfit.joint]
+        start = np.clip(self.plant[free][firsts], _LOWEST[keys] + 0.004, _HIGHEST[keys] - 0.004)
 
         def residuals(values: Values) -> Values:
-            self.plant[free] = values
+            self.plant[free] = values[unknowns]
             # The faint pull towards the start holds what the logs leave open.
             return np.append(self.misfit.errors(self.plant) / scale, values - start)
 
@@ -211,7 +214,6 @@ class Fit:
             xtol=1e-4,
             max_nfev=25,
         )
-        self.plant[free] = found.x
-        self.spread = np.full((*free.shape[:2], len(KEYS)), np.inf)
-        self.spread[free] = _CORRELATED * np.sqrt(np.diag(np.linalg.inv(found.jac.T @ found.jac)))
-        self.plant[..., FLOW] = self.plant[0, 0, FLOW]
+        self.plant[free] = found.x[unknowns]
+        self.spread = np.full(free.shape, np.inf)
+        self.spread[free] = _CORRELATED * np.sqrt(np.diag(np.linalg.inv(found.jac.T @ found.jac)))[unknowns]

@@ -147,7 +147,7 @@ class _Sheet:
             if cells[index] not in _EMPTY and (not number or number.unit not in ("", unit)):
                 raise self.refusal(f"'{self.title(place)}' is {cells[index][:40]!r}, which is no number.", index)
             values[index] = number.value if number else np.nan
-        return values * units.get(unit, 1)
+        return np.asarray(values * units.get(unit, 1))
 
     def _sorted_times(self, place: int) -> Values:
         """Sorts the rows too, and drops those without a time."""

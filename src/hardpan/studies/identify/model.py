@@ -30,7 +30,7 @@ SETTLING = 2.5  # [s] after which an unknown command no longer matters
 _BIN = 0.08  # [s] of positions that are averaged into one sample
 _SLOTS = 44  # commands on their way, for a delay of up to 1 s
 _SPIKE = 0.2  # [rad or m] off its neighbours
-_CIRCUIT = np.dtype(Circuit.numpy_dtype())
+_CIRCUIT: Any = np.dtype(Circuit.numpy_dtype())  # type: ignore[attr-defined]
 _SAMPLE = np.dtype(
     [
         *((name, int) for name in ("log", "joint", "window")),
@@ -86,7 +86,8 @@ class Recording:
 
     def speeds(self, plant: Values) -> NDArray[np.float32]:
         """[rad/s or m/s] at the end of each cell."""
-        circuit, commands = np.zeros(1, _CIRCUIT), self._history
+        circuit: Any = np.zeros(1, _CIRCUIT)
+        commands = self._history
         circuit["flow"], circuit["power"] = plant[0, 0, FLOW], 1e30
         for way, direction in enumerate(DIRECTIONS):
             for index, key in enumerate(KEYS[:THRESHOLD]):
@@ -113,15 +114,19 @@ class Recording:
         instant[..., [SPEED, LAG, FLOW]] = 1, 0.001, UNLIMITED
         return np.asarray(np.abs(self.speeds(instant)).sum(axis=1))
 
-    def at_stops(self, plant: Values) -> Mask:
-        """The spells at a log's furthest positions in which the valves would have driven the joint on.
+    def at_stops(self, plant: Values, further: float = 0.0) -> Mask:
+        """The spells at a log's furthest positions in which the valves would have driven the joint `further` on.
 
         The stops are found in the log, since a machine file's ranges may be estimates.
         """
-        extreme = self.samples["extreme"]
-        begins = changes(extreme) | changes(self.joint) | changes(self.samples["log"])
-        firsts, onward = np.flatnonzero(begins), extreme * self.predicted(plant)
-        pushed = np.maximum.reduceat(onward, firsts) - onward[firsts] > 0.02 + 2 * self.samples["tolerance"][firsts]
+        extreme, known = self.samples["extreme"], self.samples["known"]
+        anew = changes(self.joint) | changes(self.samples["log"]) | changes(known)
+        begins = anew | changes(extreme)
+        firsts, ahead = np.flatnonzero(begins), self.predicted(plant) - self.position
+        # From the sample before the spell to the one after it, since a joint may only touch its stop.
+        reach = np.maximum(extreme * ahead, extreme * np.where(np.roll(anew, -1), ahead, np.roll(ahead, -1)))
+        lost = np.maximum.reduceat(reach, firsts) - (extreme * np.where(anew, ahead, np.roll(ahead, 1)))[firsts]
+        pushed = lost > further + 1.5 * self.samples["tolerance"][firsts]
         # It takes a moment to come free, too.
         return np.asarray(maximum_filter1d(pushed[np.cumsum(begins) - 1], 11, origin=4))
 
@@ -151,7 +156,9 @@ def _samples(position: Series, command: Series) -> NDArray[np.void]:
     noise = np.median(np.abs(np.diff(values, 3))) / 0.6745 / 20**0.5 if len(values) > 3 else 0.0
     smooth, tolerance = median_filter(values, 5, mode="nearest"), 4 * noise + 0.003
     samples["time"], samples["position"], samples["tolerance"] = time, values, tolerance
-    samples["extreme"] = np.select([smooth > smooth.max() - tolerance, smooth < smooth.min() + tolerance], [1, -1])
+    highest = np.maximum(values, smooth) > smooth.max() - tolerance
+    lowest = np.minimum(values, smooth) < smooth.min() + tolerance
+    samples["extreme"] = np.select([highest, lowest], [1, -1])
     samples["window"] = time // WINDOW
 
     steps = np.diff(command.time)
