@@ -93,8 +93,9 @@ class Fit:
         if start is None:
             # Above the demand, the flow would have no gradient.
             self.plant[..., FLOW] = np.percentile(demand[demand > 1.1], 20) - 0.05 if self._shares_flow else UNLIMITED
-            self.misfit = Misfit(recording, used & (recording.samples["extreme"] == 0))
-            self._solve(alike=(DELAY, LAG))  # Apart, the two directions can settle on errors that cancel.
+        # The first fit keeps clear of what may be stops. It finds them, and the errors that weigh the second.
+        self.misfit = Misfit(recording, used & (recording.samples["extreme"] == 0))
+        self._solve(alike=(DELAY, LAG))  # Apart, the two directions can settle on errors that cancel.
         self.at_stops = recording.at_stops(self.plant) & used
         self.misfit = Misfit(recording, used & ~self.at_stops)
         self._solve()
