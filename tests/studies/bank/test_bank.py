@@ -120,7 +120,7 @@ def test_a_bank_taken_after_the_reset_fails_verification(cli, monkeypatch):
             super().__init__(*arguments, **options)
             self.final_heights = self.heights
 
-    monkeypatch.setattr(collection, "ExcavationEnv", LateEnv)
+    monkeypatch.setattr(collection, "make_env", LateEnv)
     bank = Path(cli.json(*COLLECT, DIG)["bank"])
     outcome = verify(cli, bank)
     assert outcome.code == 1
