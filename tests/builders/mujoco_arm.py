@@ -1,8 +1,15 @@
 """The machine in MuJoCo, as an oracle for its dynamics."""
 
 import mujoco
+import numpy as np
 
+from hardpan.config.names import JOINTS
 from hardpan.studies.speed.mujoco_arm import arm_xml
+
+
+def slots_of(machine):
+    """Where MuJoCo's joints lie among the simulator's five."""
+    return np.array([JOINTS.index(name) for name in machine.joints.by_name])
 
 
 def mujoco_arm(machine, payload=0.0, turns=True):
@@ -12,12 +19,12 @@ def mujoco_arm(machine, payload=0.0, turns=True):
     return model, mujoco.MjData(model)
 
 
-def gravity_torques(machine, arms):
+def gravity_torques(machine, arms, payload=0.0):
     """What holds each row of arm joints against gravity."""
-    model, data = mujoco_arm(machine)
-    torques = []
-    for arm in arms:
-        data.qpos[1:] = arm
+    model, data = mujoco_arm(machine, payload)
+    torques, present = np.zeros((len(arms), 4)), slots_of(machine)[1:] - 1
+    for row, arm in enumerate(np.asarray(arms)):
+        data.qpos[1:] = arm[present]
         mujoco.mj_forward(model, data)
-        torques.append(data.qfrc_bias[1:].copy())
+        torques[row, present] = data.qfrc_bias[1:]
     return torques

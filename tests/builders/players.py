@@ -2,13 +2,14 @@
 
 import torch
 
+from hardpan.config.names import JOINTS
 from hardpan.policies.base import Actor
 from hardpan.policies.loading import load_policy
 from hardpan.task.env import ExcavationEnv
 from tests.builders.rig import config
 
 # Rules that end no episode early, so that a policy may do what it likes to the simulator.
-LAWLESS = {
+UNLIMITED = {
     f"task.rules.{name}": 1e9
     for name in (
         "high",
@@ -19,7 +20,8 @@ LAWLESS = {
         "max_height",
         "grace_time",
     )
-} | {"task.rules.min_reach": 1.6, "task.rules.max_reach": 8.0}
+}
+LAWLESS = UNLIMITED | {"task.rules.min_reach": 1.6, "task.rules.max_reach": 8.0}
 
 
 def env_for(task, *overrides, envs, changes=None):
@@ -29,8 +31,9 @@ def env_for(task, *overrides, envs, changes=None):
 def _random(env, mean_hold):
     """Each env has its own vigour, and each joint keeps its action for a while."""
     generator, shape = torch.Generator().manual_seed(0), env.sim.actions.shape
-    vigour = torch.linspace(0.15, 1, env.num_envs)[:, None] * torch.tensor([0.3, 1, 1, 1, 1])[-shape[1] :]
-    towards_the_soil = torch.tensor([0, 0.2, 0.2, 0, 0])[-shape[1] :]
+    driven = [JOINTS.index(name) for name in env.joints]
+    vigour = torch.linspace(0.15, 1, env.num_envs)[:, None] * torch.tensor([0.3, 1, 1, 1, 1])[driven]
+    towards_the_soil = torch.tensor([0, 0.2, 0.2, 0, 0])[driven]
 
     def step(_, held):
         fresh = vigour * (2 * torch.rand(shape, generator=generator) - 1 + towards_the_soil)

@@ -5,12 +5,13 @@ import functools
 import numpy as np
 import torch
 
-from hardpan.config.names import SOIL_PARAMETERS
+from hardpan.config.names import JOINTS, SOIL_PARAMETERS
 from hardpan.sim.analytic.simulator import Simulator
 from tests.builders.envs import small_config
 
 PLANAR, SHARED_TURN = "fee_excavation", "m445_excavation_shared_turn_w_cabin"
 TASKS = (PLANAR, SHARED_TURN)
+GENERIC, TRACKED = "generic_14t", ("mini_2t", "tracked_12t", "tracked_22t")
 HARD_PRESETS = (
     "fixed_soil_random_hard_cap",
     "fixed_soil_hard_interp_25",
@@ -20,6 +21,14 @@ HARD_PRESETS = (
 )
 # Each action lasts one substep and arrives at once.
 DIRECT = {"sim.decimation": 1, "machine.hydraulics.delay": 0.0, "machine.hydraulics.lag": 0.001}
+# A tracked machine's valves then give the speed that is asked for, both ways and all at once.
+TRUE_VALVES = {
+    "machine.hydraulics.dead_band": 0.0,
+    "machine.hydraulics.gain": 1.0,
+    "machine.hydraulics.pump": None,
+    "machine.joints.J_BOOM.positive": None,
+    "machine.joints.J_BOOM.negative": None,
+}
 
 
 @functools.cache
@@ -29,6 +38,10 @@ def _composed(overrides):
 
 def config(*overrides, envs=1, changes=None):
     return _composed(overrides).updated({"num_envs": envs, "agent.minibatches": 1, **(changes or {})})
+
+
+def machine_of(name):
+    return config(f"task={PLANAR}", f"machine={name}").machine
 
 
 def soil_of(preset, **changes):
@@ -68,27 +81,31 @@ def posture(machine, reach, height, rake, telescope=0.6):
     """Rows of arm joints, by Newton's method. They may lie outside the joints' ranges."""
     *pose, telescope = (np.ravel(value) for value in np.broadcast_arrays(reach, height, rake, telescope))
     arm = np.tile([-0.6, 1.7, 0.0, 0.6], (len(telescope), 1))
-    arm[:, 2] = telescope
+    arm[:, 2] = telescope if machine.telescope else 0
     for _ in range(25):
         arm += np.clip(_rotary_solution(machine, arm, np.stack(pose, -1) - edge_pose(machine, arm)), -0.3, 0.3)
     return arm
 
 
 def within_ranges(machine, arm, margin=0.0):
-    lower, upper = np.transpose([joint.range for joint in machine.joints.arm])
+    lower, upper = np.transpose(machine.joints.arm_ranges)
+    margin = margin * (upper > lower)
     return np.all((arm >= lower + margin) & (arm <= upper - margin), axis=-1)
 
 
 class Rig:
-    """One env for each row of `arm`, at rest over level ground. `rig["field"]` is a copy of a field of the state."""
+    """One env for each row of `arm`, at rest over level ground. `rig["field"]` is a copy of a field of the state.
 
-    def __init__(self, arm, soil=None, task=PLANAR, changes=DIRECT, ground=0.0, turn=0.0, fill=0.0):
+    Hydraulics are at the low end of each of their ranges.
+    """
+
+    def __init__(self, arm, soil=None, task=PLANAR, changes=DIRECT, ground=0.0, turn=0.0, fill=0.0, machine=GENERIC):
         arm = np.atleast_2d(arm)
-        self.cfg = config(f"task={task}", envs=len(arm), changes=changes)
+        self.cfg = config(f"task={task}", f"machine={machine}", envs=len(arm), changes=changes)
         self.machine, self.dt = self.cfg.machine, self.cfg.sim.policy_dt
         assert within_ranges(self.machine, arm, margin=-1e-9).all()
-        drives = (self.machine.joints.J_TURN, *self.machine.joints.arm)
-        self.speed, self.effort = np.transpose([(drive.speed, drive.effort) for drive in drives])
+        drives = [getattr(self.machine.joints, name) for name in JOINTS]
+        self.speed, self.effort = np.transpose([(one.speed, one.effort) if one else (1, np.inf) for one in drives])
         self.sim = Simulator(self.cfg)
         self._step = self.sim.stepper()
         self.sim.heights[:] = torch.as_tensor(ground)
@@ -96,6 +113,8 @@ class Rig:
         self["fill"] = fill
         self["delay"] = self.machine.hydraulics.delay[0]
         self["lag_blend"] = 1 - np.exp(-self.cfg.sim.substep / self.machine.hydraulics.lag[0])
+        if self.sim.circuits:
+            self.sim.circuits.warp.assign(self.sim.model.circuit_bounds.numpy()[[0] * len(arm)])
         for name, value in (soil or soil_of("soft")).items():
             self[f"soil.{name}"] = value
 
@@ -113,10 +132,18 @@ class Rig:
     def edge(self):
         return edge_pose(self.machine, self["q"][:, 1:])
 
+    def efforts_at(self, q):
+        """Of every joint, on a parabola through the three points of its effort curve."""
+        shares = np.ones_like(q)
+        for slot, name in enumerate(JOINTS):
+            if curve := getattr(drive := getattr(self.machine.joints, name), "effort_curve", None):
+                shares[..., slot] = np.polyval(np.polyfit(np.linspace(*drive.range, 3), curve, 2), q[..., slot])
+        return shares * self.effort
+
     def step(self, actions, times=1):
-        """`actions` has a column for every joint. The turn's is dropped where the cabin is locked."""
+        """`actions` has a column for every joint. Those of a locked cabin and an absent joint are dropped."""
         every = np.array(np.broadcast_to(actions, (self.sim.envs, 5)))
-        self.sim.actions[:] = torch.as_tensor(every[:, -self.sim.actions.shape[1] :])
+        self.sim.actions[:] = torch.as_tensor(every[:, [JOINTS.index(name) for name in self.cfg.joints]])
         for _ in range(times):
             self._step()
 
@@ -142,4 +169,8 @@ class Rig:
             error = start - before
             self.move_edge(-speed, 8 * error[:, 1], 8 * error[:, 2], make_up_droop=True)
         kept_speed = (before - self.edge)[:, 0] / self.dt > 0.5 * speed
-        return kept_speed & (np.abs(self.edge - start)[:, 1] < 0.003) & (np.abs(self["qd"][:, 3]) < 0.01)
+        return (
+            kept_speed
+            & (np.abs(self.edge - start)[:, 1] < 0.003 * self.machine.size)
+            & (np.abs(self["qd"][:, 3]) < 0.01)
+        )

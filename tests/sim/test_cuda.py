@@ -18,6 +18,8 @@ from hardpan.task.terms import resolve_terms
 from tests.builders.players import env_for, player, steps_of
 from tests.builders.rig import SHARED_TURN, TASKS, config
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = Path(hardpan.__file__).parent
 KERNEL_MODULES = sorted(
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
@@ -52,7 +54,9 @@ def test_the_physics_kernel_compiles_for_cuda(planar, tmp_path):
     assert_compiles(physics_kernel(planar).module, tmp_path)
 
 
-@pytest.mark.parametrize("choice", [f"task={TASKS[0]}", f"task={SHARED_TURN}", "+experiment=staged"])
+@pytest.mark.parametrize(
+    "choice", [f"task={TASKS[0]}", f"task={SHARED_TURN}", "+experiment=staged", "machine=tracked_22t"]
+)
 def test_a_task_kernel_compiles_for_cuda(choice, tmp_path):
     task = config(choice).task
     assert_compiles(task_kernel(resolve_terms(task), planar=not task.turn).module, tmp_path)

@@ -10,16 +10,22 @@ from hardpan.sim.capability import sustainable_depth
 from tests.builders.mujoco_arm import gravity_torques
 from tests.builders.rig import (
     DIRECT,
+    GENERIC,
     HARD_PRESETS,
     TASKS,
+    TRACKED,
+    TRUE_VALVES,
     Rig,
     config,
     edge_jacobian,
+    machine_of,
     posture,
     soil_of,
     within_ranges,
 )
 from tests.builders.wedge_search import searched_force
+
+pytestmark = pytest.mark.slow
 
 RAKE = 0.5
 DEPTHS = np.geomspace(0.015, 0.3, 120)
@@ -27,21 +33,29 @@ tasks = pytest.mark.parametrize("task", TASKS)
 
 
 @functools.cache
-def stall_depths(task, preset, compensation="after_clip", reach=4.4):
+def stall_depths(task, preset, compensation="after_clip", reach=4.4, name=GENERIC):
     """Where a level cut stalls in the simulator, and where statics say that it must."""
-    machine, soil = config().machine, soil_of(preset)
-    arms = posture(machine, reach, -DEPTHS, RAKE)
+    machine, soil = machine_of(name), soil_of(preset)
+    depths, changes = DEPTHS, DIRECT | {"machine.compensation": compensation}
+    if name != GENERIC:
+        depths, changes = machine.size * np.geomspace(0.01, 0.6, 160), changes | TRUE_VALVES
+    arms = posture(machine, reach * machine.size, -depths, RAKE)
     assert within_ranges(machine, arms).all()
-    rig = Rig(arms, soil, task, DIRECT | {"machine.compensation": compensation})
-    keeps_cutting = rig.cut_level(speed=0.1, seconds=0.75)
+    rig = Rig(arms, soil, task, changes, machine=name)
+    keeps_cutting = rig.cut_level(speed=0.1 * machine.size, seconds=0.75)
 
-    teeth = 0.005 * (9 * soil["cohesion"] + soil.pop("cavity_factor") * soil["unit_weight"] * DEPTHS)
-    horizontal, vertical, _ = searched_force(depth=DEPTHS, width=1.4, rake=RAKE, slope=0, surcharge=0, **soil)
+    teeth = machine.bucket.teeth_area * (
+        9 * soil["cohesion"] + soil.pop("cavity_factor") * soil["unit_weight"] * depths
+    )
+    horizontal, vertical, _ = searched_force(
+        depth=depths, width=machine.bucket.width, rake=RAKE, slope=0, surcharge=0, **soil
+    )
     on_edge = np.column_stack([horizontal + teeth * np.cos(RAKE), teeth * np.sin(RAKE) - vertical])
     torques = -np.einsum("rij,ri->rj", edge_jacobian(machine, arms)[:, :2], on_edge)
     if compensation == "before_clip":
         torques += gravity_torques(machine, arms)
-    return DEPTHS[keeps_cutting].max(), DEPTHS[np.all(np.abs(torques) <= rig.effort[1:], axis=1)].max()
+    efforts = rig.efforts_at(np.insert(arms, 0, 0, axis=1))[:, 1:]
+    return depths[keeps_cutting].max(), depths[np.all(np.abs(torques) <= efforts, axis=1)].max()
 
 
 @tasks
@@ -49,6 +63,13 @@ def stall_depths(task, preset, compensation="after_clip", reach=4.4):
 @pytest.mark.parametrize(("compensation", "reach"), [("after_clip", 4.4), ("after_clip", 3.8), ("before_clip", 4.8)])
 def test_a_steady_cut_stalls_where_the_force_law_and_the_effort_limits_say(task, preset, compensation, reach):
     simulated, expected = stall_depths(task, preset, compensation, reach)
+    assert simulated == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.parametrize("name", TRACKED)
+@pytest.mark.parametrize(("task", "preset"), [(TASKS[0], HARD_PRESETS[0]), (TASKS[1], HARD_PRESETS[-1])])
+def test_a_tracked_machine_stalls_where_the_force_law_and_its_effort_curves_say(name, task, preset):
+    simulated, expected = stall_depths(task, preset, "before_clip", 4.8, name)
     assert simulated == pytest.approx(expected, rel=0.15)
 
 
@@ -61,25 +82,29 @@ def test_the_stall_depth_falls_preset_by_preset(task):
 
 
 @tasks
-@pytest.mark.parametrize("boom_action", [0.1, 0.4, 1.0])
-def test_pressed_on_asphalt_the_bucket_sinks_under_4_cm_and_comes_to_rest(task, boom_action):
+@pytest.mark.parametrize(
+    ("name", "boom_action"), [(GENERIC, 0.1), (GENERIC, 0.4), *((name, 1.0) for name in (GENERIC, *TRACKED))]
+)
+def test_pressed_on_asphalt_the_bucket_sinks_under_4_cm_and_comes_to_rest(task, name, boom_action):
     """Near the cabin the boom can lift the whole machine, which the fixed base hides. No real bucket is pressed so."""
-    machine = config().machine
+    machine = machine_of(name)
+    size, tipping = machine.size, machine.base.tracks.length / 2 if machine.base.tracks else 2.2
     rakes, reaches, extensions = np.meshgrid(np.linspace(0.5, 1.4, 10), np.linspace(3.52, 6.52, 7), [0.2, 0.8, 1.4])
-    arms = posture(machine, reaches, 0.05, rakes, extensions)
+    arms = posture(machine, size * reaches, 0.05 * size, rakes, extensions)
     usable = within_ranges(machine, arms, margin=0.05)
     assert len(set(rakes.ravel()[usable])) == 10
-    rig = Rig(arms[usable], soil_of("asphalt_like"), task, {"sim.decimation": 1})
+    rig = Rig(arms[usable], soil_of("asphalt_like"), task, {"sim.decimation": 1}, machine=name)
     heights, forces, standing = [], [], []
     for _ in range(240):
         rig.step([0, boom_action, 0, 0, 0])
-        heights.append(rig.edge[:, 1])
+        heights.append(rig.edge[:, 1] / size)
         forces.append(rig.mean("soil_force")[:, 2])
-        standing.append(np.abs(rig.mean("base.forward")) <= 2.2 * rig.mean("base.normal"))
+        standing.append(np.abs(rig.mean("base.forward")) <= tipping * rig.mean("base.normal"))
     heights, settled = np.array(heights), np.array(forces[-80:])
-    assert heights[:, reaches.ravel()[usable] > 5].min() > -0.04, "at any force, where episodes begin"
+    if name == GENERIC:  # the larger tracked machines' booms press deeper, long after they would have lifted the base
+        assert heights[:, reaches.ravel()[usable] > 5].min() > -0.04, "at any force, where episodes begin"
     assert heights[np.logical_and.accumulate(standing)].min() > -0.04, "at any reach, while the base stands"
-    assert settled.min() > 30e3
+    assert settled.min() > 30e3 * machine.base.mass / 9860, "it was not pressed"
     assert np.max(heights - np.minimum.accumulate(heights)) < 1e-3, "it bounced"
     # A joint that meets its stop moves the force once, and may overshoot. Chatter is going back and forth.
     for changes in (np.diff(settled, axis=0) / settled[-1]).T:

@@ -6,14 +6,19 @@ import numpy as np
 import pytest
 import torch
 
-from tests.builders.players import LAWLESS, env_for, player, steps_of
-from tests.builders.rig import TASKS
+from tests.builders.players import LAWLESS, UNLIMITED, env_for, player, steps_of
+from tests.builders.rig import GENERIC, TASKS, TRACKED, Rig, machine_of, posture, soil_of
 
-ROUNDING_M3 = 2e-6  # of float32 sums over an episode
+pytestmark = pytest.mark.slow
+
+ROUNDING_M3 = 2e-6  # of float32 sums over an episode, with generic_14t's bucket
 ROUNDING_J = 1.0  # a stalled edge keeps a speed of about 1e-7 m/s against 1e5 N
 
 tasks = pytest.mark.parametrize("task", TASKS)
-kinds = pytest.mark.parametrize("kind", ["scripted", "random", "trained"])
+kinds = pytest.mark.parametrize(
+    ("machine", "kind"),
+    [*((GENERIC, kind) for kind in ("scripted", "random", "trained")), *((name, "random") for name in TRACKED)],
+)
 # A third of the episodes are on asphalt and a tenth on the hard cap.
 ALL_SOILS = ("soil=default_hard_soil_mix", "soil.mixture.asphalt_like.probability=0.33")
 # The least that cutting can cost: no weight worth the name, no adhesion, no teeth, and a smooth blade.
@@ -35,14 +40,27 @@ PLAYS = {
     "random on cheap soil": ("random", 256, CHEAPEST, LAWLESS),
     "jittering and lawless": ("jitter", 256, (*ALL_SOILS, "machine.hydraulics.lag=0.02"), LAWLESS),
 }
-plays = pytest.mark.parametrize("play", PLAYS)
+TRACKED_PLAYS = {
+    "jittering and lawless": ("jitter", 128, (*ALL_SOILS, "machine.hydraulics.lag=0.02"), UNLIMITED),
+    "random and lawless": ("random", 128, ALL_SOILS, UNLIMITED),
+    "random on cheap soil": ("random", 128, CHEAPEST, UNLIMITED),
+}
+plays = pytest.mark.parametrize(
+    ("machine", "play"),
+    [*((GENERIC, play) for play in PLAYS), *((name, play) for name in TRACKED for play in TRACKED_PLAYS)],
+)
+
+
+def bucket_share(machine):
+    """The factor on volumes."""
+    return machine_of(machine).bucket.capacity / 0.6
 
 
 @functools.cache
-def accounts(task, play):
+def accounts(task, machine, play):
     """After every step of every episode: the simulator's accounts, and the volume that is missing from the map."""
-    kind, envs, overrides, changes = PLAYS[play]
-    env, rows = env_for(task, *overrides, envs=envs, changes=changes), []
+    kind, envs, overrides, changes = (PLAYS if machine == GENERIC else TRACKED_PLAYS)[play]
+    env, rows = env_for(task, f"machine={machine}", *overrides, envs=envs, changes=changes), []
     at_start = env.starts.surface.sum(axis=(1, 2), dtype=float)
     for done in steps_of(env, player(kind, env), 150):
 
@@ -59,30 +77,33 @@ def accounts(task, play):
         rows[-1]["unsolved"] = env.sim.states["unsolved_substeps"].numpy().copy()
     assert env.collect_finished().counts["invalid_state"] == 0
     found = {name: np.stack([row[name] for row in rows]).astype(float) for name in rows[0]}
-    assert np.mean(found["missing"].max(axis=0) > 0.005) > 0.25, "too few envs dug for this to be a test"
+    assert np.mean(found["missing"].max(axis=0) > 0.005 * bucket_share(machine)) > 0.25, (
+        "too few envs dug for this to be a test"
+    )
     return found
 
 
 @tasks
 @plays
-def test_soil_is_paid_for_at_half_its_cohesion_at_every_moment(task, play):
-    found = accounts(task, play)
+def test_soil_is_paid_for_at_half_its_cohesion_at_every_moment(task, machine, play):
+    found = accounts(task, machine, play)
     owed = 0.5 * found["soil.cohesion"] * found["missing"]
     assert np.min(found["soil_work"] - owed) > -ROUNDING_J
 
 
 @tasks
 @plays
-def test_what_leaves_the_map_is_in_the_bucket_or_spilled(task, play):
-    found = accounts(task, play)
-    np.testing.assert_allclose(found["gained"] + found["spilled_volume"], found["missing"], rtol=2e-5, atol=ROUNDING_M3)
-    np.testing.assert_allclose(found["cut_volume"], found["missing"], rtol=2e-5, atol=ROUNDING_M3)
+def test_what_leaves_the_map_is_in_the_bucket_or_spilled(task, machine, play):
+    found = accounts(task, machine, play)
+    rounding = ROUNDING_M3 * bucket_share(machine)
+    np.testing.assert_allclose(found["gained"] + found["spilled_volume"], found["missing"], rtol=2e-5, atol=rounding)
+    np.testing.assert_allclose(found["cut_volume"], found["missing"], rtol=2e-5, atol=rounding)
 
 
 @tasks
 @plays
-def test_the_solver_never_gives_up(task, play):
-    assert accounts(task, play)["unsolved"].max() == 0
+def test_the_solver_never_gives_up(task, machine, play):
+    assert accounts(task, machine, play)["unsolved"].max() == 0
 
 
 @tasks
@@ -107,9 +128,33 @@ def test_halving_the_substep_barely_moves_a_scripted_digs_fill_and_peak_force(ta
 
 
 @tasks
+@pytest.mark.parametrize("name", TRACKED)
+def test_halving_the_substep_barely_moves_a_tracked_machines_fill_and_peak_force(task, name):
+    """Open loop: through valves this late, a script's feedback makes another dig of any small difference."""
+    machine = machine_of(name)
+    arms = posture(machine, 6.0 * machine.size, 0.0, np.tile([0.6, 0.8, 1.0, 1.2], 6))
+    soil = soil_of("soft", cohesion=np.linspace(1e4, 105e3, 6).repeat(4), adhesion=1e4)
+
+    def dig(changes):
+        rig, peak = Rig(arms, soil, task, changes, machine=name), 0
+        for _ in range(24):
+            rig.step([0, -0.1, 0.4, 0, 0.2])
+            peak = np.maximum(peak, np.linalg.norm(rig.mean("soil_force"), axis=1))
+        return rig["cut_volume"], peak
+
+    (fill, peak), (finer_fill, finer_peak) = dig({}), dig({"sim.substep": 0.0125, "sim.decimation": 12})
+    assert np.median(fill) > 0.01 * bucket_share(name)
+    assert np.all(np.abs(finer_fill - fill) < np.maximum(0.05 * fill, 0.01 * bucket_share(name)))
+    np.testing.assert_allclose(finer_peak, peak, rtol=0.05)
+
+
+@tasks
 @kinds
-def test_both_soil_backends_take_the_same_step_from_the_same_state(task, kind):
-    fused, split = (env_for(task, *ALL_SOILS, f"sim.soil_backend={name}", envs=32) for name in ("warp", "torch"))
+def test_both_soil_backends_take_the_same_step_from_the_same_state(task, machine, kind):
+    fused, split = (
+        env_for(task, f"machine={machine}", *ALL_SOILS, f"sim.soil_backend={name}", envs=32)
+        for name in ("warp", "torch")
+    )
     act, in_soil = player(kind, fused), 0
     for _ in range(45):
         split.restore(fused.snapshot())
@@ -118,7 +163,7 @@ def test_both_soil_backends_take_the_same_step_from_the_same_state(task, kind):
         act.reset(done)
         assert torch.equal(done, other_done)
         torch.testing.assert_close(other_reward, reward, atol=1e-3, rtol=0)
-        torch.testing.assert_close(split.heights, fused.heights, atol=1e-4, rtol=0)
+        torch.testing.assert_close(split.heights, fused.heights, atol=1e-4 * fused.cfg.machine.size, rtol=0)
         for name, tolerance in (("q", 1e-5), ("fill_ratio", 1e-4), ("soil_force", 200), ("failure_angle", 1e-4)):
             torch.testing.assert_close(split.signals[name], fused.signals[name], atol=tolerance, rtol=0)
         in_soil += int(fused.signals["in_soil"].sum())
@@ -131,9 +176,9 @@ def bits(env):
 
 @tasks
 @kinds
-def test_a_seed_gives_the_same_bits_at_any_thread_count(task, kind):
+def test_a_seed_gives_the_same_bits_at_any_thread_count(task, machine, kind):
     def played(*overrides):
-        env = env_for(task, *ALL_SOILS, *overrides, envs=389)
+        env = env_for(task, f"machine={machine}", *ALL_SOILS, *overrides, envs=389)
         list(steps_of(env, player(kind, env), 30))
         assert env.signals["cut_volume"].max() > 0
         return bits(env)
@@ -144,9 +189,10 @@ def test_a_seed_gives_the_same_bits_at_any_thread_count(task, kind):
 @tasks
 @kinds
 @pytest.mark.parametrize("backend", ["warp", "torch"])
-def test_a_restored_snapshot_repeats_the_future_exactly(task, kind, backend):
+def test_a_restored_snapshot_repeats_the_future_exactly(task, machine, kind, backend):
     env, elsewhere = (
-        env_for(task, f"sim.soil_backend={backend}", "task.episode_seconds=4.5", envs=16) for _ in range(2)
+        env_for(task, f"machine={machine}", f"sim.soil_backend={backend}", "task.episode_seconds=4.5", envs=16)
+        for _ in range(2)
     )
     act = player(kind, env)
     list(steps_of(env, act, 20))

@@ -109,6 +109,34 @@ def test_the_top_view_turns_the_arm_and_shows_the_cut():
     assert colour_at(end, view, 5.3 - 1.1j) == palette.SOIL
 
 
+@pytest.mark.parametrize("name", ["mini_2t", "tracked_22t"])
+def test_a_tracked_machine_stands_on_its_footprint_and_its_tracks_do_not_turn(name):
+    dig = posed_dig(TURN_TASK, overrides=[f"machine={name}"])
+    film, tracks = Film(dig), dig.setting.machine.base.tracks
+    panel = film.panels[0]
+    belt = next(part for part in panel.playback.excavator.parts if part.colour == palette.RUBBER)
+    on_the_ground = belt.outline.real[belt.outline.imag < belt.outline.imag.min() + 1e-9]
+
+    assert on_the_ground == pytest.approx([tracks.length / 2, -tracks.length / 2])
+    assert np.ptp(belt.spans) == pytest.approx(tracks.width, rel=0.03)
+    assert "telescope" not in {part.mount for part in panel.playback.excavator.parts}
+    for step in (0, 24):
+        on_a_track = colour_at(film.at_step(step), panel.top.view, 0.5 * tracks.length - 0.4j * tracks.width)
+        assert sum(palette.rgb(on_a_track)) <= sum(palette.rgb(palette.STEEL))
+
+
+@pytest.mark.parametrize("name", ["mini_2t", "tracked_22t"])
+def test_a_tracked_machine_fills_the_side_view_and_stays_clear_of_the_close_up(name):
+    panel = Film(posed_dig(overrides=[f"machine={name}"])).panels[0]
+    excavator, window = panel.playback.excavator, panel.side.view.window
+    poses = [excavator.mounts(panel.playback.at(step).pose) for step in range(25)]
+    drawn = np.concatenate([mounts[part.mount].place(part.outline) for mounts in poses for part in excavator.parts])
+
+    assert window.left < drawn.real.min() and drawn.real.max() < window.right
+    assert window.bottom < drawn.imag.min() and drawn.imag.max() < window.top - 0.33 * window.height
+    assert np.ptp(drawn.real) > 0.7 * window.width
+
+
 def test_side_by_side_each_half_shows_its_own_outcome(dig):
     image = Film(dig, posed_dig(outcome="torque_limits")).at_step(24)
 

@@ -43,6 +43,17 @@ def test_the_bucket_in_the_scene_reaches_the_edge_and_the_cabin_turns():
             assert edge == pytest.approx(turning["edge"][step], abs=1e-4)
 
 
+def test_tracks_stay_along_the_strip_while_the_house_turns_and_the_camera_follows_the_size():
+    turning = posed_dig("m445_excavation_shared_turn_w_cabin", overrides=["machine=mini_2t"])
+
+    with Viewer(turning, port=0) as viewer:
+        turns = {mount: "/turning/" in node.name for mount, node in viewer.scenes[0].parts}
+        distance = np.linalg.norm(viewer.server.initial_camera.position)
+
+    assert [mount for mount in turns if not turns[mount]] == ["chassis"] and "telescope" not in turns
+    assert 1 < distance / turning.setting.machine.arm_length < 2
+
+
 def test_the_soil_hides_neither_the_arrows_nor_the_sides_of_the_strip():
     turning = posed_dig("m445_excavation_shared_turn_w_cabin")
     terrain, deepest = turning.terrain, int(turning["edge"][:, 1].argmin())

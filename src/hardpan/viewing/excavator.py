@@ -100,7 +100,7 @@ class Excavator:
         up = 1j / bucket.heading - 1.3j
         return filled(np.concatenate([self.shell, heap]), up / abs(up), min(fill_ratio, 1))
 
-    def _lugs(self) -> tuple[complex, complex, complex, complex]:
+    def _lugs(self) -> tuple[complex, ...]:
         """Where cylinders are pinned: twice on the boom, on the stick's tail, and behind the bucket's pivot."""
         on_boom = self.boom * (
             points(0.4 + 0.165j, 0.48 + 0.26j) if self._tracked else points(0.5 + 0.08j, 0.36 + 0.21j)

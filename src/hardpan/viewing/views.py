@@ -115,7 +115,7 @@ def _window(playback: Playback, box: Box) -> Box:
     bottom = min(float(terrain.target.min()), 0) - 0.9 * playback.size
     height = pins.imag.max() + 0.3 * playback.size - bottom
     if playback.machine.base.tracks:  # its long boom works under the close-up, with the stick's tail above it
-        height = (height + 0.15 * playback.machine.stick.length) / (1 - _CLOSE_UP_HEIGHT)
+        height = (height + 0.25 * playback.machine.stick.length) / (1 - _CLOSE_UP_HEIGHT)
     metres_per_unit = max((right - left) / box.width, height / box.height)
     return Box(left, bottom, left + metres_per_unit * box.width, bottom + metres_per_unit * box.height)
 

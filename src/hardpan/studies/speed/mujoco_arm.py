@@ -5,7 +5,6 @@ import time
 import numpy as np
 
 from hardpan.config import Config
-from hardpan.config.names import JOINTS
 from hardpan.config.schema.machine import Link, MachineConfig
 from hardpan.errors import import_extra
 
@@ -23,13 +22,14 @@ def arm_xml(machine: MachineConfig, dt: float, *, turns: bool, payload: float = 
     The servos are implicit and gravity is off, which is what the simulator's gravity compensation comes to.
     """
     bucket, spin = machine.bucket, machine.base.turn_inertia
-    joints, servos = [], []
-    for name, drive in zip(JOINTS[1:], machine.joints.arm, strict=True):
+    joints, servos = {}, []
+    for name, drive in zip(list(machine.joints.by_name)[1:], machine.joints.arm, strict=True):
         motion = 'type="slide" axis="1 0 0"' if name == "J_TELE" else 'axis="0 1 0"'
         stops = f'range="{drive.range[0]} {drive.range[1]}"' if driven else ""
-        joints.append(f'<joint name="{name}" {motion} {stops}/>')
+        joints[name] = f'<joint name="{name}" {motion} {stops}/>'
         gain = drive.effort / (machine.hydraulics.servo_droop * drive.speed)
         servos.append(f'<velocity joint="{name}" kv="{gain}" forcerange="{-drive.effort} {drive.effort}"/>')
+    slide = joints["J_TELE"] + _rod(machine.telescope, -machine.telescope.length) if machine.telescope else ""
     load = f"""<body pos="{bucket.load_centre * bucket.length} 0 0">
                  <inertial pos="0 0 0" mass="{payload}" diaginertia="1e-9 1e-9 1e-9"/></body>"""
     return f"""
@@ -41,10 +41,12 @@ def arm_xml(machine: MachineConfig, dt: float, *, turns: bool, payload: float = 
       <worldbody>
         <body>{'<joint axis="0 0 1"/>' if turns else ""}
           <inertial pos="0 0 0" mass="1" diaginertia="{spin} {spin} {spin}"/>
-          <body pos="{machine.boom_pivot[0]} 0 {machine.boom_pivot[1]}">{joints[0]}{_rod(machine.boom)}
-            <body pos="{machine.boom.length} 0 0">{joints[1]}{_rod(machine.stick)}
-              <body pos="{machine.stick.length} 0 0">{joints[2]}{_rod(machine.telescope, -machine.telescope.length)}
-                <body>{joints[3]}{_rod(bucket)}<site pos="{bucket.length} 0 0"/>{load if payload else ""}</body>
+          <body pos="{machine.boom_pivot[0]} 0 {machine.boom_pivot[1]}">{joints["J_BOOM"]}{_rod(machine.boom)}
+            <body pos="{machine.boom.length} 0 0">{joints["J_STICK"]}{_rod(machine.stick)}
+              <body pos="{machine.stick.length} 0 0">{slide}
+                <body>{joints["J_EE_PITCH"]}{_rod(bucket)}
+                  <site pos="{bucket.length} 0 0"/>{load if payload else ""}
+                </body>
               </body>
             </body>
           </body>
@@ -63,7 +65,7 @@ class MujocoRollouts:
             arm_xml(cfg.machine, cfg.sim.substep, turns=False, driven=True)
         )
         arm, substeps = cfg.machine.joints.arm, _STEPS * cfg.sim.decimation
-        self._start = np.tile([0, *(np.mean(joint.range) for joint in arm), 0, 0, 0, 0], (_BATCH, 1))
+        self._start = np.tile([0, *(np.mean(joint.range) for joint in arm), *np.zeros(len(arm))], (_BATCH, 1))
         phases = np.random.default_rng(0).uniform(0, 2 * np.pi, (_BATCH, 1, len(arm)))
         seconds = cfg.sim.substep * np.arange(substeps)[:, None]
         self.commands = 0.5 * np.sin(seconds) * np.sin(seconds + phases) * [joint.speed for joint in arm]
