@@ -33,11 +33,11 @@ joints:
     effort: 122000 # likewise
     range: [-0.6, 2.5]
     effort_curve: [0.7, 1.0, 0.7]
-hydraulics: # under a velocity controller. The logged machine first moved after 0.18 to 0.31 s, and fed 1.4 joints
+hydraulics: # under a velocity controller. The logged machine first moved after 0.18 to 0.31 s
   delay: [0.1, 0.35]
   lag: [0.15, 0.35]
   servo_droop: 0.1
   dead_band: [0.0, 0.08]
   gain: [0.85, 1.15]
   independent: true
-  pump: {flow: [1.3, 2.0], power: [36000, 48000]}
+  pump: {flow: [1.0, 2.0], power: [36000, 48000]}

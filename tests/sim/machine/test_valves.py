@@ -84,14 +84,14 @@ def test_joints_share_the_pumps_flow_in_proportion_and_only_once_it_runs_short()
 @pytest.mark.parametrize("name", TRACKED)
 def test_a_presets_pump_range_holds_the_flow_of_the_logged_machine(name):
     """Its stick came in at 17.6 of 31.6 °/s while the boom was told to lift at 11.5 of 14.2."""
-    lifting, totals = 11.5 / 14.2, []
+    lifting, stick_speeds = 11.5 / 14.2, []
     for flow in machine_of(name).hydraulics.pump.flow:
         rig = in_free_air(
             DIRECT | TRUE_VALVES | {"machine.hydraulics.pump": {"flow": flow, "power": 1e7}}, machine=name
         )
         rig.step(STICK - lifting * BOOM, times=2)
-        totals.append(np.abs(rig["qd_desired"] / rig.speed).sum())
-    assert totals[0] < 17.6 / 31.6 + lifting < totals[1]
+        stick_speeds.append(np.degrees(rig["qd_desired"][0, 2]))
+    assert stick_speeds[0] < 17.6 < stick_speeds[1]
 
 
 def test_a_load_is_lifted_at_the_pumps_power_and_lowered_at_full_speed():

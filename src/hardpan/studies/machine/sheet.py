@@ -81,6 +81,6 @@ def estimate_machine(
             "dead_band": [0.0, 0.08],
             "gain": [0.85, 1.15],
             "independent": True,
-            "pump": {"flow": [1.3, 2.0], "power": [3.0 * mass, 4.0 * mass]},
+            "pump": {"flow": [1.0, 2.0], "power": [3.0 * mass, 4.0 * mass]},
         },
     }
