@@ -72,7 +72,7 @@ def test_a_reward_that_pays_a_shortcut_gets_a_warning(weight, rival, shortcut):
 def test_a_warning_needs_a_lead_under_the_margin_in_either_return_and_names_the_term():
     def earned(policy, discounted, **terms):
         arrays = {name: np.array([value]) for name, value in terms.items()}
-        return Earnings(policy, arrays, np.array([discounted]), np.ones(1), np.array(["time_out"]))
+        return Earnings(policy, arrays, np.array([discounted]), np.ones(1), np.array(["time_out"]), 0.0)
 
     digger = earned("scripted:dig", 5, fill=12, elapsed=-2)
     assert shortcut_warning(earned("early:crash", 4.4, fill=8.9, elapsed=0), digger, 0.1) is None

@@ -13,7 +13,7 @@ from torch import Tensor
 from hardpan.config import Config
 from hardpan.evaluation.rollout import side_effects_undone
 from hardpan.evaluation.setting import for_policy, lead_policy, policy_settings
-from hardpan.output import say, warn
+from hardpan.output import say
 from hardpan.policies.base import Actor, Policy
 from hardpan.policies.loading import load_policy
 from hardpan.policies.scripted import Operator, ScriptedPolicy, Style
@@ -189,7 +189,7 @@ def run_reward_audit(cfg: Config, options: RewardAuditOptions) -> dict[str, Any]
     for note in notes:
         say(f"note: {note}")
     for warning in warnings:
-        warn(warning)
+        say(f"warning: {warning}", "yellow")  # these are the findings, so they go where the table does
     if not warnings:
         aim = "Digging" if yardstick.policy == DIGGER else yardstick.policy
         say(f"{aim} pays more than each of the {len(rivals)} shortcuts, by over {options.margin:.0%}.")
