@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import hardpan
+from hardpan.policies.edge_control import Valves
 from tests.builders.envs import SHARED_TURN, first_episodes, outcomes_of, small_env
 
 
@@ -18,6 +19,29 @@ def play(name, *overrides):
 def test_dig_is_a_competent_operator(setting):
     _, counts = play("dig", setting)
     assert counts["desired_full"] + counts["desired_close"] >= 0.94 * 96
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setting", [f"tracked_22t {SHARED_TURN}", "tracked_12t", "mini_2t"])
+def test_dig_is_competent_without_a_telescope(setting):
+    _, counts = play("dig", *f"machine={setting}".split())
+    assert counts["desired_full"] + counts["desired_close"] >= 0.88 * 96
+
+
+@pytest.mark.slow
+def test_the_valves_model_foresees_how_far_joints_run_on():
+    exact = ("delay=0.4", "lag=0.25", "dead_band=0.2", "gain=0.9")
+    env = small_env("machine=tracked_22t", "task.starts.partial_share=0", *(f"machine.hydraulics.{x}" for x in exact))
+    valves = Valves(env)
+    openings = torch.tensor([0.0, -0.3, 0.0, 0.2]).expand(env.num_envs, 4)
+    for _ in range(4):
+        env.step(valves.commands(openings)[:, 1:])
+    before, foreseen = env.signals["q"][:, valves.slots], valves.under_way()
+    for _ in range(15):
+        env.step(torch.zeros_like(env.sim.actions))
+    moved = env.signals["q"][:, valves.slots] - before
+    assert moved.median(dim=0).values == pytest.approx(foreseen.median(dim=0).values, rel=0.12, abs=1e-3)
+    assert moved[:, 3].median() > 0.05
 
 
 def test_scrape_takes_a_thin_layer():

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from hardpan.config.arm import level_stroke
 from hardpan.config.names import SOIL_PARAMETERS
+from hardpan.config.schema.machine import DIRECTIONS
 from hardpan.policies.base import Actor, Policy
 from hardpan.policies.edge_control import EdgeControl
 from hardpan.sim.capability import Statics
@@ -21,8 +22,10 @@ from hardpan.task.env import ExcavationEnv
 
 _GAIN = 1.5  # [1/s] about the most that generic_14t's delay and lag allow
 _LEAD = 0.3  # [s] that delay and lag together
+_ALIGNED = 0.01  # [rad] from the strip
 _CUT_SPEED = 0.4  # [m/s]
 _CUT_RAKE = 0.55  # [rad]
+_CURL_STEP = 0.1  # [rad/s] by which a curl may be faster than the one under way
 _LOAD_SHARE = 0.88  # of the machine's limits that a cut may use
 _BAND = 0.04  # [m] below the target, taken when the stroke would otherwise end too empty
 
@@ -48,10 +51,13 @@ class Operator:
         # Nearer than this the stick is folded, and the bucket cannot curl without drawing the edge in.
         folded = level_stroke(machine) if machine.is_sized else None
         self._stroke_end = max(env.rules.min_reach, folded[0] if folded else 0.0)
-        waits = float(np.mean([np.mean(valve["delay"]) + np.mean(valve["lag"]) for valve in machine.valves()]))
+        self._waits = float(np.mean([np.mean(valve["delay"]) + np.mean(valve["lag"]) for valve in machine.valves()]))
         # Predicting makes up for most of a longer wait, but not for each episode's scatter about it.
-        pace = math.sqrt(min(_LEAD / waits, 1.0)) if predicts else 1.0
+        pace = math.sqrt(min(_LEAD / self._waits, 1.0)) if predicts else 1.0
         self._gain, self._speed, self._lead = _GAIN * pace, _CUT_SPEED * self._size * pace, 0.0 if predicts else _LEAD
+        # [rad/s] a slower turn may vanish in a dead band that is wider than the middle of its range.
+        widest = max(np.ptp(machine.valve("J_TURN", way)["dead_band"]) for way in DIRECTIONS)
+        self._least_turn = float(widest / 2 * machine.joints.J_TURN.speed)
 
     def __call__(self, observations: TensorDict, memory: Tensor) -> tuple[Tensor, Tensor]:
         lifting = memory.bool() | self._has_dug_enough()[:, None]
@@ -62,6 +68,8 @@ class Operator:
         signals = self._env.signals
         bearing = signals["bearing_error"] + self._control.under_way()[:, 3]
         turn_rate = -self._gain * (bearing + self._lead / 2 * signals["qd"][:, 0])
+        if self._least_turn:
+            turn_rate = turn_rate - self._least_turn * (bearing / _ALIGNED).clamp(-1, 1)
         outward, up, rake_rate = motion.unbind(dim=1)
         return self._control.actions(outward, up, rake_rate, turn_rate * (signals["depth"] < 0))
 
@@ -134,6 +142,8 @@ class Operator:
         wanted_reach = torch.where(full, rules.close + 0.8 * size, rules.close - 0.2 * size)
         inward = (gain * (wanted_reach - reach)).clamp(-0.5 * size, 0) * clear
         rake_rate = (gain * (wanted_rake - rake)).clamp(-0.5, 0.5)
+        if self._control.predicts:  # joints that answer at different times would jerk the edge through the soil
+            rake_rate = torch.maximum(rake_rate, turning.clamp(max=0) / self._waits - _CURL_STEP)
         return torch.stack([inward, up, rake_rate], dim=1)
 
 
