@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from hardpan.config import differences, load_config
+from hardpan.config import departures, differences, load_config
 from hardpan.config.arm import arm_postures, level_stroke
 from hardpan.config.files import dump_yaml
 from hardpan.config.names import TURN_TASK
 from hardpan.errors import HardpanError
+from hardpan.evaluation.setting import settled
 from hardpan.studies.machine.sheet import estimate_machine
 from hardpan.task.feasibility import refuse_impossible_task
 from tests.builders.configs import refusal, write_config
@@ -112,3 +113,34 @@ def test_an_arm_that_cannot_cut_level_and_half_a_telescope_are_refused():
         "J_STICK",
         "J_EE_PITCH",
     )
+
+
+@pytest.mark.parametrize(
+    ("words", "hidden_by"),
+    [
+        (["machine.joints.J_BOOM.speed=0.1"], "J_BOOM.positive.speed, machine.joints.J_BOOM.negative.speed"),
+        (["machine=late", "machine.hydraulics.delay=0.8"], "J_STICK.negative.delay"),
+        (["machine.hydraulics.delay=0.8", "machine.joints.J_STICK.speed=0.4"], None),
+    ],
+)
+def test_a_key_that_a_valves_own_value_hides_gets_a_warning(words, hidden_by, tmp_path, caplog):
+    write_config(tmp_path, "machine/late.yaml", "defaults: [mini_2t]\njoints: {J_STICK: {negative: {delay: 0.3}}}")
+    load_config(["machine=mini_2t", *words], [tmp_path])
+    assert [hidden_by in message for message in caplog.messages] == [True] * bool(hidden_by)
+
+
+def test_what_follows_the_machine_is_no_departure(mine):
+    listed = departures(load_config(["machine=eight", "task.rules.high=0.3"], [mine]))
+    assert [key for key in listed if not key.startswith("machine")] == ["task.rules.high"]
+
+
+def test_a_bucket_that_is_swapped_for_a_benchmark_resizes_the_whole_task(mine):
+    swapped = settled(
+        load_config(["mode=benchmark", "bucket=general_500l"], [mine]), load_config(["machine=eight"], [mine])
+    )
+    assert differences(load_config(["machine=eight", "bucket=general_500l"], [mine]).task, swapped.task) == {}
+
+
+def test_a_machine_file_that_is_missing_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "our.yaml" in refusal(["machine=our.yaml"])

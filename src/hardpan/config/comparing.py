@@ -43,7 +43,9 @@ def departures(cfg: Config) -> dict[str, Any]:
         for group, name in groups.items()
         if group != "experiment" and name in composer.files.options(group)
     ]
-    changed = differences(composer.load([mode, *presets]), cfg)
+    usual = composer.load([mode, *presets])
+    # What merely follows the machine's size is no departure.
+    changed = differences(usual.for_machine(cfg.machine).with_defaults({"machine": usual.machine}), cfg)
     return groups | {key: new for key, (_, new) in changed.items() if key not in ALWAYS_USED}
 
 

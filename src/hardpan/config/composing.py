@@ -53,6 +53,9 @@ class Composer:
         cfg = self.load(overrides)
         for key, warning in implausible_values(cfg, self._layers(overrides).files_without(cfg.typed_keys)).items():
             self.warn_once(key, warning)
+        for key in cfg.pinned:
+            if (own := cfg.machine.keys_that_win_over(key.removeprefix("machine."))) and not any(map(cfg.pins, own)):
+                self.warn_once(key, f"{key} does not reach the valves that have their own: {', '.join(own)}.")
         return cfg
 
     def warn_once(self, key: str, warning: str) -> None:

@@ -191,7 +191,8 @@ class ConfigFiles:
         name = re.sub(r"\.ya?ml$", "", typed)
         if group in FILE_GROUPS and is_yaml(path := with_home(typed)):
             return str(path.absolute())
-        if group in FILE_GROUPS and "/" in name and not self._repository.config_exists(f"{group}/{name}"):
+        looks_like_a_file = "/" in name or name != typed
+        if group in FILE_GROUPS and looks_like_a_file and not self._repository.config_exists(f"{group}/{name}"):
             raise HardpanError(f"{group}={typed}: there is no such YAML file.")
         return name
 

@@ -44,7 +44,7 @@ _GEOMETRY = [
 ]
 # What shapes a benchmark's episodes, of all that training may have tweaked.
 _TESTED = ("machine.", "task.rules", "task.map", "task.starts", "task.terminations", "task.episode_seconds")
-_NOT_TESTED = ("machine.name", "machine.compensation", "task.starts.count", "task.starts.cache")
+_NOT_TESTED = ("machine.name", "machine.compensation", "machine.sizes_task", "task.starts.count", "task.starts.cache")
 _NO_REWARD = {"task.rewards": {"elapsed": {"kind": "dense", "weight": 0.0}}, "task.staged_reward": None}
 _GROUPS = ("machine", "task")
 _MOST_LISTED, _LONGEST_VALUE = 8, 40
@@ -53,6 +53,7 @@ _MOST_LISTED, _LONGEST_VALUE = 8, 40
 def for_policy(cfg: Config, policy: "Policy", *, with_rewards: bool = False) -> Config:
     """`settled` for this policy. It says what it chose."""
     cfg = settled(cfg, policy.config, with_rewards=with_rewards)
+    policy_settings(cfg, policy)  # a misfit is refused before anything is said of it
     announce(cfg, policy)
     for key in overruled_keys(cfg, policy, filter(cfg.pins, POLICY_KEYS)):
         warn(f"{key} is not used: {policy.name} brings its own.")
@@ -193,7 +194,9 @@ def _resized(first: MachineConfig, second: MachineConfig) -> bool:
 
 def _is_on(own: MachineConfig, cfg: Config) -> bool:
     """Whether `cfg` has this machine, or another of the user's with the same arm. A shipped one keeps its geometry."""
-    return cfg.machine.name == own.name or (not _resized(cfg.machine, own) and _own_machine(cfg) is not None)
+    if _resized(cfg.machine, own):  # as by another bucket. A task that follows the machine has followed it already
+        return cfg.machine.name == own.name and not cfg.machine.is_sized
+    return cfg.machine.name == own.name or _own_machine(cfg) is not None
 
 
 def announce(cfg: Config, policy: "Policy") -> None:

@@ -213,6 +213,16 @@ class MachineConfig(Section):
         own = getattr(drive, direction) or Valve()
         return {"speed": (drive.speed, drive.speed)} | shared | {key: value for key, value in own if value}
 
+    def keys_that_win_over(self, key: str) -> list[str]:
+        """The valves' own keys that stand in the place of one such as `hydraulics.delay` or `joints.J_BOOM.speed`."""
+        section, _, name = key.rpartition(".")
+        return [
+            f"machine.joints.{joint}.{way}.{name}"
+            for joint, drive in self.joints.by_name.items()
+            for way in DIRECTIONS
+            if section in ("hydraulics", f"joints.{joint}") and getattr(getattr(drive, way), name, None)
+        ]
+
     def valves(self) -> list[dict[str, Range]]:
         return [self.valve(joint, way) for joint in self.joints.by_name for way in DIRECTIONS]
 

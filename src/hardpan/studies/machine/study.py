@@ -1,14 +1,14 @@
 """`mode=machine`: a machine's data sheet, and a new machine file from a maker's sheet or a URDF."""
 
-import re
 from typing import Any
 
-from hardpan.config import Config
+from hardpan.config import Config, fingerprint
 from hardpan.config.arm import level_stroke
 from hardpan.config.plausibility import implausible_values
 from hardpan.config.schema.machine import DIRECTIONS, BoundedDrive, MachineConfig
 from hardpan.errors import HardpanError
 from hardpan.output import say, warn
+from hardpan.runs.folder import slug
 from hardpan.studies.machine.draft import Draft, from_sheet, from_urdf
 from hardpan.studies.machine.files import ESTIMATE, check_output, validated, write_machine
 from hardpan.studies.machine.options import MachineOptions
@@ -117,7 +117,7 @@ def _describe(cfg: Config) -> dict[str, Any]:
         warn(problem)
     elif gates:
         say("\nIt can reach the task's gates, and hold a full bucket there.", "green")
-    plot = cfg.output_root / "machines" / (re.sub(r"[^\w.-]", "_", machine.name) + ".png")
+    plot = cfg.output_root / "machines" / f"{slug(machine.name)}-{fingerprint(machine)[:6]}.png"
     working_range.plot(plot, cfg.task.rules if gates else None)
     say(f"Working range: {plot}")
     verdict = {"gates": gates, "feasible": not problem, "problem": problem, "plot": plot}
