@@ -96,7 +96,7 @@ def _golden_episode(env: ExcavationEnv, policy: TrainedPolicy, joints: tuple[Joi
     """The longest success, or failing that the longest episode."""
     act, observations = policy.for_env(env), env.get_observations()
     driven = [JOINTS.index(joint) for joint in env.joints]
-    speeds = torch.tensor([[joint.speed_positive, joint.speed_negative] for joint in joints]).T
+    positive, negative = torch.tensor([[joint.speed_positive, joint.speed_negative] for joint in joints]).T
     tapes: dict[str, list[torch.Tensor]] = defaultdict(list)
     endings: dict[int, tuple[bool, int, str]] = {}
     while len(endings) < env.num_envs:
@@ -105,7 +105,7 @@ def _golden_episode(env: ExcavationEnv, policy: TrainedPolicy, joints: tuple[Joi
         tapes["actions"].append(actions)
         tapes["next_memory"].append(act.snapshot())
         tapes["joint_positions"].append(env.signals["q"][:, driven])
-        tapes["velocity_commands"].append(actions * torch.where(actions > 0, *speeds))
+        tapes["velocity_commands"].append(actions * torch.where(actions > 0, positive, negative))
         observations, _, done, _ = env.step(actions)
         for index in done.nonzero()[:, 0].tolist():
             outcome = env.outcomes[int(env.final_signals["outcome"][index])]

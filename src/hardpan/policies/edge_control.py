@@ -33,7 +33,8 @@ class Valves:
 
     def middle(self, key: str, way: Tensor) -> Tensor:
         """Of each joint's valve for the sign of `way`."""
-        return torch.where(way > 0, *self._middles[key])
+        positive, negative = self._middles[key]
+        return torch.where(way > 0, positive, negative)
 
     def commands(self, openings: Tensor) -> Tensor:
         """Those that give these shares of top speed."""
