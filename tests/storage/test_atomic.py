@@ -30,7 +30,7 @@ def test_a_killed_writer_leaves_the_old_file_whole_and_nothing_that_looks_like_o
     write_text(path, "old")
     script = """
 import os, pathlib, sys
-from hardpan.formats.atomic import replacing
+from hardpan.storage.atomic import replacing
 with replacing(pathlib.Path(sys.argv[1])) as temporary:
     temporary.write_text("ne")
     os.kill(os.getpid(), 9)
