@@ -17,6 +17,8 @@ from hardpan.gym import TASKS
 from tests.builders.envs import SHARED_TURN, SMALL, small_config
 from tests.builders.page_examples import run_examples
 
+pytestmark = pytest.mark.slow
+
 PLANAR, TURN = "hardpan.gym:FeeExcavation-v0", "hardpan.gym:SharedTurn-v0"
 SHORT = (*SMALL, "task.episode_seconds=1.5")  # ten steps
 SLAM, STILL = np.float32([1, 0, 0, 0]), np.zeros(4, np.float32)

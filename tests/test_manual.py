@@ -16,6 +16,8 @@ from hardpan.runs.folder import list_runs
 from tests.builders.configs import write_config
 from tests.builders.page_examples import DOCS, run_examples
 
+pytestmark = pytest.mark.slow
+
 ROOT = DOCS.parent
 PAGES = [ROOT / "README.md", *DOCS.glob("*.md")]
 # With episodes of one step, one iteration holds enough episodes at level 100 to be promoted.

@@ -15,6 +15,8 @@ from hardpan.errors import ModeFailed
 from hardpan.runs.tracking import StopRequest
 from tests.builders.configs import write_config
 
+pytestmark = pytest.mark.slow
+
 
 def test_help_teaches_every_mode_and_group(cli):
     text = cli("--help").out

@@ -11,6 +11,8 @@ from hardpan.evaluation.results import read_header
 from tests.builders.cluster import TINY
 from tests.builders.configs import write_config
 
+pytestmark = pytest.mark.slow
+
 OPTUNA = ["-m", "hydra/sweeper=optuna", "hydra.sweeper.sampler.seed=0"]
 GRID = ["-m", "hydra/sweeper=optuna", "hydra/sweeper/sampler=grid"]
 

@@ -15,6 +15,8 @@ from hardpan.runs.folder import Run
 from tests.builders.cluster import TINY
 from tests.builders.configs import write_config
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def ran(monkeypatch):

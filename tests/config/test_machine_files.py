@@ -10,6 +10,8 @@ from hardpan.evaluation.setting import settled
 from hardpan.studies.machine.files import write_machine
 from hardpan.studies.machine.sheet import estimate_machine
 
+pytestmark = pytest.mark.slow
+
 DITCHING = read_yaml(conf_dir() / "bucket" / "general_500l.yaml") | {"width": 1.8}
 EIGHT_TONNES = estimate_machine(8000, 3.7, 1.7, 0.28, 55e3)
 

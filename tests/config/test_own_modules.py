@@ -11,6 +11,8 @@ from hardpan.runs.folder import list_runs
 from tests.builders.cli import Cli
 from tests.builders.configs import write_config
 
+pytestmark = pytest.mark.slow
+
 TERM = "task.observations.policy.rake.func=lab_terms:rake"
 # It passes a built-in term off as its own, so that no kernel is compiled for it.
 SOURCE = "from hardpan.task.observations import __name__, rake"

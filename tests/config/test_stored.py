@@ -24,6 +24,8 @@ from hardpan.studies.workspace.options import WorkspaceConfig
 from tests.builders.checkpoints import untrained_run
 from tests.builders.hashes import benchmark_hashes
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 

@@ -20,6 +20,8 @@ from hardpan.config.schema.units import ByName, Quantity
 from hardpan.errors import HardpanError
 from tests.builders.configs import refusal, write_config
 
+pytestmark = pytest.mark.slow
+
 COMPOSER = Composer()
 
 WITHOUT_A_UNIT = {

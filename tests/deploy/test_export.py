@@ -17,7 +17,7 @@ from tests.builders.cli import Cli
 from tests.builders.page_examples import run_examples
 from tests.builders.recurrent import recurrent_checkpoint
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*torch.jit")]
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "export_v1"
 

@@ -18,6 +18,8 @@ from hardpan.evaluation.scenario import build_scenario
 from hardpan.policies.base import Actor, Policy
 from tests.builders.episodes import config, episode, result
 
+pytestmark = pytest.mark.slow
+
 SMALL = ("contract.num_envs=6", "task.starts.count=64")
 TWO_EACH = (*SMALL, "contract.steps=300")
 

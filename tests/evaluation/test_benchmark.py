@@ -14,6 +14,8 @@ from hardpan.evaluation.results import read_header, read_result
 from tests.builders.checkpoints import untrained_run
 from tests.builders.page_examples import run_examples
 
+pytestmark = pytest.mark.slow
+
 TINY = ("contract.num_envs=4", "task.starts.count=64")
 IDLE = ("mode=benchmark", "policy=scripted:idle", *TINY)
 TWO_CASES = ("suite=hard_soil", "cases=[asphalt_like,default_hard_soil_mix]")

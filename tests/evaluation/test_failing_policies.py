@@ -10,6 +10,8 @@ from hardpan.policies.base import Actor, Policy
 from hardpan.policies.scripted import Operator, Style
 from tests.builders.episodes import config
 
+pytestmark = pytest.mark.slow
+
 
 class Flawed(Policy):
     """The scripted operator, but for what `flaw(operator, signals, actions)` makes of its actions."""

@@ -16,6 +16,8 @@ from hardpan.sim.terrain.bank import read_bank
 from tests.builders.cli import Cli
 from tests.builders.configs import write_config
 
+pytestmark = pytest.mark.slow
+
 BIG = "defaults: [generic_14t, _self_]\nboom: {length: 3.4}\nstick: {length: 2.4}\n"
 GEOMETRY = ("task.starts.reach=[6.0,7.4]", "task.rules.close=4.5", "task.rules.max_reach=8.6", "task.map.cells=144")
 # With episodes of one step, one iteration holds enough episodes at level 100 to be promoted.

@@ -19,6 +19,8 @@ from tests.builders.cli import Cli
 from tests.builders.configs import refusal, write_config
 from tests.builders.page_examples import DOCS, run_examples
 
+pytestmark = pytest.mark.slow
+
 SCOOP_WORDS = ("Full", "Fill", "dwell", "Delivered", "m³/h", "Missed curl", "one scoop", "desired_")
 
 

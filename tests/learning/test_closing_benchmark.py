@@ -10,6 +10,8 @@ from hardpan.learning.train import run_train
 from hardpan.runs.folder import Run
 from tests.builders.runs import config, pages
 
+pytestmark = pytest.mark.slow
+
 TINY = ("num_envs=32", "task.starts.count=64", "threads=1", "logger=none", "contract.num_envs=2", "max_iterations=1")
 RELEASE_1_RUN = Path(__file__).parents[1] / "release_1" / "samples" / "runs" / "smoke-s0-261225-1609-356e"
 

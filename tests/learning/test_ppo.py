@@ -7,6 +7,8 @@ from hardpan.learning.ppo import build_runner
 from hardpan.learning.trainer import Diverged, Trainer
 from tests.builders.envs import small_config, small_env
 
+pytestmark = pytest.mark.slow
+
 
 def weights_of(runner):
     return torch.nn.utils.parameters_to_vector([*runner.alg.actor.parameters(), *runner.alg.critic.parameters()])

@@ -17,6 +17,8 @@ from hardpan.policies.checkpoints import read_checkpoint
 from tests.builders.cli import Cli
 from tests.builders.configs import write_config
 
+pytestmark = pytest.mark.slow
+
 TINY = ("num_envs=32", "task.starts.count=64", "threads=1", "logger=none", "curriculum=linear", "suite=default")
 BRIEF_BENCHMARK = ("contract.num_envs=2",)
 

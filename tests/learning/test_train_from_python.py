@@ -7,6 +7,8 @@ import pytest
 
 import hardpan
 
+pytestmark = pytest.mark.slow
+
 TINY = ("num_envs=32", "task.starts.count=64", "threads=1", "suite=default", "contract.num_envs=2", "max_iterations=1")
 PROGRAM = """
 import json, sys, hardpan

@@ -10,6 +10,8 @@ from hardpan.learning.trainer import Trainer
 from hardpan.policies.checkpoints import read_checkpoint, write_checkpoint, write_policy_only
 from tests.builders.envs import SHARED_TURN, small_config, small_env
 
+pytestmark = pytest.mark.slow
+
 SAMPLE = Path(__file__).parents[1] / "samples" / "checkpoint_v1.pt"
 
 

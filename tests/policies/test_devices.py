@@ -1,10 +1,13 @@
 """Networks meet observations on one device. torch's `meta` device stands in for a GPU."""
 
+import pytest
 import torch
 
 import hardpan
 from hardpan.evaluation.rollout import seed_global_generators, side_effects_undone
 from tests.builders.envs import small_env
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_network_in_a_closure_gets_observations_on_its_own_device():

@@ -11,6 +11,8 @@ from hardpan.viewing.trajectory import read_trajectory
 from tests.builders.envs import small_config
 from tests.builders.recurrent import SHORT_EPISODES, recurrent_checkpoint
 
+pytestmark = pytest.mark.slow
+
 CONTRACT = (*SHORT_EPISODES, "contract.num_envs=8", "contract.steps=300")
 
 

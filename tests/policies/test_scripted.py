@@ -8,6 +8,8 @@ import hardpan
 from hardpan.policies.edge_control import Valves
 from tests.builders.envs import SHARED_TURN, first_episodes, outcomes_of, small_env
 
+pytestmark = pytest.mark.slow
+
 
 def play(name, *overrides):
     env = small_env("num_envs=96", *overrides)
@@ -21,14 +23,12 @@ def test_dig_is_a_competent_operator(setting):
     assert counts["desired_full"] + counts["desired_close"] >= 0.94 * 96
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("setting", [f"tracked_22t {SHARED_TURN}", "tracked_12t", "mini_2t"])
 def test_dig_is_competent_without_a_telescope(setting):
     _, counts = play("dig", *f"machine={setting}".split())
     assert counts["desired_full"] + counts["desired_close"] >= 0.88 * 96
 
 
-@pytest.mark.slow
 def test_the_valves_model_foresees_how_far_joints_run_on():
     exact = ("delay=0.4", "lag=0.25", "dead_band=0.2", "gain=0.9")
     env = small_env("machine=tracked_22t", "task.starts.partial_share=0", *(f"machine.hydraulics.{x}" for x in exact))

@@ -8,6 +8,8 @@ import pytest
 import hardpan
 from tests.builders.hashes import benchmark_hashes
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).parent / "samples"
 HASHES = json.loads((SAMPLES / "hashes.json").read_text())
 EPISODES = json.loads((SAMPLES / "episodes.json").read_text())

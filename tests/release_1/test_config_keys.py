@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+pytestmark = pytest.mark.slow
+
 PINNED = json.loads((Path(__file__).parent / "samples" / "config_keys.json").read_text())
 
 

@@ -9,6 +9,8 @@ import pytest
 
 from tests.builders.cli import Cli
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).parent / "samples"
 PINNED = json.loads((SAMPLES / "json_keys.json").read_text())
 TINY = "smoke=true threads=1 max_iterations=1"

@@ -9,6 +9,8 @@ import pytest
 
 import hardpan
 
+pytestmark = pytest.mark.slow
+
 PINNED = json.loads((Path(__file__).parent / "samples" / "python_names.json").read_text())
 
 

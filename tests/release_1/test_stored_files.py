@@ -9,6 +9,8 @@ import pytest
 
 import hardpan
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).parent / "samples"
 CHECKSUMS = json.loads((SAMPLES / "checksums.json").read_text())
 RUN = "smoke-s0-261225-1609-356e"

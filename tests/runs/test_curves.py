@@ -4,6 +4,8 @@ from PIL import Image
 from hardpan.runs.curves import pooled_share
 from tests.builders.runs import finished_run, new_run, poking_run, shares
 
+pytestmark = pytest.mark.slow
+
 
 def test_curves_give_each_first_crossing_and_so_the_order_of_discovery(cli, tmp_path):
     negatives = {"total_negative": 0.3, "negative_torque_limits": 0.2, "negative_bucket_velocity": 0.1}

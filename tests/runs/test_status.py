@@ -12,6 +12,8 @@ from hardpan.runs.info import now
 from hardpan.runs.slurm.submissions import read_submission, write_submission
 from tests.builders.runs import contents, finished_run, new_run, pages, poking_run, queued_run, shares, tracked
 
+pytestmark = pytest.mark.slow
+
 TRACEBACKS = """\
 warning: nearly out of memory
 Traceback (most recent call last):

@@ -20,6 +20,8 @@ from tests.builders.cluster import wait_until
 from tests.builders.runs import config, finished_run, new_run, pages, shares, tracked
 from tests.builders.wandb_server import KEY, wandb_server
 
+pytestmark = pytest.mark.slow
+
 FULL = "Episode Termination/last_full"
 PATIENT = "logger.timeout=300"  # so that a busy machine does not cut an upload short
 

@@ -3,6 +3,8 @@ import pytest
 
 from tests.builders.rig import DIRECT, Rig, config, posture
 
+pytestmark = pytest.mark.slow
+
 
 def loaded(rake, fill, height=0.5, changes=None):
     return Rig(

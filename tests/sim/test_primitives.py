@@ -5,6 +5,8 @@ import warp as wp
 from hardpan.sim.primitives import arctangent, on_circle, within
 from hardpan.sim.runtime import STEP_OPTIONS, start_warp
 
+pytestmark = pytest.mark.slow
+
 
 @wp.kernel(module="unique", module_options=STEP_OPTIONS)
 def evaluate(values: wp.array[float], results: wp.array[wp.vec4]):

@@ -15,6 +15,8 @@ from hardpan.sim import launch, runtime
 from hardpan.sim.runtime import resolve_device, resolve_threads
 from hardpan.soil import cutting_force
 
+pytestmark = pytest.mark.slow
+
 CUT = {"depth": 0.2, "width": 1, "rake": 0.5, "cohesion": 2e4, "unit_weight": 18e3}
 CUT |= {"friction_angle": 0.5, "tool_friction_angle": 0.3}
 JOB = f"from hardpan.soil import cutting_force; print(float(cutting_force(**{CUT}, backend='warp').horizontal))"

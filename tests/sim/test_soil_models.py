@@ -18,6 +18,8 @@ from tests.builders.configs import refusal, write_config
 from tests.builders.envs import small_env
 from tests.builders.hashes import benchmark_hashes
 
+pytestmark = pytest.mark.slow
+
 RISE = 0.001  # [m] in an episode's first step, twice that in its second, and so on
 
 

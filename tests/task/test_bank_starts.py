@@ -10,6 +10,8 @@ from hardpan.task.start_table import load_starts
 from tests.builders.banks import change_one_cell, entries_in, made_up_bank
 from tests.builders.envs import SHARED_TURN, small_config
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def bank(tmp_path):

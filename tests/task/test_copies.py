@@ -9,6 +9,8 @@ import torch
 import hardpan
 from tests.builders.envs import SHARED_TURN, small_config, small_env
 
+pytestmark = pytest.mark.slow
+
 COPIERS = pytest.mark.parametrize(
     "copied", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))], ids=["deepcopy", "pickle"]
 )

@@ -7,6 +7,8 @@ from rsl_rl.env import VecEnv
 import hardpan
 from tests.builders.envs import SHARED_TURN, small_config, small_env
 
+pytestmark = pytest.mark.slow
+
 
 def noise(env, seed):
     return torch.randn(env.num_envs, env.num_actions, generator=torch.Generator().manual_seed(seed))

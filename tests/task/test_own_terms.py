@@ -11,6 +11,8 @@ from hardpan.task.kernel import task_kernel
 from hardpan.task.terms import resolve_terms
 from tests.builders.envs import small_config
 
+pytestmark = pytest.mark.slow
+
 SOURCE = """
 import warp as wp
 from hardpan.task.rules import Rules

@@ -7,6 +7,8 @@ from hardpan.task.kernel import task_kernel
 from tests.builders.configs import refusal, write_config
 from tests.builders.envs import first_episodes, outcomes_of, small_env
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_potential_term_pays_its_change_over_the_episode():
     env = small_env()
@@ -52,7 +54,7 @@ def test_weights_thresholds_and_levels_share_one_kernel():
 
 
 def test_terms_can_come_from_a_users_own_package(tmp_path, monkeypatch):
-    (tmp_path / "my_terms.py").write_text(
+    (tmp_path / "late_terms.py").write_text(
         "import warp as wp\n"
         "from hardpan.task.rules import Rules\n"
         "from hardpan.task.signals import Signals\n"
@@ -69,9 +71,9 @@ def test_terms_can_come_from_a_users_own_package(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     experiment = """
         task:
-          rewards: {overdue: {func: "my_terms:overdue", kind: dense, weight: -1.5, threshold: 0.2}}
-          observations: {policy: {clock: {func: "my_terms:clock", scale: 2.0}}}
-          terminations: [invalid_state, "my_terms:dawdling", time_out]
+          rewards: {overdue: {func: "late_terms:overdue", kind: dense, weight: -1.5, threshold: 0.2}}
+          observations: {policy: {clock: {func: "late_terms:clock", scale: 2.0}}}
+          terminations: [invalid_state, "late_terms:dawdling", time_out]
     """
     env = small_env("+experiment=mine", config_dirs=[write_config(tmp_path, "experiment/mine.yaml", experiment)])
     assert env.step(torch.zeros(32, 4))[0]["policy"][0, -2:].tolist() == pytest.approx([0.3, 2])

@@ -8,6 +8,8 @@ from hardpan.task import start_table
 from hardpan.task.start_table import load_starts, starts_key
 from tests.builders.envs import SHARED_TURN, small_config, small_env
 
+pytestmark = pytest.mark.slow
+
 
 def cached(folder, *overrides):
     return small_config("task.starts.cache=true", f"output_root={folder}", *overrides)

@@ -4,6 +4,8 @@ import torch
 
 from tests.builders.envs import SHARED_TURN, first_episodes, outcomes_of, small_env
 
+pytestmark = pytest.mark.slow
+
 DEEP_AND_SOFT = ("soil=soft", "terrain=rbf", "terrain.target_depth=0.4", "task.starts.partial_share=0")
 
 

@@ -8,6 +8,8 @@ from hardpan.viewing.trajectory import write_trajectory
 from hardpan.viewing.video import H264, QUICK, VP9, Job, encode_all, write_gif, write_videos
 from tests.builders.posed_dig import posed_dig
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def film():

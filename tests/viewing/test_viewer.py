@@ -15,6 +15,8 @@ from hardpan.viewing.viewer import Viewer
 from tests.builders.browser import PATIENCE_MS, chromium, opened
 from tests.builders.posed_dig import POKE, posed_dig
 
+pytestmark = pytest.mark.slow
+
 LABEL = "<img src=x onerror=alert(1)>"
 
 

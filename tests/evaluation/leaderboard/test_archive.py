@@ -9,6 +9,8 @@ from hardpan.evaluation.batch import clip_stem
 from hardpan.evaluation.report import write_report
 from tests.builders.batches import Tables, add_result
 
+pytestmark = pytest.mark.slow
+
 
 def batch_with_video(folder, name="visitor", video=b"frames"):
     result = add_result(folder, name, 7)

@@ -12,7 +12,7 @@ from tests.builders.batches import add_poke, add_result
 from tests.builders.browser import chromium, opened
 from tests.builders.posed_dig import posed_dig
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.slow, pytest.mark.browser]
 
 LABELS = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "a|b", "../x"]
 TABS = ["Ranking", "Outcomes", "Terrain categories", "Precision", "Load", "Smoothness", "Hard soil", "Provenance"]

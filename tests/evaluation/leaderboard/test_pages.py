@@ -16,6 +16,8 @@ from hardpan.evaluation.results import find_results, read_result, write_result
 from tests.builders.batches import Tables, add_poke, add_result
 from tests.builders.episodes import config, episode, result
 
+pytestmark = pytest.mark.slow
+
 HARD = "suite=hard_soil"
 MIX, CAP, ASPHALT = "default_hard_soil_mix", "fixed_soil_random_hard_cap", "asphalt_like"
 

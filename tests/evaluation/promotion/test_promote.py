@@ -14,6 +14,8 @@ from hardpan.storage.documents import file_sha256
 from tests.builders.episodes import episode, result
 from tests.builders.runs import config, contents, finished_run, pages, shares
 
+pytestmark = pytest.mark.slow
+
 
 def trained(folder, *overrides, at_top_level=(20_000, 40_000)):
     run = finished_run(folder, *overrides, rows=[shares(at_top_level=count) for count in at_top_level])

@@ -18,6 +18,8 @@ from tests.builders.cli import Cli
 from tests.builders.episodes import episode
 from tests.builders.page_examples import run_examples
 
+pytestmark = pytest.mark.slow
+
 SMALL = ("contract=verify", "threads=1")
 PLAY = ("mode=play", "viewer=none", "threads=1")
 

@@ -8,6 +8,8 @@ from hardpan.evaluation.replay import videos
 from hardpan.evaluation.results import read_result, write_result
 from tests.builders.cli import Cli
 
+pytestmark = pytest.mark.slow
+
 QUICK = ("mode=videos", "width=320", "fps=1", "workers=1", "threads=1")
 LABEL = "../<script>a|b"
 

@@ -17,6 +17,8 @@ from hardpan.storage.redaction import shareable
 from tests.builders.git import commit_all, git, repository
 from tests.builders.runs import PAGES, contents, new_run, pages, queued_run
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).parents[2] / "samples"
 TEMPLATE = Run(SAMPLES / "run").info()
 

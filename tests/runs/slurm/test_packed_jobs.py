@@ -23,7 +23,7 @@ from tests.builders.cluster import (
 )
 from tests.builders.wandb_server import KEY, wandb_server
 
-pytestmark = pytest.mark.slurm
+pytestmark = [pytest.mark.slow, pytest.mark.slurm]
 
 AWKWARD = "a b; $(id) 'c' #d"
 HALF_AN_HOUR = ("cluster.time=30m", "cluster.warning_seconds=900")

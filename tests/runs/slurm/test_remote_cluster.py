@@ -17,7 +17,7 @@ from hardpan.runs.slurm.remote import shell_on
 from tests.builders.cli import Cli
 from tests.builders.cluster import ENDLESS, ONE_CPU, TINY, ended, local_slurm_conf, loopback_sshd, slurm
 
-pytestmark = pytest.mark.slurm
+pytestmark = [pytest.mark.slow, pytest.mark.slurm]
 
 SECRET = "correct-horse-battery-staple"
 OFFLINE = ("logger=wandb", "logger.timeout=300")

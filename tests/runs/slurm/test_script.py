@@ -10,6 +10,8 @@ from hardpan.config import load_config
 from hardpan.runs.slurm.script import batch_script
 from hardpan.runs.slurm.site import Site
 
+pytestmark = pytest.mark.slow
+
 
 def test_submitit_still_writes_the_head_that_we_rely_on():
     advice = "submitit's private _make_sbatch_string has changed: adapt runs/slurm/script.py"

@@ -25,7 +25,7 @@ from tests.builders.cluster import (
     wait_for_training,
 )
 
-pytestmark = pytest.mark.slurm
+pytestmark = [pytest.mark.slow, pytest.mark.slurm]
 
 CRASH_IN_JOBS = "import os\nif 'SLURM_JOB_ID' in os.environ:\n    raise RuntimeError('the bucket fell off')\n"
 

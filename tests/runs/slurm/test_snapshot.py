@@ -7,6 +7,8 @@ from hardpan.errors import HardpanError
 from hardpan.runs.slurm import snapshot
 from tests.builders.configs import write_config
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):

@@ -4,6 +4,8 @@ import pytest
 from tests.builders.rig import DIRECT, SHARED_TURN, TASKS, Rig, config, posture, soil_of
 from tests.builders.wedge_search import searched_force
 
+pytestmark = pytest.mark.slow
+
 LOAM = soil_of("soft", cohesion=1e4, adhesion=4e3, friction_angle=0.5, cavity_factor=100)
 tasks = pytest.mark.parametrize("task", TASKS)
 

@@ -1,9 +1,12 @@
 import numpy as np
+import pytest
 import warp as wp
 from scipy.optimize import lsq_linear
 
 from hardpan.sim.analytic.soil_rows import Rows, resist
 from hardpan.sim.runtime import start_warp
+
+pytestmark = pytest.mark.slow
 
 
 @wp.kernel(enable_backward=False)

@@ -5,6 +5,8 @@ from hardpan.task.env import ExcavationEnv
 from tests.builders.mujoco_arm import gravity_torques
 from tests.builders.rig import DIRECT, SHARED_TURN, Rig, config, posture, soil_of
 
+pytestmark = pytest.mark.slow
+
 MIDDLE = [-0.5, 1.6, 0.9, 1.0]
 BOOM = np.array([0, 1, 0, 0, 0])
 compensations = pytest.mark.parametrize("compensation", ["after_clip", "before_clip"])

@@ -12,6 +12,8 @@ from hardpan.errors import HardpanError
 from hardpan.soil import cutting_force
 from tests.builders.wedge_search import searched_force
 
+pytestmark = pytest.mark.slow
+
 backends = pytest.mark.parametrize("backend", ["torch", "warp"])
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 

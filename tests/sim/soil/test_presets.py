@@ -6,6 +6,8 @@ from hardpan.config.names import SOIL_PARAMETERS
 from hardpan.task.env import ExcavationEnv
 from tests.builders.rig import HARD_PRESETS, config
 
+pytestmark = pytest.mark.slow
+
 RANDOM = {
     "cohesion": (0, 105e3),
     "friction_angle": (0.3, 0.8),

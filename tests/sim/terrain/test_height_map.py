@@ -4,6 +4,8 @@ import pytest
 from hardpan.sim.terrain.maps import Grid
 from tests.builders.rig import DIRECT, SHARED_TURN, TASKS, Rig, config, posture, soil_of
 
+pytestmark = pytest.mark.slow
+
 MUD = soil_of("soft", cohesion=2e3, adhesion=0, cavity_factor=0)
 tasks = pytest.mark.parametrize("task", TASKS)
 

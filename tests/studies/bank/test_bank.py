@@ -19,6 +19,8 @@ from tests.builders.checkpoints import untrained_run
 from tests.builders.cli import Cli
 from tests.builders.envs import SHARED_TURN
 
+pytestmark = pytest.mark.slow
+
 COLLECT = ("mode=bank", "action=collect", "contract=verify")
 DIG = "policy=scripted:dig"
 LOADING, CAPTURE, DIGGING = (

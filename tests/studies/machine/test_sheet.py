@@ -19,6 +19,8 @@ from hardpan.studies.machine.working_range import WorkingRange
 from tests.builders.page_examples import run_examples
 from tests.builders.urdfs import excavator
 
+pytestmark = pytest.mark.slow
+
 SHEETS = {"1t": (1000, 1.4, 0.85, 0.022, 10e3), "8t": (8000, 3.7, 1.7, 0.28, 55e3), "50t": (50e3, 7, 3.4, 2.6, 270e3)}
 
 
@@ -74,7 +76,6 @@ def test_a_machine_that_cannot_do_the_task_is_written_with_the_reason(cli, tmp_p
     assert "cannot finish a scoop" in result["problem"] and (tmp_path / "ours.yaml").exists()
 
 
-@pytest.mark.slow
 def test_an_arm_that_cannot_reach_the_ground_is_still_shown(cli):
     result = cli.json("mode=machine", "machine=mini_2t", "machine.boom_pivot=[0,3.9]")
     assert result["max_depth_m"] < 0 and "along the ground" in result["problem"]
@@ -102,7 +103,6 @@ def test_the_working_range_holds_every_posture_and_no_more(name):
     assert widest_gap(outline, edges) < 0.6
 
 
-@pytest.mark.slow
 def test_the_mode_imports_neither_torch_nor_warp(tmp_path):
     (tmp_path / "robot.urdf").write_text(excavator())
     code = (
@@ -112,7 +112,6 @@ def test_the_mode_imports_neither_torch_nor_warp(tmp_path):
     subprocess.run([sys.executable, "-c", code, *arguments], cwd=tmp_path, check=True)
 
 
-@pytest.mark.slow
 def test_the_manuals_page_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "excavator.urdf").write_text(excavator())

@@ -11,7 +11,7 @@ from hardpan.studies.machine.working_range import WorkingRange
 from tests.builders import urdfs
 from tests.builders.urdfs import NAMES, NUMBERED, excavator, joint
 
-pytestmark = pytest.mark.filterwarnings("ignore:Gimbal lock")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Gimbal lock")]
 UP, RIGHT = (0, 0, 1), math.pi / 2
 
 

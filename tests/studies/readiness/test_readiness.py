@@ -14,6 +14,8 @@ from hardpan.studies.readiness.files import BRANCH, EPISODE, SETUP, SUMMARY
 from tests.builders.cli import Cli
 from tests.builders.page_examples import run_examples
 
+pytestmark = pytest.mark.slow
+
 SAMPLE = Path(__file__).parents[2] / "samples" / "readiness_v1"
 SMALL = ("mode=readiness", "task.starts.count=128", "threads=1")
 

@@ -12,6 +12,8 @@ from hardpan.studies.readiness.oracles import attempt_gains
 from tests.builders.envs import SHARED_TURN, small_config
 from tests.builders.recurrent import SHORT_EPISODES, recurrent_checkpoint
 
+pytestmark = pytest.mark.slow
+
 AUDIT = ("mode=readiness", "episodes=2", "show=[0,1]", "task.episode_seconds=18")
 DIG = hardpan.load_policy("scripted:dig")
 CUT_STEPS = 10  # 1.5 s

@@ -7,6 +7,8 @@ from hardpan.studies.reward_audit.audit import Earnings, earnings_of, scripted_p
 from tests.builders.cli import Cli
 from tests.builders.envs import SHARED_TURN, first_episodes, small_config
 
+pytestmark = pytest.mark.slow
+
 SMALL = ("mode=reward_audit", "episodes=16", "task.starts.count=128", "threads=1")
 DIG = hardpan.load_policy("scripted:dig")
 

@@ -15,6 +15,8 @@ from hardpan.studies.speed.report import SPEED, speed_tables
 from tests.builders.envs import small_config
 from tests.builders.rig import TASKS
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_smoke_run_reports_every_part(cli):
     threads = torch.get_num_threads()

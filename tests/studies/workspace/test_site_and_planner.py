@@ -8,6 +8,8 @@ from hardpan.errors import HardpanError
 from hardpan.studies.workspace.digging import rank_aims, with_spill_returned
 from hardpan.studies.workspace.site import lay_out_site, measure_earthwork, with_map_for
 
+pytestmark = pytest.mark.slow
+
 
 def laid_out(*overrides):
     cfg = load_config(["mode=workspace", *overrides])

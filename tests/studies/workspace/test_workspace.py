@@ -24,6 +24,8 @@ from tests.builders.configs import write_config
 from tests.builders.envs import SHARED_TURN
 from tests.builders.page_examples import run_examples
 
+pytestmark = pytest.mark.slow
+
 DIG = ("mode=workspace", "policy=scripted:dig", "soil=soft")
 SHORT = (*DIG, "workspace.max_scoops=3")
 SAMPLE = Path(__file__).parents[2] / "samples" / "workspace"

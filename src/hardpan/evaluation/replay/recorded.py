@@ -17,6 +17,7 @@ from hardpan.evaluation.scenario import ENV_SECTIONS, Scenario
 from hardpan.evaluation.setting import own_rewards_off, policy_settings
 from hardpan.policies.loading import Policy, load_policy
 from hardpan.sim.terrain.bank import describe_terrain
+from hardpan.task.terms import resolve_terms
 from hardpan.viewing.trajectory import Trajectory
 
 # Any change of path shows in the sums at the end of this list.
@@ -80,7 +81,12 @@ def recorded_config(result: Result, output_root: Path) -> Config:
     shipped = load_config(["mode=benchmark", f"task={TURN_TASK if stored['task'].get('turn') else PLANAR_TASK}"])
     cfg = stored_config(shipped.to_dict() | stored | {"output_root": str(output_root)}, "this result")
     # The recorded rewards give the same kernel, and so the same bits. A user's own terms may be gone.
-    return cfg.with_defaults(own_rewards_off(cfg.task))
+    cfg = cfg.with_defaults(own_rewards_off(cfg.task))
+    try:
+        resolve_terms(cfg.task)
+    except HardpanError:  # so may a built-in one
+        return cfg.with_defaults({"task.rewards": shipped.to_dict()["task"]["rewards"], "task.staged_reward": None})
+    return cfg
 
 
 def recorded_policy(result: Result, output_root: Path, ledger_dir: Path) -> Policy:
