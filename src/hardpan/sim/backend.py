@@ -9,7 +9,9 @@ import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from hardpan.config import Config
@@ -71,6 +73,13 @@ class SoilModel(ABC):
 
     def reset(self, begun: Tensor) -> None:  # noqa: B027 - only a model with state outside `world` needs it
         """The task has written a start state into `world` for the envs of this mask. It follows every step."""
+
+    def particles(self, env: int) -> NDArray[np.float32] | None:
+        """[m] where an env's particles are, for drawing: shape (n, 2) of (outward, up). None for a model without any.
+
+        n is the same throughout for one config. Rows that an episode does not use are NaN.
+        """
+        return None
 
     def tensors(self) -> dict[str, Tensor]:
         """Live views of all that the future depends on. The first dimension of each is the env."""
