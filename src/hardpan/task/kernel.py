@@ -14,12 +14,13 @@ import warp as wp
 from hardpan.errors import HardpanError, nearest_choice
 from hardpan.sim.runtime import STEP_OPTIONS
 from hardpan.sim.state import Model, World, as_planar
+from hardpan.task.observer import Columns, columns_of, finite_or_zero, observer
 from hardpan.task.resets import begin_episode, copy_map
 from hardpan.task.rules import Rules
 from hardpan.task.sensing import prefetch_terrain, sense
 from hardpan.task.signals import NEGATIVE, RUNNING, TIMED_OUT, Signals
 from hardpan.task.state import Observations, Task
-from hardpan.task.terms import EVERY_STAGE, Observation, Terms
+from hardpan.task.terms import EVERY_STAGE, Terms
 
 _PLACE = re.compile(r'Error while parsing function "(\w+)" at ([^\n]+):\n([^\n]*)\n;')
 _NO_FIELD = re.compile(r"`(\w+)` is not an attribute of '\w+' \([\w.]*\.(Signals|Rules)\)")
@@ -42,79 +43,18 @@ def explaining_term_errors() -> Iterator[None]:
         ) from error
 
 
-# Of each observation term: its function, its first column, the width of one value, and its history.
-Columns = tuple[tuple[Any, int, int, int], ...]
-
-
 @explaining_term_errors()
 def task_kernel(terms: Terms, planar: bool) -> Any:
     """The kernel for these terms. Their numbers are left out here, since the kernel reads them from arrays."""
     return _build(
         planar,
-        _columns(terms.policy),
-        _columns(terms.privileged),
+        columns_of(terms.policy),
+        columns_of(terms.privileged),
         tuple((term.func, term.kind, term.threshold is not None, term.stage) for term in terms.rewards),
         tuple((test.func, test.stage, test.ends_alternative) for test in terms.conditions),
         bool(terms.bonuses),
         tuple((end.func, end.ending, end.has_threshold) for end in terms.terminations),
     )
-
-
-def _columns(layout: tuple[Observation, ...]) -> Columns:
-    return tuple((term.func, term.offset, term.size // (1 + term.history), term.history) for term in layout)
-
-
-@wp.func
-def _finite_or_zero(value: float) -> float:
-    return wp.where(wp.abs(value) < wp.inf, value, 0.0)  # `wp.isfinite` is a library call on a CPU
-
-
-@wp.func
-def _write_number(row: wp.array[float], offset: int, value: float) -> None:
-    row[offset] = _finite_or_zero(value)
-
-
-@wp.func
-def _write_vector(row: wp.array[float], offset: int, value: Any) -> None:
-    for index in range(len(value)):
-        row[offset + index] = _finite_or_zero(value[index])
-
-
-@wp.func
-def _age(earlier: wp.array[float], row: wp.array[float], offset: int, width: int, history: int) -> None:
-    """Move each value one step into the past. The oldest goes first, since the two rows may be the same."""
-    for column in range(offset + width * history - 1, offset - 1, -1):
-        row[column + width] = earlier[column]
-
-
-@wp.func
-def _repeat(row: wp.array[float], offset: int, width: int, history: int) -> None:
-    for column in range(offset, offset + width * history):
-        row[column + width] = row[column]
-
-
-def _observer(columns: Columns) -> Any:
-    funcs, offsets, widths, histories = zip(*columns, strict=True)
-    writers = [_write_number if width == 1 else _write_vector for width in widths]
-    takes_rules = [len(func.input_types) == 2 for func in funcs]
-
-    @wp.func(module="unique")
-    def observe(
-        s: Signals, rules: Rules, scales: wp.array[float], earlier: wp.array[float], row: wp.array[float]
-    ) -> None:
-        """An episode's first value also fills its history."""
-        for i in range(wp.static(len(funcs))):
-            if wp.static(histories[i] > 0):
-                _age(earlier, row, wp.static(offsets[i]), wp.static(widths[i]), wp.static(histories[i]))
-            if wp.static(takes_rules[i]):
-                wp.static(writers[i])(row, wp.static(offsets[i]), scales[i] * wp.static(funcs[i])(s, rules))
-            else:
-                wp.static(writers[i])(row, wp.static(offsets[i]), scales[i] * wp.static(funcs[i])(s))
-            if wp.static(histories[i] > 0):  # noqa: SIM102 - the outer test is made at compile time
-                if s.steps == 0:
-                    _repeat(row, wp.static(offsets[i]), wp.static(widths[i]), wp.static(histories[i]))
-
-    return observe
 
 
 def _judge(terminations: tuple[tuple[Any, int, bool], ...]) -> Any:
@@ -159,7 +99,7 @@ def _reward_function(rewards: tuple[tuple[Any, str, bool, int], ...]) -> Any:
             if wp.static(rewards[i][3] != EVERY_STAGE):
                 value = wp.where(s.stage == wp.static(rewards[i][3]), value, 0.0)
             if not starting:
-                task.term_rewards[env, i] = _finite_or_zero(task.numbers.weights[i] * value)
+                task.term_rewards[env, i] = finite_or_zero(task.numbers.weights[i] * value)
 
     return pay
 
@@ -208,7 +148,7 @@ def _build(
     staged: bool,
     terminations: tuple[tuple[Any, int, bool], ...],
 ) -> Any:
-    observe_policy, observe_privileged = _observer(policy), _observer(privileged)
+    observe_policy, observe_privileged = observer(policy), observer(privileged)
     judge, pay, gate_opens = _judge(terminations), _reward_function(rewards), _gatekeeper(conditions)
 
     @wp.func(module="unique")

@@ -1,0 +1,70 @@
+"""Builds the function that turns signals into one row of observations, with their history."""
+
+from typing import Any
+
+import warp as wp
+
+from hardpan.task.rules import Rules
+from hardpan.task.signals import Signals
+from hardpan.task.terms import Observation
+
+# Of each observation term: its function, its first column, the width of one value, and its history.
+Columns = tuple[tuple[Any, int, int, int], ...]
+
+
+def columns_of(layout: tuple[Observation, ...]) -> Columns:
+    return tuple((term.func, term.offset, term.size // (1 + term.history), term.history) for term in layout)
+
+
+@wp.func
+def finite_or_zero(value: float) -> float:
+    return wp.where(wp.abs(value) < wp.inf, value, 0.0)  # `wp.isfinite` is a library call on a CPU
+
+
+@wp.func
+def _write_number(row: wp.array[float], offset: int, value: float) -> None:
+    row[offset] = finite_or_zero(value)
+
+
+@wp.func
+def _write_vector(row: wp.array[float], offset: int, value: Any) -> None:
+    for index in range(len(value)):
+        row[offset + index] = finite_or_zero(value[index])
+
+
+@wp.func
+def _age(earlier: wp.array[float], row: wp.array[float], offset: int, width: int, history: int) -> None:
+    """Move each value one step into the past. The oldest goes first, since the two rows may be the same."""
+    for column in range(offset + width * history - 1, offset - 1, -1):
+        row[column + width] = earlier[column]
+
+
+@wp.func
+def _repeat(row: wp.array[float], offset: int, width: int, history: int) -> None:
+    for column in range(offset, offset + width * history):
+        row[column + width] = row[column]
+
+
+def observer(columns: Columns) -> Any:
+    """A `@wp.func`. A kernel that calls it needs a `wp.static` of a loop variable, as `kernel.py` explains."""
+    funcs, offsets, widths, histories = zip(*columns, strict=True)
+    writers = [_write_number if width == 1 else _write_vector for width in widths]
+    takes_rules = [len(func.input_types) == 2 for func in funcs]
+
+    @wp.func(module="unique")
+    def observe(
+        s: Signals, rules: Rules, scales: wp.array[float], earlier: wp.array[float], row: wp.array[float]
+    ) -> None:
+        """An episode's first value also fills its history."""
+        for i in range(wp.static(len(funcs))):
+            if wp.static(histories[i] > 0):
+                _age(earlier, row, wp.static(offsets[i]), wp.static(widths[i]), wp.static(histories[i]))
+            if wp.static(takes_rules[i]):
+                wp.static(writers[i])(row, wp.static(offsets[i]), scales[i] * wp.static(funcs[i])(s, rules))
+            else:
+                wp.static(writers[i])(row, wp.static(offsets[i]), scales[i] * wp.static(funcs[i])(s))
+            if wp.static(histories[i] > 0):  # noqa: SIM102 - the outer test is made at compile time
+                if s.steps == 0:
+                    _repeat(row, wp.static(offsets[i]), wp.static(widths[i]), wp.static(histories[i]))
+
+    return observe
