@@ -1,0 +1,82 @@
+"""The ground as a robot maps it."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hardpan.config.arm import Values
+from hardpan.errors import HardpanError
+
+_ON_CENTRE = 1e-3  # of a cell: so near to its centre, a point takes the cell's own value
+
+
+class HeightMap:
+    """A regular grid in the base frame: the origin on the turn axis at the footing, x at a turn of 0, and z up.
+
+    `x` and `y` [m] are the cells' centres. Each layer [m] has shape (len(x), len(y)), and NaN where it is unknown.
+    All beyond the outermost cells is unknown too, so the map must reach wherever the bucket goes.
+    `original_elevation` is the ground before any digging; by default, the elevation as a scoop starts.
+    A single `y` is a profile along x, which holds at any y.
+    """
+
+    def __init__(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        elevation: ArrayLike,
+        desired_elevation: ArrayLike,
+        original_elevation: ArrayLike | None = None,
+    ) -> None:
+        self.x, self.y = _axis("x", x, fewest=2), _axis("y", y, fewest=1)
+        shape = len(self.x), len(self.y)
+        self.elevation = _layer("elevation", elevation, shape)
+        self.desired_elevation = _layer("desired_elevation", desired_elevation, shape)
+        self.original_elevation = (
+            None if original_elevation is None else _layer("original_elevation", original_elevation, shape)
+        )
+
+    def at(self, x: Values, y: Values, *layers: NDArray[np.float32]) -> list[Values]:
+        """Each layer at these points, interpolated between the cells' centres."""
+        (near, far, along), (right, left, across) = _neighbours(self.x, x), _neighbours(self.y, y)
+
+        def row(layer: NDArray[np.float32], cells: NDArray[np.intp]) -> Values:
+            return (1 - across) * layer[cells, right] + across * layer[cells, left]
+
+        return [(1 - along) * row(layer, near) + along * row(layer, far) for layer in layers]
+
+
+def _neighbours(axis: Values, points: Values) -> tuple[NDArray[np.intp], NDArray[np.intp], Values]:
+    """The cells on either side, and the second one's weight, which is NaN off the map."""
+    last = len(axis) - 1
+    place = (points - axis[0]) * (last / (axis[-1] - axis[0]) if last else 0.0)
+    on_map = np.abs(place - last / 2) <= last / 2 + 0.5
+    place = np.where(on_map, np.minimum(np.maximum(place, 0), last), 0)
+    low, high = (place + _ON_CENTRE).astype(np.intp), np.ceil(place - _ON_CENTRE).astype(np.intp)
+    return low, high, np.where(on_map, place - low, np.nan)
+
+
+def _numbers(name: str, values: ArrayLike, dtype: type) -> NDArray[np.floating]:
+    """A copy, since the caller's mapper may go on writing. What a masked array hides is unknown."""
+    try:
+        return np.ma.filled(np.ma.array(values, dtype, copy=True), np.nan)
+    except (TypeError, ValueError) as error:
+        raise HardpanError(f"HeightMap: {name} must be an array of numbers ({error}).") from error
+
+
+def _axis(name: str, values: ArrayLike, fewest: int) -> Values:
+    axis = _numbers(name, values, np.float64)
+    if axis.ndim != 1 or len(axis) < fewest or not np.isfinite(axis).all():
+        raise HardpanError(f"HeightMap: {name} must list {fewest} or more finite cell centres, in one dimension.")
+    steps = np.diff(axis)
+    if len(steps) and not np.ptp(steps) < 0.01 * np.abs(steps).min():
+        raise HardpanError(
+            f"HeightMap: {name} must be evenly spaced; its steps are {steps.min():g} to {steps.max():g}."
+        )
+    return axis
+
+
+def _layer(name: str, values: ArrayLike, shape: tuple[int, int]) -> NDArray[np.float32]:
+    layer = _numbers(name, values, np.float32)
+    if layer.shape != shape:
+        raise HardpanError(f"HeightMap: {name} must have the shape (len(x), len(y)) = {shape}, not {layer.shape}.")
+    layer[np.isinf(layer)] = np.nan
+    return layer
