@@ -31,7 +31,7 @@ class Command:
     action: NDArray[np.float32] | None = None  # its answer, before the shield and the stops limited it
 
 
-class Fault(Exception):  # noqa: N818 - the field's word
+class Fault(Exception):
     """Ends the scoop with zero commands."""
 
     def __init__(self, name: str, sentence: str) -> None:
