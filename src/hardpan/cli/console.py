@@ -11,14 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from rich.console import Console
+from rich.control import Control
 from rich.progress import BarColumn, Progress, TextColumn
+from rich.segment import ControlType
 from rich.text import Text
 
+from hardpan import output
 from hardpan.output import LOG, as_plain_data
 from hardpan.runs.scalars import SECONDS, SHARE_PREFIX, Show
 from hardpan.viewing.tables import Table, print_line
 
 _SECONDS_BETWEEN_LINES = 15
+_BAR_WIDTH = 20
 _SHARES = {"success": "success", "total_negative": "neg"}
 _SCOOP_SHARES = {"full": "full", "close": "close", "partial": "partial", "total_negative": "neg"}
 
@@ -53,8 +57,13 @@ def as_json(document: Any) -> str:
 class _Printer(logging.Handler):
     """What the library says goes to stdout, and its warnings to stderr."""
 
+    _shows_bar = False
+
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.WARNING:
+        self.clear_bar()
+        if isinstance(record.msg, output.Progress):
+            self._progress(record.msg, record.levelno)
+        elif record.levelno >= logging.WARNING:
             print_line(LastingConsole(stderr=True), f"warning: {record.getMessage()}", "yellow")
         elif isinstance(record.msg, Table):
             record.msg.print(stdout_console())
@@ -63,16 +72,34 @@ class _Printer(logging.Handler):
         else:
             stdout_console().print(record.msg, soft_wrap=isinstance(record.msg, Text))
 
+    def _progress(self, progress: output.Progress, level: int) -> None:
+        # Rich's live display draws from a thread, at moments when stdout may lead to a benchmark's log.
+        console = stdout_console()
+        if console.is_interactive:
+            done = round(_BAR_WIDTH * progress.share)
+            line = Text.assemble(("━" * done, "bar.complete"), ("━" * (_BAR_WIDTH - done), "bar.back"), f" {progress}")
+            line.truncate(console.width - 1)
+            console.print(line, end="")
+            self._shows_bar = True
+        elif level >= logging.INFO:
+            print_line(console, str(progress))
+
+    def clear_bar(self) -> None:
+        if self._shows_bar:
+            stdout_console().control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
+            self._shows_bar = False
+
 
 @contextlib.contextmanager
 def printing() -> Iterator[None]:
     """Show what the library says inside this block."""
     printer, level = _Printer(), LOG.level
     LOG.addHandler(printer)
-    LOG.setLevel(logging.INFO)
+    LOG.setLevel(logging.DEBUG)
     try:
         yield
     finally:
+        printer.clear_bar()
         LOG.removeHandler(printer)
         LOG.setLevel(level)
 

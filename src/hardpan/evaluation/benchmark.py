@@ -1,9 +1,7 @@
 """Running a benchmark. `mode=benchmark`, `hardpan.evaluate` and the end of training all plan and play it here."""
 
 import contextlib
-import os
 import shlex
-import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +16,7 @@ from hardpan.evaluation.batch import Batch
 from hardpan.evaluation.contracts import chosen_cases
 from hardpan.evaluation.leaderboard.pages import write_batch_page, write_global_page
 from hardpan.evaluation.options import BenchmarkOptions, SuiteOptions
+from hardpan.evaluation.progress import tracking
 from hardpan.evaluation.promotion.recording import record_benchmark
 from hardpan.evaluation.report import write_report
 from hardpan.evaluation.results import ARCHIVE_FOLDER, Result, group_by_policy, read_result
@@ -25,7 +24,7 @@ from hardpan.evaluation.rubrics import Rubric, load_rubric
 from hardpan.evaluation.scenario import Scenario, build_scenario
 from hardpan.evaluation.setting import for_policy, lead_policy
 from hardpan.evaluation.tables import compact_tables
-from hardpan.output import say
+from hardpan.output import others_output_to, say
 from hardpan.runs.references import select_runs
 from hardpan.storage.atomic import WriteError
 
@@ -153,6 +152,12 @@ def benchmark(cfg: Config, scenarios: Sequence[Scenario], batch: Batch, *, leade
 
 def play(scenarios: Sequence[Scenario], batch: Batch) -> Played:
     """Play each scenario that the batch does not hold yet. One that fails is noted, and the others go on."""
+    missing = [scenario.config.contract for scenario in scenarios if not batch.find(scenario.header())]
+    with tracking(sum(contract.num_envs * contract.episodes for contract in missing)):
+        return _play(scenarios, batch)
+
+
+def _play(scenarios: Sequence[Scenario], batch: Batch) -> Played:
     from hardpan.evaluation import rollout
 
     played, several = Played(batch), len({scenario.name for scenario in scenarios}) > 1
@@ -197,20 +202,9 @@ def publish(cfg: Config, played: Played, *, leaderboard: bool) -> None:
 
 @contextlib.contextmanager
 def _output_to(path: Path) -> Iterator[None]:
-    """Also at the level of file descriptors, where Warp's compiler and other native code print."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a", buffering=1, encoding="utf-8", errors="backslashreplace") as log:
-            for descriptor in saved:
-                os.dup2(log.fileno(), descriptor)
-            with contextlib.redirect_stdout(log), contextlib.redirect_stderr(log):
-                yield
+        with path.open("a", buffering=1, encoding="utf-8", errors="backslashreplace") as log, others_output_to(log):
+            yield
     except OSError as error:
         raise WriteError(f"Cannot write in {path.parent}: {error.strerror}.") from error
-    finally:
-        for descriptor, original in saved.items():
-            os.dup2(original, descriptor)
-            os.close(original)

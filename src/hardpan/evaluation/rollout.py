@@ -15,6 +15,7 @@ from hardpan.config.names import SOIL_PARAMETERS
 from hardpan.errors import HardpanError
 from hardpan.evaluation.metrics.measures import episode_record, storable, without_invalid_end
 from hardpan.evaluation.metrics.summary import summarise
+from hardpan.evaluation.progress import tracking
 from hardpan.evaluation.results import RESULT, Episode, Result
 from hardpan.evaluation.scenario import Scenario
 from hardpan.policies.base import Policy
@@ -110,6 +111,20 @@ class _Tape:
         return dict(zip(numbers.tolist(), np.split(rows, firsts[1:]), strict=True))
 
 
+class _ParticleTape:
+    def __init__(self, env: ExcavationEnv, envs: Tensor) -> None:
+        self._env = env
+        self._frames: dict[int, list[Any]] = {number: [env.particles(number)] for number in envs.tolist()}
+
+    def record(self, envs: Tensor, done: Tensor) -> None:
+        for number in envs.tolist() if self._frames else ():
+            frame = self._env.final_particles[number] if done[number] else self._env.particles(number)
+            self._frames[number].append(frame)
+
+    def of(self, number: int) -> Array | None:
+        return np.stack(self._frames.pop(number)) if number in self._frames else None
+
+
 def roll_out(
     env: ExcavationEnv,
     policy: Policy,
@@ -121,31 +136,41 @@ def roll_out(
 ) -> dict[int, Trajectory]:
     """Episode number `index` of these envs, or of all, by env. Call it inside `side_effects_undone`.
 
-    All envs are stepped either way: a network's last bits depend on the size of its batch.
+    `heights` records the ground too, with its particles if it has any. The policy acts in all envs either way, since
+    a network's last bits depend on the size of its batch, but a costly soil model skips those that are not running.
     """
     seed_global_generators(env.cfg.seed, index)
-    observations = env.reset(episodes=index)
-    act = policy.for_env(sealed(env))
     running = torch.tensor(sorted(set(range(env.num_envs) if envs is None else envs)), device=env.device)
-    tapes = [_Tape(env.signals.words, env.final_signals.words, running)]
-    if heights:
-        tapes.append(_Tape(env.heights, env.final_heights, running))
-    while len(running):
-        observations, _, done, _ = env.step(act(observations))
-        act.reset(done)
-        for tape in tapes:
-            tape.record(running, done)
-        running = running[~done[running]]
+    with tracking(len(running)) as progress, contextlib.ExitStack() as undo:
+        undo.callback(env.sim.wanted.fill_, True)
+        env.sim.wanted.fill_(False)[running] = True
+        observations = env.reset(episodes=index)
+        act = policy.for_env(sealed(env))
+        tapes = [_Tape(env.signals.words, env.final_signals.words, running)]
+        if heights:
+            tapes.append(_Tape(env.heights, env.final_heights, running))
+        particles = _ParticleTape(env, running if heights and env.sim.has_particles else running[:0])
+        progress.begin_wave(len(running), env.max_episode_length)
+        while len(running):
+            observations, _, done, _ = env.step(act(observations))
+            act.reset(done)
+            for tape in (*tapes, particles):
+                tape.record(running, done)
+            running = running[~done[running]]
+            env.sim.wanted &= ~done
+            progress.stepped(len(running))
 
     maps = tapes[1].by_env() if heights else {}
     label = {**(label or {}), "seed": env.cfg.seed, "level": round(env.level), "index": index}
     return {
-        number: env.trajectory(words.view(env.signals.dtype)[:, 0], maps.get(number), env=number, **label)
+        number: env.trajectory(
+            words.view(env.signals.dtype)[:, 0], maps.get(number), particles.of(number), env=number, **label
+        )
         for number, words in tapes[0].by_env().items()
     }
 
 
-def _env_of(scenario: Scenario) -> ExcavationEnv:
+def env_of(scenario: Scenario) -> ExcavationEnv:
     """Its start states and soils follow the contract's seed, and training never draws them."""
     return make_env(scenario.config, level=scenario.config.contract.level, held_out=True)
 
@@ -153,10 +178,15 @@ def _env_of(scenario: Scenario) -> ExcavationEnv:
 def run_case(scenario: Scenario) -> Result:
     """Every episode of the scenario, and their summary."""
     episodes: list[Episode] = []
-    with side_effects_undone():
-        env = _env_of(scenario)
-        for index in range(scenario.config.contract.episodes):
-            episodes += _records(scenario, list(roll_out(env, scenario.policy, index).values()))
+    contract = scenario.config.contract
+    with side_effects_undone(), tracking(contract.num_envs * contract.episodes):
+        env = env_of(scenario)
+        for index in range(contract.episodes):
+            episodes += records_of(scenario, list(roll_out(env, scenario.policy, index).values()))
+    return result_of(scenario, episodes)
+
+
+def result_of(scenario: Scenario, episodes: list[Episode]) -> Result:
     summary = summarise(episodes, scenario.config.task.outcome_kinds)
     return RESULT.stamp(scenario.header() | {"summary": summary, "episodes": episodes})
 
@@ -170,16 +200,16 @@ def play_episodes(scenario: Scenario, entries: Sequence[tuple[int, int]]) -> lis
     label: dict[str, Any] = {"policy": scenario.name, "case": scenario.case["name"]}
     label["out_of_distribution"] = scenario.out_of_distribution
     waves = {}
-    with side_effects_undone():
-        env = _env_of(scenario)
+    with side_effects_undone(), tracking(len(set(entries))):
+        env = env_of(scenario)
         for wave in sorted({index for _, index in entries}):
             chosen = [number for number, index in entries if index == wave]
             waves[wave] = roll_out(env, scenario.policy, wave, envs=chosen, heights=True, label=label)
     trajectories = [waves[index][number] for number, index in entries]
-    return list(zip(_records(scenario, trajectories), trajectories, strict=True)) if entries else []
+    return list(zip(records_of(scenario, trajectories), trajectories, strict=True)) if entries else []
 
 
-def _records(scenario: Scenario, trajectories: Sequence[Trajectory]) -> list[Episode]:
+def records_of(scenario: Scenario, trajectories: Sequence[Trajectory]) -> list[Episode]:
     cfg = scenario.config
     soils = {name: [played[f"soil.{name}"][0] for played in trajectories] for name in SOIL_PARAMETERS}
     depths = sustainable_depth(cfg.machine, soils, cfg.task.rules)

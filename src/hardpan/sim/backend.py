@@ -52,6 +52,8 @@ class SoilModel(ABC):
         longest_delay = max(valve["delay"][1] for valve in cfg.machine.valves())
         slots = 1 + max(1, math.ceil(longest_delay / cfg.sim.policy_dt - 1e-6))
         self.actions = torch.zeros((envs, len(cfg.joints)), device=device)
+        # A rollout reads only these envs. A model whose envs are costly skips the others.
+        self.wanted = torch.ones(envs, dtype=torch.bool, device=device)
         self.states = StructArray(EnvState, (envs,), device)
         self.heights = torch.zeros((envs, grid.lanes, grid.cells), device=device)
         self._open_cuts = StructArray(OpenCut, (envs, grid.lanes_per_bucket), device)
@@ -77,9 +79,14 @@ class SoilModel(ABC):
     def particles(self, env: int) -> NDArray[np.float32] | None:
         """[m] where an env's particles are, for drawing: shape (n, 2) of (outward, up). None for a model without any.
 
-        n is the same throughout for one config. Rows that an episode does not use are NaN.
+        n is the same throughout for one config. Rows that an episode does not use are NaN. An episode that has
+        ended keeps its particles until `reset`.
         """
         return None
+
+    @property
+    def has_particles(self) -> bool:
+        return type(self).particles is not SoilModel.particles
 
     def tensors(self) -> dict[str, Tensor]:
         """Live views of all that the future depends on. The first dimension of each is the env."""

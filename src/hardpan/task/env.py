@@ -69,6 +69,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         self.policy_dt = cfg.sim.policy_dt
         self.time_scale = self.policy_dt / cfg.task.reference_policy_dt
         self.max_episode_length = max(1, math.floor(cfg.task.episode_seconds / self.policy_dt + 1e-6))
+        self.final_particles: dict[int, Array | None] = {}  # by env, like `final_heights`
         self._allocate()
         self.set_level(cfg.curriculum.level if level is None else level)
         self.set_starts(load_starts(cfg, held_out) if starts is None else starts)
@@ -172,6 +173,8 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         self.sim.actions.copy_(actions.detach())
         self._step()
         arrays = self._memory.arrays
+        if self.sim.has_particles:
+            self.final_particles |= {env: self.particles(env) for env in arrays["done"].nonzero()[:, 0].tolist()}
         self.sim.reset(arrays["done"])
         extras = {"time_outs": arrays["timed_out"].clone(), "final_obs": self._copy_of(self._memory.final_observations)}
         return self.get_observations(), arrays["reward"].clone(), arrays["done"].clone(), extras
@@ -213,7 +216,14 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
             tensor.copy_(tensors[name])
         self.set_level(saved["level"])
 
-    def trajectory(self, signals: NDArray[np.void], heights: Array | None, **label: Any) -> Trajectory:
+    def particles(self, env: int) -> Array | None:
+        """A copy of `SoilModel.particles`."""
+        live = self.sim.particles(env)
+        return None if live is None else live.copy()
+
+    def trajectory(
+        self, signals: NDArray[np.void], heights: Array | None, particles: Array | None = None, **label: Any
+    ) -> Trajectory:
         """Of one episode's `signals`, a row for each step. `label` adds to what its start state tells."""
         row, starts = int(signals["start"][0]), self.starts
         described = EpisodeLabel(
@@ -224,7 +234,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
             **label,
         )
         terrain = Terrain(*self._axes, starts.ground[row], starts.surface[row], starts.target[row], heights)
-        return Trajectory(self._setting, described, split_channels(signals), terrain)
+        return Trajectory(self._setting, described, split_channels(signals), terrain, particles)
 
     def render(self, output_path: str | Path | None = None, env: int = 0, final: bool = False) -> NDArray[np.uint8]:
         """A picture of one env, shape (height, width, 3). It is also saved when a path is given.
@@ -232,7 +242,9 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         `final` shows the end of its last finished episode instead of the present.
         """
         signals, heights = (self.final_signals, self.final_heights) if final else (self.signals, self.heights)
-        frame = self.trajectory(signals.numpy()[[env]], heights[[env]].cpu().numpy(), env=env)
+        particles = self.final_particles.get(env) if final else self.particles(env)
+        ground = heights[[env]].cpu().numpy(), None if particles is None else particles[None]
+        frame = self.trajectory(signals.numpy()[[env]], *ground, env=env)
         return draw_frame(frame, None if output_path is None else Path(output_path))
 
 

@@ -24,6 +24,7 @@ Image = NDArray[np.uint8]
 Anchor = Literal["left", "centre", "right"]
 
 _OVERSAMPLING = 3
+_SMALLEST_DISC = 0.5  # [px] of radius
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,13 @@ class View:
     def dot(self, at: complex, colour: str, radius: float = 4) -> None:
         if self._clip.contains(*self._to_pixels.transform((at.real, at.imag))):
             self.canvas.page.fill(circle(self.on_page(at), radius, 16), colour, palette.PAPER)
+
+    def discs(self, centres: Points, radius: float, colour: str) -> None:
+        """Many at once. Their `radius` is in the window's units."""
+        pixels = max(radius * self.box.width / self.window.width * self.canvas.scale, _SMALLEST_DISC)
+        disc = Path.unit_circle(), Affine2D().scale(pixels)
+        places = Path(_pairs(centres)), self._to_pixels
+        self.canvas.renderer.draw_markers(self._pen(colour, 0), *disc, *places, to_rgba(colour))
 
     def arrow(self, start: complex, end: complex, colour: str) -> None:
         tail, tip = self.on_page(start), self.on_page(end)

@@ -64,7 +64,7 @@ class Panel:
         ]
         title = complex(_MARGIN, layout.page.top - 26)
         self._clock = complex(layout.page.right - _MARGIN, title.imag)
-        room, name = layout.page.width - 220, trajectory.label.policy or trajectory.setting.task
+        room, name = layout.page.width - 220, trajectory.title
         used = canvas.text(title, name, 19, bold=True, room=room if layout is _TALL else 0.55 * room)
         at, room = (title - 26j, layout.scene.width) if layout is _TALL else (title + used + 16, room - used)
         canvas.text(at, self.playback.caption(), 14, palette.MUTED, room=room)

@@ -9,6 +9,7 @@ import numpy as np
 from hardpan.config.names import PLANAR_TASK, TURN_TASK
 from hardpan.viewing import palette
 from hardpan.viewing.excavator import Excavator, Pose
+from hardpan.viewing.particles import Particles
 from hardpan.viewing.shapes import Points, points
 from hardpan.viewing.trajectory import Array, Trajectory
 
@@ -84,6 +85,7 @@ class Playback:
         self.pins: Array = self._state[:, :4]
         """Boom pivot, boom tip, bucket pivot and edge as outward + 1j * up, shape (frames, 4)."""
         self.turns: Array = self._state[:, 4].real
+        self.particles = None if trajectory.particles is None else Particles(trajectory.particles, self.size)
         first = self.at(0)
         self.excavator = Excavator(self.machine, first.section.ground_at)
 

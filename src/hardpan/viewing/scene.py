@@ -12,12 +12,15 @@ from matplotlib.path import Path
 from scipy.spatial import Delaunay
 
 from hardpan.viewing import palette
+from hardpan.viewing.particles import Particles
 from hardpan.viewing.playback import Moment, Playback
 from hardpan.viewing.shapes import Points, area, points
 from hardpan.viewing.trajectory import Array, Terrain
 
 _LIFT = np.array([0, 0, 0.004])  # [m] keeps what lies on the ground from flickering through it
 _ARROW_CLEARANCE = 0.3  # [m] times the machine's size
+_GROUND = ("soil", "dug", "heaped")
+_MOST_COPIES = 48  # of a particle, across the bucket
 
 
 @dataclass(frozen=True)
@@ -122,15 +125,34 @@ class Scene:
             node.position = (mount.origin.real, 0, mount.origin.imag)
             node.wxyz = (math.cos(pitch / 2), 0, math.sin(pitch / 2), 0)
             node.scale = (mount.stretch, 1, 1)
-        load = mounts["bucket"].place(excavator.load(mounts["bucket"], moment.fill_ratio))
-        if len(load):
-            # Slightly shrunk, so that it does not flicker through the bucket's steel.
-            load = load.mean() + 0.96 * (load - load.mean())
-        self._slab("turning/load", load, excavator.bucket_width / 2 - 0.03 * self.playback.size, palette.LOAD)
+        half_width = excavator.bucket_width / 2 - 0.03 * self.playback.size
+        if particles := self.playback.particles:
+            self._particles(particles, moment, half_width, wireframe)
+        else:
+            load = mounts["bucket"].place(excavator.load(mounts["bucket"], moment.fill_ratio))
+            if len(load):
+                # Slightly shrunk, so that it does not flicker through the bucket's steel.
+                load = load.mean() + 0.96 * (load - load.mean())
+            self._slab("turning/load", load, half_width, palette.LOAD)
         self._ground(moment, wireframe)
         self._debug.visible = debug
         if debug:
             self._overlays(moment)
+
+    def _particles(self, particles: Particles, moment: Moment, half_width: float, wireframe: bool) -> None:
+        """The slab is plane, so its particles repeat across the bucket. Buried ones show only in translucent soil."""
+        spacing, section = particles.spacing, moment.section
+        across = np.linspace(-half_width, half_width, min(math.ceil(2 * half_width / spacing) + 1, _MOST_COPIES))
+        for colour, places in particles.at(moment.step).items():
+            exposed = places.imag > np.interp(places.real, section.distance, section.surface) - 2 * spacing
+            cloud = [in_space(places if wireframe else places[exposed], across[0])]
+            cloud += [in_space(places[exposed], leftward) for leftward in across[1:]]
+            name, spots = f"turning/particles {colour}", np.concatenate(cloud)
+            if name not in self._nodes:
+                self._nodes[name] = self._scene.add_point_cloud(
+                    f"{self._root}/{name}", spots, palette.rgb(colour), point_size=1.3 * spacing, point_shape="circle"
+                )
+            self._nodes[name].points = spots
 
     def _ground(self, moment: Moment, wireframe: bool) -> None:
         terrain = self.playback.trajectory.terrain
@@ -141,6 +163,8 @@ class Scene:
         self._nodes["target"].opacity = None if wireframe else 0.4
         dug = np.repeat(terrain.ground - moment.heights > 0.005, 2, axis=0)
         self._mesh("dug", sheet(grid + _LIFT, dug), palette.LOAD)
+        heaped = np.repeat(moment.heights - terrain.ground > 0.005, 2, axis=0)
+        self._mesh("heaped", sheet(grid + 1.5 * _LIFT, heaped), palette.SOIL_LOOSE)
         self._lines("wireframe", wires(grid + 2 * _LIFT), palette.SOIL_LINE, 1).visible = wireframe
 
     def _overlays(self, moment: Moment) -> None:
@@ -182,8 +206,8 @@ class Scene:
                 color=palette.rgb(colour),
                 flat_shading=True,
                 side="double",
-                receive_shadow=name in ("soil", "dug"),
-                cast_shadow=name not in ("soil", "dug", "target"),
+                receive_shadow=name in _GROUND,
+                cast_shadow=name not in (*_GROUND, "target"),
             )
         node = self._nodes[name]
         node.vertices, node.faces, node.visible = mesh.vertices, mesh.faces, len(mesh.faces) > 0

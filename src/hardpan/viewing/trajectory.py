@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from hardpan.config.names import SCOOP_OUTCOMES, OutcomeKind, usual_kind
 from hardpan.config.schema.machine import MachineConfig
@@ -21,6 +21,8 @@ TRAJECTORY = Format(kind="trajectory", version=1, max_megabytes=1024)
 Array = NDArray[Any]
 
 _CHANNEL, _TERRAIN = "channel.", "terrain."
+_PARTICLES = "particle_moves_mm"
+_NO_PARTICLE = np.iinfo(np.int16).min
 
 
 class _Header(BaseModel):
@@ -65,6 +67,7 @@ class EpisodeLabel(_Header):
     level: int | None = None
     env: int = 0
     index: int = 0
+    soil_model: str = ""  # where episodes of several are shown together
     target_kind: str
     trench_part: str
     partial_state: bool
@@ -102,11 +105,17 @@ class Trajectory:
     label: EpisodeLabel
     channels: Mapping[str, Array]
     terrain: Terrain
+    particles: Array | None = None  # (outward, up) [m], shape (frames, n, 2), of a soil that has any; NaN if unused
 
     def __getitem__(self, channel: str) -> Array:
         if channel not in self.channels:
             raise HardpanError(f"This trajectory has no channel '{channel}'. {nearest_choice(channel, self.channels)}")
         return self.channels[channel]
+
+    @property
+    def title(self) -> str:
+        name = self.label.policy or self.setting.task
+        return f"{self.label.soil_model} soil: {name}" if self.label.soil_model else name
 
     @property
     def steps(self) -> int:
@@ -149,7 +158,20 @@ def write_trajectory(path: Path, trajectory: Trajectory) -> None:
     header = {"setting": trajectory.setting.model_dump(), "label": trajectory.label.model_dump()}
     channels = {_CHANNEL + name: values for name, values in trajectory.channels.items()}
     surfaces = {_TERRAIN + name: values for name, values in vars(trajectory.terrain).items() if values is not None}
-    write_archive(path, TRAJECTORY, header, channels | surfaces)
+    particles = {} if trajectory.particles is None else {_PARTICLES: _moves_of(trajectory.particles)}
+    write_archive(path, TRAJECTORY, header, channels | surfaces | particles)
+
+
+def _moves_of(particles: Array) -> Array:
+    """Whole millimetres from each frame to the next. Most soil rests, so they compress well. Overflows cancel."""
+    millimetres = np.rint(1000 * particles)
+    places = np.where(np.abs(millimetres) < -_NO_PARTICLE, millimetres, _NO_PARTICLE).astype(np.int16)
+    return np.diff(places, axis=0, prepend=np.int16(0))
+
+
+def _particles_of(moves: Array) -> Array:
+    places = np.cumsum(moves, axis=0, dtype=np.int16)
+    return np.where(places == _NO_PARTICLE, np.nan, places / np.float32(1000))
 
 
 def read_trajectory(path: Path) -> Trajectory:
@@ -160,9 +182,10 @@ def read_trajectory(path: Path) -> Trajectory:
 
     try:
         setting, label = Setting.model_validate(header["setting"]), EpisodeLabel.model_validate(header["label"])
-        trajectory = Trajectory(setting, label, under(_CHANNEL), Terrain(**under(_TERRAIN)))
+        particles = _particles_of(arrays[_PARTICLES]) if _PARTICLES in arrays else None
+        trajectory = Trajectory(setting, label, under(_CHANNEL), Terrain(**under(_TERRAIN)), particles)
         misfit = next(_misfits(trajectory), None)
-    except (KeyError, TypeError, ValidationError) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise TRAJECTORY.damaged(path, "its header or one of its arrays is missing") from error
     if misfit:
         raise TRAJECTORY.damaged(path, misfit)
@@ -179,5 +202,7 @@ def _misfits(trajectory: Trajectory) -> Iterator[str]:
         yield "a surface does not fit its grid"
     if terrain.heights is not None and terrain.heights.shape != (frames, *grid):
         yield "it does not hold one map for each frame"
+    if (particles := trajectory.particles) is not None and (particles.ndim, *particles.shape[::2]) != (3, frames, 2):
+        yield "it does not hold its particles for each frame"
     if not frames or channels["outcome"][-1] >= len(trajectory.setting.outcomes):
         yield "it ends in no known outcome"

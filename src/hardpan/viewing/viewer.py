@@ -47,7 +47,7 @@ class Viewer(AbstractContextManager["Viewer"]):
         gui.configure_theme(show_share_button=False, show_logo=False, control_width="large")
         gui.main_panel.dock_right()
         # viser has no setting for the tab's title.
-        names = ", ".join(trajectory.label.policy or trajectory.setting.task for trajectory in trajectories)
+        names = ", ".join(trajectory.title for trajectory in trajectories)
         retitle = viser._messages.RunJavascriptMessage(f"document.title = {json.dumps(f'{names} · Hardpan')}")
         gui._websock_interface.queue_message(retitle)
         step = min(trajectory.setting.policy_dt for trajectory in trajectories)
@@ -100,7 +100,7 @@ class Viewer(AbstractContextManager["Viewer"]):
     def _add_charts(self, trajectory: Trajectory) -> None:
         gui = self.server.gui
         times = trajectory.setting.policy_dt * np.arange(trajectory.steps + 1)
-        with gui.add_folder(f"Charts of {trajectory.label.policy}", expand_by_default=len(self.scenes) == 1):
+        with gui.add_folder(f"Charts of {trajectory.title}", expand_by_default=len(self.scenes) == 1):
             for chart in standard_charts(trajectory):
                 curves = ({"label": name, "stroke": chart.colour(name), "width": 2} for name in chart.curves)
                 cursor = {"label": "now", "stroke": palette.INK, "width": 1.5, "points": {"show": False}}
@@ -140,7 +140,7 @@ def _readout(playback: Playback, moment: Moment, debug: bool) -> str:
         for name, value, colour in rows
     )
     return (
-        f'<div style="margin:.6em .9em;font-size:.85em"><b>{html.escape(playback.trajectory.label.policy)}</b>'
+        f'<div style="margin:.6em .9em;font-size:.85em"><b>{html.escape(playback.trajectory.title)}</b>'
         f'<div style="color:{palette.MUTED}">{html.escape(playback.caption())}</div>'
         f'<div style="display:grid;grid-template-columns:1fr auto">{cells}</div></div>'
     )

@@ -50,7 +50,11 @@ class SideView:
             view.fill(outline, part.colour, None if part.colour == palette.BUCKET else palette.RUBBER, 0.7)
             if part.colour == palette.BUCKET_SIDE:
                 # The near side plate is drawn like glass, to show the load.
-                view.fill(mount.place(excavator.load(mount, moment.fill_ratio)), palette.LOAD)
+                if particles := self.playback.particles:
+                    for colour, places in particles.at(moment.step).items():
+                        view.discs(places, 0.5 * particles.spacing, colour)
+                else:
+                    view.fill(mount.place(excavator.load(mount, moment.fill_ratio)), palette.LOAD)
                 view.fill(outline, part.colour, palette.BUCKET, 1.6, alpha=0.22)
 
     def _scene(self, view: View, moment: Moment) -> None:
@@ -104,6 +108,7 @@ def _soil(view: View, section: Section) -> None:
     view.fill(between(distance, view.window.bottom - 1, surface), palette.SOIL)
     view.fill(between(distance, np.fmin(section.target, surface), surface), palette.SOIL_TO_DIG)
     view.fill(between(distance, surface, np.maximum(section.ground, surface)), palette.SOIL_REMOVED)
+    view.fill(between(distance, np.minimum(section.ground, surface), surface), palette.SOIL_LOOSE)
     view.line(distance + 1j * section.ground, palette.SOIL_LINE, 1.2, dash=2)
     view.line(distance + 1j * surface, palette.SOIL_LINE, 1.5)
 
@@ -151,6 +156,7 @@ class TopView:
         dug = (self.playback.trajectory.terrain.ground - moment.heights) / self.playback.size
         shade = np.where(dug > 0.005, 0.35 + 0.65 * np.clip(dug / _DEEPEST_SHADE, 0, 1), 0)[..., None]
         base = np.where(self._to_dig[..., None], palette.rgb(palette.SOIL_TO_DIG), palette.rgb(palette.SOIL))
+        base = np.where(dug[..., None] < -0.005, palette.rgb(palette.SOIL_LOOSE), base)
         self.view.raster((base + shade * (np.array(palette.rgb(palette.SOIL_DEEP)) - base)).astype(np.uint8), self._map)
         heading = cmath.rect(1, self.playback.trajectory.label.bearing)
         for side in (-1j, 1j):

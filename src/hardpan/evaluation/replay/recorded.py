@@ -10,6 +10,7 @@ from hardpan.config.names import PHYSICS_VERSION, PLANAR_TASK, TURN_TASK
 from hardpan.config.root import with_added_keys
 from hardpan.config.schema.benchmark import CaseConfig
 from hardpan.errors import HardpanError
+from hardpan.evaluation.progress import tracking
 from hardpan.evaluation.results import Episode, Result, kind_of
 from hardpan.evaluation.rollout import play_episodes
 from hardpan.evaluation.rubrics import default_rubric
@@ -65,7 +66,8 @@ def replay(
     beyond = CaseConfig(soil=cfg.soil, terrain=cfg.terrain, out_of_distribution=marked).is_out_of_distribution
     name = result["policy"]["name"] if same_policy else player.name
     scenario = Scenario(cfg, result["contract"], result["case"], beyond, player, name, default_rubric(cfg.task))
-    played = play_episodes(scenario, [(stored[n]["env"], stored[n]["index"]) for n in entries])
+    with tracking(len(entries), [stored[n]["steps"] for n in entries] if faithful else ()):
+        played = play_episodes(scenario, [(stored[n]["env"], stored[n]["index"]) for n in entries])
     return [
         Replayed(trajectory, record, faithful, _divergence(result, stored[entry], record) if faithful else None)
         for entry, (record, trajectory) in zip(entries, played, strict=True)
