@@ -3,6 +3,7 @@ defaults:
   - machine: generic_14t
   - bucket: null
   - task: fee_excavation
+  - sensors: ideal
   - soil_model: basic
   - soil: random
   - terrain: mixed

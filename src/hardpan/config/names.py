@@ -22,7 +22,19 @@ TARGET_KINDS = ("rbf", "profile")
 TRENCH_PARTS = ("continuing", "entry", "exit")
 
 # The config keys that decide what a run learns in a given number of iterations.
-RECIPE = ("seed", "num_envs", "sim", "machine", "task", "soil_model", "soil", "terrain", "curriculum", "agent")
+RECIPE = (
+    "seed",
+    "num_envs",
+    "sim",
+    "machine",
+    "task",
+    "sensors",
+    "soil_model",
+    "soil",
+    "terrain",
+    "curriculum",
+    "agent",
+)
 
 # The keys that belong to a checkpoint wherever it plays.
 POLICY_KEYS = ("task.observations", "task.lookout", "sim.decimation", "machine.compensation")

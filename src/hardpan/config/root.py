@@ -27,6 +27,7 @@ from hardpan.config.schema.base import Positive, Section, UserPath
 from hardpan.config.schema.benchmark import ContractConfig, SuiteConfig
 from hardpan.config.schema.cluster import ClusterConfig
 from hardpan.config.schema.machine import Base, BoundedDrive, Drive, Hydraulics, MachineConfig
+from hardpan.config.schema.sensors import IDEAL_SENSORS, SensorsConfig
 from hardpan.config.schema.sim import SimConfig, SoilConfig, SoilModelConfig, TerrainConfig
 from hardpan.config.schema.task import ObservationTerm, TaskConfig
 from hardpan.config.schema.training import AgentConfig, CurriculumConfig, LoggerConfig
@@ -68,6 +69,7 @@ class Config(Section):
     sim: SimConfig
     machine: MachineConfig
     task: TaskConfig
+    sensors: SensorsConfig = Field(default_factory=lambda: SensorsConfig.model_validate(IDEAL_SENSORS))
     soil_model: SoilModelConfig = Field(default_factory=lambda: SoilModelConfig(name="basic"))
     soil: SoilConfig
     terrain: TerrainConfig
@@ -235,6 +237,7 @@ def config_from_dict(data: Mapping[str, Any], files: Mapping[str, Path] | None =
 # Each key that was added after configs were first stored: the section that declares it, its name, and the value that
 # behaves as Hardpan did without it. For example: (SoilRanges, "moisture", [0, 0]). A line never changes or leaves.
 ADDED_KEYS: list[tuple[type[Section], str, Any]] = [
+    (Config, "sensors", IDEAL_SENSORS),
     (Config, "soil_model", {"name": "basic"}),
     *((Drive, key, None) for key in ("positive", "negative", "urdf")),
     (BoundedDrive, "effort_curve", None),

@@ -36,10 +36,16 @@ def describe_contract(cfg: Config) -> dict[str, Any]:
         "substep": cfg.sim.substep,
         "update_heights": cfg.sim.update_heights,
         "action_rate_weights": contract.action_rate_weights,
+        **pinned_sensors(cfg),
         **pinned_soil_model(cfg),
     }
     # As with every name, that of a user's task is no part of the hash.
     return _hashed(contract.name, pinned) | ({} if task.is_shipped else {"task": task.name})
+
+
+def pinned_sensors(cfg: Config) -> dict[str, Any]:
+    """Nothing for ideal ones, with which every hash without this entry was made."""
+    return {} if cfg.sensors.is_ideal else {"sensors": _pinned(cfg.sensors)}
 
 
 def pinned_soil_model(cfg: Config) -> dict[str, Any]:

@@ -21,12 +21,12 @@ Reason = Annotated[str, Field(max_length=10_000)]
 Width = Annotated[int, Field(ge=320, le=3840)]
 
 BENCHMARK_KEYS = (
-    *("contract", "suite", "soil", "terrain", "task", "machine", "soil_model", "sim", "experiment"),
+    *("contract", "suite", "soil", "terrain", "task", "machine", "sensors", "soil_model", "sim", "experiment"),
     *("device", "threads", "smoke"),
 )
 MOST_SIDE_BY_SIDE = 3
 EPISODE_KEYS = (
-    *("contract", "suite", "soil_model", "soil", "terrain", "task", "machine", "sim"),
+    *("contract", "suite", "sensors", "soil_model", "soil", "terrain", "task", "machine", "sim"),
     *("seed", "device", "threads"),
 )
 

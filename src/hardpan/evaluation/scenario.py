@@ -21,9 +21,21 @@ if TYPE_CHECKING:
     from hardpan.policies.loading import Policy
 
 # The parts of a config that a result keeps, so that its episodes can be played again.
-ENV_SECTIONS = ("contract", "machine", "task", "soil_model", "soil", "terrain", "sim")
+ENV_SECTIONS = ("contract", "machine", "task", "sensors", "soil_model", "soil", "terrain", "sim")
 # Runs that agree in these are seeds of one recipe.
-_RECIPE = ("machine", "task", "soil_model", "soil", "terrain", "curriculum", "agent", "sim", "num_envs", "init_from")
+_RECIPE = (
+    "machine",
+    "task",
+    "sensors",
+    "soil_model",
+    "soil",
+    "terrain",
+    "curriculum",
+    "agent",
+    "sim",
+    "num_envs",
+    "init_from",
+)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from hardpan.config.names import PLANAR_TASK, POLICY_KEYS, TURN_TASK
 from hardpan.config.overrides import Override
 from hardpan.config.own_modules import require_allowed
 from hardpan.config.schema.machine import MachineConfig
+from hardpan.config.schema.sensors import SensorsConfig
 from hardpan.config.schema.task import TaskConfig
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import with_task_contract
@@ -46,7 +47,7 @@ _GEOMETRY = [
 _TESTED = ("machine.", "task.rules", "task.map", "task.starts", "task.terminations", "task.episode_seconds")
 _NOT_TESTED = ("machine.name", "machine.compensation", "machine.sizes_task", "task.starts.count", "task.starts.cache")
 _NO_REWARD = {"task.rewards": {"elapsed": {"kind": "dense", "weight": 0.0}}, "task.staged_reward": None}
-_GROUPS = ("machine", "task")
+_GROUPS = ("machine", "task", "sensors")
 _MOST_LISTED, _LONGEST_VALUE = 8, 40
 
 
@@ -75,13 +76,13 @@ def _made_for(cfg: Config, trained: Config) -> Config:
     own_machine, own_task = _own_machine(trained), _own_task(trained)
     machine = own_machine or _preset(cfg, "machine", trained.machine.name)
     cfg = cfg.for_machine(cfg.with_pins_of(cfg, ["machine"], under={"machine": machine}).machine)
-    brought: dict[str, Any] = {"soil_model": trained.soil_model}
+    brought: dict[str, Any] = {"sensors": _sensors_of(trained), "soil_model": trained.soil_model}
     brought["task"] = own_task or _preset(cfg, "task", _family(trained.task))
     if own_task and trained.pins("suite") and not cfg.pins("suite"):
         brought["suite"] = trained.suite
     brought["task.starts.cache"] = cfg.task.starts.cache
     brought |= {"task.starts.count": min(cfg.task.starts.count, brought["task"].starts.count)} if cfg.smoke else {}
-    cfg = cfg.with_pins_of(cfg, ("task", "soil_model"), under=brought)
+    cfg = cfg.with_pins_of(cfg, ("task", "sensors", "soil_model"), under=brought)
     return _with_geometry(cfg, trained) if own_machine and cfg.task.is_shipped and _is_on(own_machine, cfg) else cfg
 
 
@@ -181,6 +182,14 @@ def _own_machine(cfg: Config) -> MachineConfig | None:
             return None
         name += "_resized"
     return cfg.machine.model_copy(update={"name": name})
+
+
+def _sensors_of(trained: Config) -> SensorsConfig:
+    """As shipped, unless they came from a file of the user's own."""
+    name = name_of(trained, "sensors")
+    if name not in shipped_options("sensors"):
+        return trained.sensors.model_copy(update={"name": name})
+    return shipped_composer().load([Override("", "sensors", name)]).sensors
 
 
 def _own_task(cfg: Config) -> TaskConfig | None:

@@ -25,7 +25,7 @@ class TrainOptions(ModeOptions):
     """Train a policy, then benchmark its last checkpoint. This is the default mode."""
 
     uses = (
-        *("experiment", "machine", "task", "soil_model", "soil", "terrain", "curriculum", "agent", "sim"),
+        *("experiment", "machine", "task", "sensors", "soil_model", "soil", "terrain", "curriculum", "agent", "sim"),
         *("seed", "device", "threads", "num_envs", "max_iterations", "max_minutes", "save_interval"),
         *("label", "smoke", "dry_run", "contract", "suite", "logger", "cluster"),
     )

@@ -17,7 +17,7 @@ from tensordict import TensorDict
 from torch import Tensor, nn
 
 from hardpan.config.schema.training import AgentConfig
-from hardpan.policies.trained import OBSERVATION_SETS, model_config
+from hardpan.policies.trained import OBSERVATION_SETS, OBSERVATION_SETS_WITH_TRUTH, model_config
 from hardpan.task.env import ExcavationEnv
 
 First = TypeVar("First")
@@ -207,12 +207,13 @@ class SingleDeviceRunner(OnPolicyRunner):  # type: ignore[misc]
         self.cfg["multi_gpu"] = None
 
 
-def runner_config(agent: AgentConfig, time_scale: float) -> dict[str, Any]:
+def runner_config(agent: AgentConfig, time_scale: float, ideal_sensors: bool = True) -> dict[str, Any]:
     """The discounts are stated for a reference step, and keep their horizon in seconds at any control period."""
     own = f"{__name__}:" + ("BootstrappingPPO" if agent.memory else "FeedForwardPPO")
+    sets = OBSERVATION_SETS if ideal_sensors else OBSERVATION_SETS_WITH_TRUTH
     return {
         "num_steps_per_env": agent.steps_per_env,
-        "obs_groups": {role: list(groups) for role, groups in OBSERVATION_SETS.items()},
+        "obs_groups": {role: list(groups) for role, groups in sets.items()},
         "check_for_nan": False,  # the env contains them itself
         "actor": model_config(agent, "actor"),
         "critic": model_config(agent, "critic"),
@@ -236,8 +237,9 @@ def runner_config(agent: AgentConfig, time_scale: float) -> dict[str, Any]:
 
 def build_runner(env: ExcavationEnv) -> SingleDeviceRunner:
     """Without a log folder the runner neither prints nor saves, which leaves both to the caller."""
+    config = runner_config(env.cfg.agent, env.time_scale, env.cfg.sensors.is_ideal)
     with contextlib.redirect_stdout(io.StringIO()):
-        runner = SingleDeviceRunner(env, runner_config(env.cfg.agent, env.time_scale), log_dir=None, device=env.device)
+        runner = SingleDeviceRunner(env, config, log_dir=None, device=env.device)
     if env.device == "cpu":
         _keep_freed_memory()
         use_threads = runner.alg.use_threads if isinstance(runner.alg, FeedForwardPPO) else torch.set_num_threads

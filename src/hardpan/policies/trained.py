@@ -18,6 +18,8 @@ from hardpan.storage.documents import file_sha256
 from hardpan.task.env import ExcavationEnv
 
 OBSERVATION_SETS = {"actor": ["policy"], "critic": ["policy", "privileged"]}
+# Under imperfect sensors the env adds `truth`, the policy's terms without errors. The critic keeps its shape.
+OBSERVATION_SETS_WITH_TRUTH = OBSERVATION_SETS | {"critic": ["truth", "privileged"]}
 
 
 def model_config(agent: AgentConfig, role: str) -> dict[str, Any]:
@@ -82,10 +84,17 @@ def require_same_interface(name: str, trained: Config, given: Config) -> None:
             )
 
 
-def _follow_observations(model: nn.Module, inputs: tuple[Any, ...]) -> None:
-    """Checkpoints load on the CPU, and the env may be on a GPU."""
-    if inputs and (device := inputs[0]["policy"].device) != next(model.parameters()).device:
+def _as_the_critic_sees(model: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """It reads the truth, whichever sensors the env has. Checkpoints load on the CPU, and the env may be on a GPU."""
+    if not inputs:
+        return inputs
+    observations, *rest = inputs
+    if (device := observations["policy"].device) != next(model.parameters()).device:
         model.to(device)
+    if "truth" in observations:
+        observations = observations.copy()
+        observations["policy"] = observations["truth"]
+    return observations, *rest
 
 
 class TrainedPolicy(Policy):
@@ -101,7 +110,7 @@ class TrainedPolicy(Policy):
     def critic(self) -> Any:
         """rsl_rl's value model: call it on observations from an env made with this policy's `config`."""
         critic = self._model("critic", 1, self.checkpoint.critic)
-        critic.register_forward_pre_hook(_follow_observations)
+        critic.register_forward_pre_hook(_as_the_critic_sees)
         return critic
 
     def _model(self, role: str, outputs: int, weights: Any) -> Any:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:  # --help reads the options here, and must not wait for torch
 MAX_EPISODES = 10_000
 _WAVE = 128  # episodes played at once, as in the default contract
 AUDIT_KEYS = (
-    *("task", "soil_model", "soil", "terrain", "machine", "sim", "experiment"),
+    *("task", "sensors", "soil_model", "soil", "terrain", "machine", "sim", "experiment"),
     *("seed", "device", "threads", "smoke"),
 )
 

@@ -22,6 +22,7 @@ from hardpan.sim.launch import Call
 from hardpan.sim.state import EnvState
 from hardpan.sim.terrain.height_map import OpenCut
 from hardpan.task.kernel import task_kernel
+from hardpan.task.observer import require_measurable
 from hardpan.task.signals import Signals
 from hardpan.task.start_table import load_starts
 from hardpan.task.starts import StartStates
@@ -54,6 +55,20 @@ class FinishedEpisodes:
         return sum(self.counts.values())
 
 
+@dataclass(frozen=True)
+class Measured:
+    """What the actor's latest observation was made from, besides its own actions. The first dimension is the env."""
+
+    q: Tensor  # these four are the fields of `perception.Measurement`, with a column for each of `JOINTS`
+    qd: Tensor
+    torque: Tensor
+    fill_ratio: Tensor
+    surface: Tensor  # and these those of `perception.Maps`, on the env's `grid`
+    ground: Tensor
+    target: Tensor
+    bearing: Tensor
+
+
 class ExcavationEnv(VecEnv):  # type: ignore[misc]
     """Envs that reset themselves. What `step` returns is the caller's to keep; the attributes are live views.
 
@@ -76,6 +91,8 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
 
     def _allocate(self) -> None:
         self.terms = resolve_terms(self.cfg.task)
+        if not self.cfg.sensors.is_ideal:
+            require_measurable(self.terms.policy)
         self.sim = make_soil_model(self.cfg)
         self.device, self.grid = self.sim.device, self.sim.grid
         self._axes = self.grid.x, self.grid.y
@@ -131,7 +148,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
 
     def _record_launches(self) -> None:
         self._memory.load_starts(self.starts)
-        kernel = task_kernel(self.terms, self.sim.planar)
+        kernel = task_kernel(self.terms, self.sim.planar, self.cfg.sensors.is_ideal)
         arguments = self.sim.model, self.sim.world, self._memory.task
         self._step = self.sim.stepper(Call(kernel, (*arguments, False)))
         self._reset = self.sim.launcher(Call(kernel, (*arguments, True)))
@@ -162,6 +179,19 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
 
     def get_observations(self) -> TensorDict:
         return self._copy_of(self._memory.observations)
+
+    def measured(self) -> Measured:
+        """A copy of what the sensors report now."""
+        rows, starts = self.signals["start"].cpu().numpy(), self.starts
+        values = {name: torch.as_tensor(getattr(starts, name)[rows]) for name in ("ground", "target", "bearing")}
+        if sensors := self._memory.sensors:
+            values |= {name: sensors.states[f"measured.{name}"] for name in ("q", "qd", "torque", "fill_ratio")}
+            values |= sensors.maps
+        else:
+            torque = self.sim.states["totals.torque.applied"] / self.cfg.sim.decimation
+            values |= {name: self.signals[name] for name in ("q", "qd", "fill_ratio")}
+            values |= {"torque": torque, "surface": self.heights}
+        return Measured(**{name: value.to(self.device, copy=True) for name, value in values.items()})
 
     def step(self, actions: Tensor) -> tuple[TensorDict, Tensor, Tensor, dict[str, Any]]:
         """`actions` are shares of each joint's top speed, shape (envs, joints). They are clipped to ±1."""
@@ -209,7 +239,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         alike = tensors.keys() == own.keys() and all(tensors[name].shape == own[name].shape for name in own)
         if not alike or not self.fits(saved):
             raise HardpanError(
-                "This snapshot is of an env with another size, task, soil model, table of start states or release."
+                "This snapshot is of an env with another size, task, sensors, soil model, start table or release."
             )
         self.sim.restore(tensors)
         for name, tensor in self._memory.tensors().items():

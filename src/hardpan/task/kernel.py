@@ -18,6 +18,7 @@ from hardpan.task.observer import Columns, columns_of, finite_or_zero, observer
 from hardpan.task.resets import begin_episode, copy_map
 from hardpan.task.rules import Rules
 from hardpan.task.sensing import prefetch_terrain, sense
+from hardpan.task.sensors import prefetch_scans, through_sensors
 from hardpan.task.signals import NEGATIVE, RUNNING, TIMED_OUT, Signals
 from hardpan.task.state import Observations, Task
 from hardpan.task.terms import EVERY_STAGE, Terms
@@ -44,10 +45,11 @@ def explaining_term_errors() -> Iterator[None]:
 
 
 @explaining_term_errors()
-def task_kernel(terms: Terms, planar: bool) -> Any:
+def task_kernel(terms: Terms, planar: bool, ideal_sensors: bool = True) -> Any:
     """The kernel for these terms. Their numbers are left out here, since the kernel reads them from arrays."""
     return _build(
         planar,
+        ideal_sensors,
         columns_of(terms.policy),
         columns_of(terms.privileged),
         tuple((term.func, term.kind, term.threshold is not None, term.stage) for term in terms.rewards),
@@ -141,6 +143,7 @@ def _close_episode(s: Signals, world: World, task: Task, env: int) -> None:
 @functools.cache
 def _build(
     planar: bool,
+    ideal_sensors: bool,
     policy: Columns,
     privileged: Columns,
     rewards: tuple[tuple[Any, str, bool, int], ...],
@@ -152,9 +155,14 @@ def _build(
     judge, pay, gate_opens = _judge(terminations), _reward_function(rewards), _gatekeeper(conditions)
 
     @wp.func(module="unique")
-    def observe(s: Signals, rules: Rules, task: Task, into: Observations, env: int) -> None:
+    def observe(s: Signals, model: Model, world: World, task: Task, rules: Rules, into: Observations, env: int) -> None:
         earlier, numbers = task.observations, task.numbers
-        observe_policy(s, rules, numbers.policy_scales, earlier.policy[env], into.policy[env])
+        if wp.static(ideal_sensors):
+            observe_policy(s, rules, numbers.policy_scales, earlier.policy[env], into.policy[env])
+        else:
+            seen = through_sensors(s, model, world, task, rules, env)
+            observe_policy(seen, rules, numbers.policy_scales, earlier.policy[env], into.policy[env])
+            observe_policy(s, rules, numbers.policy_scales, earlier.truth[env], into.truth[env])
         observe_privileged(s, rules, numbers.privileged_scales, earlier.privileged[env], into.privileged[env])
 
     @wp.kernel(module="unique", module_options=STEP_OPTIONS)
@@ -170,7 +178,10 @@ def _build(
         rules = task.rules[0]
         s = task.signals[env]
         if not resetting:
-            prefetch_terrain(model, world, task, wp.min(env + 1, task.signals.shape[0] - 1))
+            next_env = wp.min(env + 1, task.signals.shape[0] - 1)
+            prefetch_terrain(model, world, task, next_env)
+            if wp.static(not ideal_sensors):
+                prefetch_scans(model, task, next_env)
             s.steps += 1
             sense(s, model, world, task, rules, env)
             judge(s, rules, task.numbers.termination_thresholds)
@@ -185,7 +196,7 @@ def _build(
             task.done[env] = s.ending != RUNNING
             task.timed_out[env] = s.ending == TIMED_OUT
             if s.ending != RUNNING:
-                observe(s, rules, task, task.final_observations, env)
+                observe(s, model, world, task, rules, task.final_observations, env)
                 _close_episode(s, world, task, env)
         if resetting or s.ending != RUNNING:
             s = begin_episode(model, world, task, env)
@@ -193,7 +204,7 @@ def _build(
             pay(s, rules, task, env, True)
             for term in range(task.term_returns.shape[1]):
                 task.term_returns[env, term] = 0.0
-        observe(s, rules, task, task.observations, env)
+        observe(s, model, world, task, rules, task.observations, env)
         task.signals[env] = s
 
     return step_task

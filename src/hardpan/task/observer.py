@@ -1,9 +1,14 @@
 """Builds the function that turns signals into one row of observations, with their history."""
 
+import ast
+import inspect
+import textwrap
 from typing import Any
 
 import warp as wp
 
+from hardpan.errors import HardpanError
+from hardpan.task.perception import PERCEIVED
 from hardpan.task.rules import Rules
 from hardpan.task.signals import Signals
 from hardpan.task.terms import Observation
@@ -14,6 +19,27 @@ Columns = tuple[tuple[Any, int, int, int], ...]
 
 def columns_of(layout: tuple[Observation, ...]) -> Columns:
     return tuple((term.func, term.offset, term.size // (1 + term.history), term.history) for term in layout)
+
+
+def require_measurable(policy: tuple[Observation, ...]) -> None:
+    """Refuse a term that reads a signal which `perceive` leaves at zero."""
+    for term in policy:
+        if hidden := sorted(_signals_read_by(term.func) - {*PERCEIVED}):
+            raise HardpanError(
+                f"task.observations.policy.{term.name} reads {', '.join(hidden)}, which no sensor measures. "
+                "Move the term to task.observations.privileged, or use sensors=ideal."
+            )
+
+
+def _signals_read_by(func: Any) -> set[str]:
+    """By its source, and that of the functions that it calls by name."""
+    nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(func.func))))
+    holders = {name for name, kind in func.input_types.items() if kind in (Signals, Any)}
+    read = {node.attr for node in nodes if isinstance(node, ast.Attribute) and ast.unparse(node.value) in holders}
+    named = inspect.getclosurevars(func.func)
+    called = [one for one in {**named.globals, **named.nonlocals}.values() if isinstance(one, wp.Function)]
+    read = read.union(*(_signals_read_by(one) for one in called if one.func and one is not func))
+    return read & {*Signals.vars}  # type: ignore[attr-defined]
 
 
 @wp.func

@@ -13,7 +13,7 @@ from hardpan.task.rules import Rules
 from hardpan.task.signals import Signals
 from hardpan.task.state import Task
 
-_STEP_TRAVEL = 0.1  # [m] about how far the edge comes in a step
+STEP_TRAVEL = 0.1  # [m] about how far the edge comes in a step
 
 
 @wp.func
@@ -55,8 +55,8 @@ def prefetch_terrain(model: Model, world: World, task: Task, env: int) -> None:
     """What `sense` will read for this env, going by where its edge was a step ago."""
     start, reach = task.signals[env].start, task.signals[env].edge.x
     heading = on_circle(task.signals[env].q[TURN])
-    furthest = wp.max(task.lookout) + _STEP_TRAVEL
-    prefetch_ahead(model.layout, task.starts.ground, start, reach, heading, _STEP_TRAVEL)
+    furthest = wp.max(task.lookout) + STEP_TRAVEL
+    prefetch_ahead(model.layout, task.starts.ground, start, reach, heading, STEP_TRAVEL)
     prefetch_ahead(model.layout, task.starts.target, start, reach, heading, furthest)
     prefetch_ahead(model.layout, world.heights, env, reach, heading, furthest)
 

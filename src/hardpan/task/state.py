@@ -13,6 +13,7 @@ from hardpan.sim.launch import StructArray, shared
 from hardpan.sim.machine.model import JointVector
 from hardpan.sim.soil.parameters import SoilChoice, soil_choices
 from hardpan.task.rules import Rules
+from hardpan.task.sensor_state import SensorMemory, Sensors
 from hardpan.task.signals import Lookout, Signals
 from hardpan.task.starts import StartStates
 from hardpan.task.terms import Terms
@@ -56,6 +57,7 @@ class TermNumbers:
 class Observations:
     policy: wp.array2d[float]
     privileged: wp.array2d[float]
+    truth: wp.array2d[float]  # the policy's terms without the sensors' errors; empty if there are none
 
 
 @wp.struct
@@ -65,6 +67,7 @@ class Task:
     soils: wp.array[SoilChoice]
     starts: StartTable
     numbers: TermNumbers
+    sensors: Sensors  # empty for ideal ones
 
     # From here on, the first dimension is the env.
     draws: wp.array[Draw]
@@ -120,6 +123,9 @@ class TaskMemory:
             setattr(task, name, shared(tensor))
 
         widths = {group: sum(term.size for term in getattr(terms, group)) for group in ("policy", "privileged")}
+        self.sensors = None if cfg.sensors.is_ideal else SensorMemory(cfg, sim.heights)
+        if self.sensors:
+            task.sensors, widths["truth"] = self.sensors.sensors, widths["policy"]
         self.observations = {group: zeros(width) for group, width in widths.items()}
         self.final_observations = {group: zeros(width) for group, width in widths.items()}
         task.observations, task.final_observations = _groups(self.observations), _groups(self.final_observations)
@@ -132,6 +138,7 @@ class TaskMemory:
             "signals": self.signals.words,
             **{f"{group}_observations": tensor for group, tensor in self.observations.items()},
             **{name: self.arrays[name] for name in carried},
+            **(self.sensors.tensors() if self.sensors else {}),
         }
 
     def outputs(self) -> dict[str, Tensor]:
@@ -163,5 +170,6 @@ class TaskMemory:
 
 def _groups(tensors: dict[str, Tensor]) -> Observations:
     groups = Observations()
-    groups.policy, groups.privileged = shared(tensors["policy"]), shared(tensors["privileged"])
+    for group, tensor in tensors.items():
+        setattr(groups, group, shared(tensor))
     return groups

@@ -17,7 +17,7 @@ from torch import Tensor
 from hardpan.config import Config, fingerprint
 from hardpan.config.names import PHYSICS_VERSION
 from hardpan.errors import HardpanError
-from hardpan.evaluation.contracts import pinned_soil_model
+from hardpan.evaluation.contracts import pinned_sensors, pinned_soil_model
 from hardpan.evaluation.rollout import sealed, seed_global_generators, side_effects_undone
 from hardpan.policies.base import Policy
 from hardpan.sim.backend import make_soil_model
@@ -109,6 +109,7 @@ def _request(cfg: Config, policy: Policy, scoring_envs: int) -> str:
         [PHYSICS_VERSION, resolve_device(cfg), described["sha256"] or described["reference"]],
         [cfg.seed, cfg.num_envs, scoring_envs, cfg.contract.episodes, cfg.contract.level],
         *(cfg.machine, cfg.task, cfg.soil, cfg.sim, describe_terrain(cfg.terrain)),
+        *pinned_sensors(cfg).values(),
         *pinned_soil_model(cfg).values(),
     )
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from hardpan.policies.base import Policy
 
 # What a fine-tuning run keeps of its parent's config.
-_INHERITED = ("task", "machine", "soil_model", "soil", "agent", "sim")
+_INHERITED = ("task", "machine", "sensors", "soil_model", "soil", "agent", "sim")
 _OPEN_MAPPINGS = ("task.rewards.", "task.observations.", "task.easiest_rules.", "soil.mixture.")
 
 NextStep = Literal["nothing", "bank_mix", "terrain_bank"]

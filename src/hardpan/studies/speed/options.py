@@ -13,7 +13,7 @@ Part = Literal["steps", "training", "start_up", "memory"]
 class SpeedOptions(ModeOptions):
     """Measure env steps, training, start-up and memory, beside MuJoCo and stock rsl_rl."""
 
-    uses = ("device", "threads", "num_envs", "soil_model", "soil", "terrain", "agent", "smoke")
+    uses = ("device", "threads", "num_envs", "sensors", "soil_model", "soil", "terrain", "agent", "smoke")
     example = "parts=[steps,training] repeats=9"
 
     parts: tuple[Part, ...] = Field(min_length=1, description="any of steps, training, start_up and memory")

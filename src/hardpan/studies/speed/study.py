@@ -145,6 +145,7 @@ class SpeedStudy:
             "env_counts": sorted(self._options.env_counts),
             "repeats": self._options.repeats,
             "soil": cfg.soil.name,
+            "sensors": cfg.sensors.name,
             "soil_model": cfg.soil_model.name,
             "terrain": cfg.terrain.name,
             "agent": cfg.agent.name,

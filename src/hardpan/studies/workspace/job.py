@@ -36,7 +36,8 @@ from hardpan.studies.workspace.report import summarise_workspace, summary_table,
 from hardpan.studies.workspace.site import Site, lay_out_site, with_map_for
 
 _SITE_KEYS = ("workspace.target", "workspace.survey", "workspace.design")
-_SHAPING = ("seed", "machine", "task", "soil_model", "soil", "sim", "workspace")  # what decides how a scoop goes
+# What decides how a scoop goes.
+_SHAPING = ("seed", "machine", "task", "sensors", "soil_model", "soil", "sim", "workspace")
 
 
 def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
@@ -90,7 +91,8 @@ def _reopened(given: Config, options: WorkspaceOptions, held: contextlib.ExitSta
 
     policy = load_policy(reference, cfg.output_root, cfg.ledger_dir)
     task = {} if policy.config and policy.config.task.turn != cfg.task.turn else {"task": cfg.task}
-    settled = for_policy(cfg.updated({"machine": cfg.machine, "soil_model": cfg.soil_model, **task}), policy)
+    world = {group: getattr(cfg, group) for group in ("machine", "sensors", "soil_model")}
+    settled = for_policy(cfg.updated(world | task), policy)
     layout = {} if given.pins("task.map") else {"task.map": stored.task.map}
     cfg = _fit_to_dig(cfg.with_defaults({"task": settled.task, **task, **layout}), policy)
 

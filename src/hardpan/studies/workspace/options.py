@@ -52,7 +52,20 @@ class WorkspaceConfig(Section):
 class WorkspaceOptions(ModeOptions):
     """Dig a whole trench or pit to a design surface, scoop by scoop, and keep a ledger of the scoops."""
 
-    uses = ("soil", "task", "machine", "soil_model", "sim", "experiment", "seed", "device", "threads", "label", "smoke")
+    uses = (
+        "soil",
+        "task",
+        "machine",
+        "sensors",
+        "soil_model",
+        "sim",
+        "experiment",
+        "seed",
+        "device",
+        "threads",
+        "label",
+        "smoke",
+    )
     example = "policy=scripted:dig soil=soft"
 
     policy: str | None = Field(description="the policy that digs")
