@@ -10,13 +10,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hardpan.config import load_config
+    from hardpan.deploy.controller import Controller
+    from hardpan.deploy.ground import HeightMap
     from hardpan.errors import HardpanError
     from hardpan.evaluation import evaluate
     from hardpan.learning.train import train
     from hardpan.policies.loading import as_policy, load_policy
     from hardpan.task.env import make_env
 
-__all__ = ["HardpanError", "as_policy", "evaluate", "load_config", "load_policy", "make_env", "train"]
+__all__ = [
+    "Controller",
+    "HardpanError",
+    "HeightMap",
+    "as_policy",
+    "evaluate",
+    "load_config",
+    "load_policy",
+    "make_env",
+    "train",
+]
 
 if sys.platform == "win32":  # Jobs, locks and stopping a run rest on POSIX signals and files.
     _refusal = "Hardpan does not run on Windows itself. Install WSL 2 with `wsl --install`, and use Hardpan inside it."
@@ -28,7 +40,9 @@ if sys.platform == "win32":  # Jobs, locks and stopping a run rest on POSIX sign
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
 
 _HOMES = {
+    "Controller": "deploy.controller",
     "HardpanError": "errors",
+    "HeightMap": "deploy.ground",
     "as_policy": "policies.loading",
     "evaluate": "evaluation",
     "load_config": "config",

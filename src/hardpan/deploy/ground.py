@@ -4,8 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hardpan.config.arm import Values
+from hardpan.deploy.command import Fault
 from hardpan.errors import HardpanError
+from hardpan.sim.terrain.maps import Grid
 
+EDGE_POINTS = 4  # at which the ground is read across the bucket's width
 _ON_CENTRE = 1e-3  # of a cell: so near to its centre, a point takes the cell's own value
 
 
@@ -36,10 +39,10 @@ class HeightMap:
 
     def at(self, x: Values, y: Values, *layers: NDArray[np.float32]) -> list[Values]:
         """Each layer at these points, interpolated between the cells' centres."""
-        (near, far, along), (right, left, across) = _neighbours(self.x, x), _neighbours(self.y, y)
+        (near, far, along), (right, left, aside) = _neighbours(self.x, x), _neighbours(self.y, y)
 
         def row(layer: NDArray[np.float32], cells: NDArray[np.intp]) -> Values:
-            return (1 - across) * layer[cells, right] + across * layer[cells, left]
+            return (1 - aside) * layer[cells, right] + aside * layer[cells, left]
 
         return [(1 - along) * row(layer, near) + along * row(layer, far) for layer in layers]
 
@@ -80,3 +83,38 @@ def _layer(name: str, values: ArrayLike, shape: tuple[int, int]) -> NDArray[np.f
         raise HardpanError(f"HeightMap: {name} must have the shape (len(x), len(y)) = {shape}, not {layer.shape}.")
     layer[np.isinf(layer)] = np.nan
     return layer
+
+
+def across(width: float, points: int) -> Values:
+    """[m] evenly spread over a width, about its middle."""
+    return width * ((np.arange(points) + 0.5) / points - 0.5)
+
+
+def in_base_frame(outward: Values, leftward: Values, turn: Values | float) -> tuple[Values, Values]:
+    cos, sin = np.cos(turn), np.sin(turn)
+    return outward * cos - leftward * sin, outward * sin + leftward * cos
+
+
+def on_strip(ground: HeightMap, grid: Grid, heading: float, *layers: NDArray[np.float32]) -> list[Values]:
+    """The layers on a task's grid that lies along `heading` [rad], each of shape (lanes, cells), without gaps.
+
+    A lane that is wider than the map's cells takes the highest of several points, as the edge would meet it first.
+    """
+    cell = abs(ground.y[1] - ground.y[0]) if len(ground.y) > 1 else np.inf
+    points = max(1, min(int(grid.lane_width / cell), EDGE_POINTS // grid.lanes_per_bucket))
+    leftward = (across(grid.lane_width, points)[:, None] + grid.y)[..., None]
+    sampled = ground.at(*in_base_frame(grid.x, leftward, heading), *layers)
+    return [_without_gaps(np.fmax.reduce(heights)) for heights in sampled]
+
+
+def _without_gaps(heights: Values) -> Values:
+    """Gaps are bridged along each lane, and then across the lanes. Past the last known cell, its height continues."""
+    known = ~np.isnan(heights)
+    if not known.any():
+        raise Fault("unknown_ground", "The map holds nothing of the strip that is to be dug. Check its bearing.")
+    cells, mapped = np.arange(heights.shape[1]), known.any(axis=1)
+    for lane in np.flatnonzero(mapped & ~known.all(axis=1)):
+        heights[lane] = np.interp(cells, cells[known[lane]], heights[lane, known[lane]])
+    lanes = np.flatnonzero(mapped)
+    nearest: Values = heights[lanes[np.abs(np.arange(len(heights))[:, None] - lanes).argmin(axis=1)]]
+    return nearest

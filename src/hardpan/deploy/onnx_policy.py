@@ -66,11 +66,11 @@ class OnnxPolicy(Policy):
         ONNX_POLICY.check_file(path)
         self.path, self._sha256 = path, file_sha256(path)
         try:
-            self._network = OnnxNetwork(path.read_bytes())
+            self.network = OnnxNetwork(path.read_bytes())
             document = ONNX_POLICY.accept(self._own_metadata(), path)
             self.manifest = Manifest.model_validate(document["manifest"])
             self.config = stored_config(document["config"], path)
-            error = golden_error(self._network, self.manifest.golden)
+            error = golden_error(self.network, self.manifest.golden)
         except HardpanError:
             raise
         except Exception as problem:  # onnxruntime's errors share no other base
@@ -80,18 +80,18 @@ class OnnxPolicy(Policy):
         self.name = f"{self.manifest.source.get('name', path.stem)}.onnx"
 
     def _own_metadata(self) -> object:
-        if METADATA_KEY not in self._network.metadata:
+        if METADATA_KEY not in self.network.metadata:
             raise FormatError(
                 f"{self.path} was not written by mode=export, so its observations are unknown. "
                 "In Python, hardpan.as_policy wraps any network."
             )
-        return json.loads(self._network.metadata[METADATA_KEY])
+        return json.loads(self.network.metadata[METADATA_KEY])
 
     def for_env(self, env: ExcavationEnv) -> Actor:
         require_same_interface(self.name, self.config, env.cfg)
 
         def step(observations: TensorDict, memory: Tensor) -> tuple[Tensor, Tensor]:
-            actions, next_memory = self._network(observations["policy"].cpu().numpy(), memory.cpu().numpy())
+            actions, next_memory = self.network(observations["policy"].cpu().numpy(), memory.cpu().numpy())
             return torch.from_numpy(actions).to(env.device), torch.from_numpy(next_memory).to(env.device)
 
         return Actor(env, step, self.manifest.inputs.get("memory", 0))

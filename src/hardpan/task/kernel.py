@@ -59,7 +59,7 @@ def task_kernel(terms: Terms, planar: bool, ideal_sensors: bool = True) -> Any:
     )
 
 
-def _judge(terminations: tuple[tuple[Any, int, bool], ...]) -> Any:
+def termination_judge(terminations: tuple[tuple[Any, int, bool], ...]) -> Any:
     funcs, endings, has_threshold = zip(*terminations, strict=True)
 
     @wp.func(module="unique")
@@ -152,7 +152,7 @@ def _build(
     terminations: tuple[tuple[Any, int, bool], ...],
 ) -> Any:
     observe_policy, observe_privileged = observer(policy), observer(privileged)
-    judge, pay, gate_opens = _judge(terminations), _reward_function(rewards), _gatekeeper(conditions)
+    judge, pay, gate_opens = termination_judge(terminations), _reward_function(rewards), _gatekeeper(conditions)
 
     @wp.func(module="unique")
     def observe(s: Signals, model: Model, world: World, task: Task, rules: Rules, into: Observations, env: int) -> None:
