@@ -2,7 +2,7 @@
 
 import warp as wp
 
-from hardpan.sim.analytic.soil_rows import SoilBounds
+from hardpan.sim.arm.soil_rows import SoilBounds
 from hardpan.sim.machine.kinematics import Pose
 from hardpan.sim.primitives import arctangent, at_least, at_most
 from hardpan.sim.soil.resistance import bearing_pressure, surcharge_on_wedge, teeth_pressure, wedge_in
@@ -79,6 +79,7 @@ def soil_bounds(contact: Contact, wedge: WedgeForce, state: EnvState, dt: float)
     bounds.least = wp.vec4(-dt * contact.backward, 0.0, 0.0, 0.0)
     bounds.most = dt * wp.vec4(at_least(wedge.horizontal, 0.0), contact.underside, contact.teeth, vertical)
     bounds.upward = -wp.sign(wedge.vertical)
+    bounds.sideways = contact.sideways
     bounds.pull = dt * vertical
     bounds.pull_work = _MAX_RETURNED_WORK * dt * state.cutting_force * at_least(-state.edge_velocity.x, 0.0)
     return bounds

@@ -5,6 +5,8 @@ import warp as wp
 from hardpan.sim.machine.model import BOOM, PITCH, STICK, TELE, TURN, JointVector, Machine, arm_part
 from hardpan.sim.primitives import on_circle
 
+BUCKET_SPIN = wp.vec4(1.0, 1.0, 0.0, 1.0)  # the bucket's angular speed for unit speeds of the four arm joints
+
 
 @wp.struct
 class Pose:

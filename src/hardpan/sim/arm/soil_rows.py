@@ -15,6 +15,16 @@ Rows: Any = wp.types.matrix((4, 2), float)
 CUTTING, UNDERSIDE, TEETH, VERTICAL = range(4)
 
 _SLACK = 1.001  # of the pull's work, for rounding
+_BACK_GIVE = 1.001  # a little compliance keeps the edge's rows solvable when the back and a joint's stop both hold
+
+
+@wp.struct
+class BackRow:
+    """The ground under the bucket's heel and back. It only ever pushes, and only against motion into it."""
+
+    normal: wp.vec2  # the direction of its push
+    lever: float  # [m] the bucket's speed along the normal there, for a unit spin about the edge
+    most: float  # [N·s] 0 while they are clear
 
 
 @wp.struct
@@ -26,6 +36,8 @@ class SoilBounds:
     upward: float  # 1 where the wedge's vertical force lifts the bucket, and −1 where it pulls it in
     pull: float  # the part of the vertical row's bound that acts whichever way the edge moves
     pull_work: float  # [J] the most that this part may do on the bucket
+    sideways: float  # [N] against the cabin's turn
+    back: BackRow
 
 
 @wp.struct
@@ -121,3 +133,22 @@ def soil_impulse(pose: Pose, bounds: SoilBounds, mobility: wp.mat22, free: wp.ve
     if bounds.pull * speed <= _SLACK * bounds.pull_work:
         return impulse
     return _eased(rows, bounds, mobility, free, speed)
+
+
+@wp.func(inline=False)
+def soil_impulse_with_back(
+    pose: Pose, bounds: SoilBounds, mobility: wp.mat22, free: wp.vec2, response: wp.vec3, speed: float
+) -> tuple[SoilImpulse, float]:
+    """The edge's impulse and the back's. `speed` is the back's, out of the ground, without either.
+
+    `response` is the change in the edge's velocity, and then in that speed, for a unit impulse on the back.
+    The energy is convex in that impulse: so hold the back still, and if that takes too much or a pull, use the bound.
+    """
+    coupling, own = wp.vec2(response.x, response.y), _BACK_GIVE * response.z
+    held = mobility - wp.outer(coupling, coupling) / own
+    impulse = soil_impulse(pose, bounds, held, free - coupling * (speed / own))
+    holding = -(speed + wp.dot(coupling, impulse.total)) / own
+    on_back = within(holding, 0.0, bounds.back.most)
+    if on_back != holding:
+        impulse = soil_impulse(pose, bounds, mobility, free + on_back * coupling)
+    return impulse, on_back

@@ -3,7 +3,7 @@ import pytest
 import warp as wp
 from scipy.optimize import lsq_linear
 
-from hardpan.sim.analytic.soil_rows import Rows, resist
+from hardpan.sim.arm.soil_rows import Rows, resist
 from hardpan.sim.runtime import start_warp
 
 pytestmark = pytest.mark.slow

@@ -5,10 +5,10 @@ The servos are implicit, so the soil meets the stiffness of the whole driven arm
 
 import warp as wp
 
-from hardpan.sim.analytic.soil_rows import SoilBounds, SoilImpulse, soil_impulse
+from hardpan.sim.arm.soil_rows import SoilBounds, SoilImpulse, soil_impulse, soil_impulse_with_back
 from hardpan.sim.machine.dynamics import Dynamics
 from hardpan.sim.machine.hydraulics import Servo, next_piece, servo_torque, torque_law
-from hardpan.sim.machine.kinematics import Pose, edge_jacobian
+from hardpan.sim.machine.kinematics import BUCKET_SPIN, Pose, edge_jacobian
 
 _MAX_PASSES = 24
 _BOLD_PASSES = 2  # these change every wrong piece at once; later ones change one, which avoids cycles
@@ -81,7 +81,8 @@ class ArmServos:
 class ArmMotion:
     qd: wp.vec4
     pieces: wp.vec4i
-    impulse: SoilImpulse
+    impulse: SoilImpulse  # its total includes the back's
+    on_back: float
     solved: bool
 
 
@@ -103,16 +104,27 @@ def _move(
     damping = wp.vec4(boom.damping, stick.damping, telescope.damping, pitch.damping)
     # Gravity is absent because the compensation cancels it.
     inertia = factor(dynamics.mass + wp.diag(dt * damping))
-    motion = ArmMotion(wp.vec4(), pieces, SoilImpulse(), True)
+    motion = ArmMotion(wp.vec4(), pieces, SoilImpulse(), 0.0, True)
     momentum = forward(inertia, dynamics.mass * qd + dt * (offset - dynamics.bias))
-    if touching:
+    if touching or bounds.back.most > 0.0:
         jacobian = edge_jacobian(pose)
         outward, up = forward(inertia, jacobian.outward), forward(inertia, jacobian.up)
         across = inverse_product(inertia, outward, up)
         along = wp.vec2(inverse_product(inertia, outward, outward), inverse_product(inertia, up, up))
         mobility = wp.mat22(along.x, across, across, along.y)
         free = wp.vec2(inverse_product(inertia, outward, momentum), inverse_product(inertia, up, momentum))
-        motion.impulse = soil_impulse(pose, bounds, mobility, free)
+        if bounds.back.most > 0.0:
+            normal, spin = bounds.back.normal, bounds.back.lever * forward(inertia, BUCKET_SPIN)
+            back = normal.x * outward + normal.y * up + spin
+            coupling = wp.vec2(inverse_product(inertia, outward, back), inverse_product(inertia, up, back))
+            response = wp.vec3(coupling.x, coupling.y, inverse_product(inertia, back, back))
+            speed = inverse_product(inertia, back, momentum)
+            impulse, on_back = soil_impulse_with_back(pose, bounds, mobility, free, response, speed)
+            motion.impulse = SoilImpulse(impulse.total + on_back * normal, impulse.cutting, impulse.pull)
+            motion.on_back = on_back
+            momentum += on_back * spin
+        else:
+            motion.impulse = soil_impulse(pose, bounds, mobility, free)
         momentum += motion.impulse.total.x * outward + motion.impulse.total.y * up
     motion.qd = backward(inertia, momentum)
     return motion
