@@ -43,6 +43,9 @@ MODES = {
     "reward_audit": Mode(
         "studies.reward_audit.options:RewardAuditOptions", "studies.reward_audit.audit:run_reward_audit"
     ),
+    "compare_soil": Mode(
+        "studies.compare_soil.options:CompareSoilOptions", "studies.compare_soil.study:run_compare_soil"
+    ),
     "speed": Mode("studies.speed.options:SpeedOptions", "studies.speed.study:run_speed"),
     "identify": Mode("studies.identify.options:IdentifyOptions", "studies.identify.study:run_identify"),
 }

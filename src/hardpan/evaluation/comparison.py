@@ -94,7 +94,12 @@ def paired_difference(first: Result, second: Result, key: str, category: str | N
     metric = METRICS[key]
     if metric.combine == "max" or (key in _RUBRIC_KEYS and first.get("rubric") != second.get("rubric")):
         return None
-    before, after = (metric.terms(episodes) for episodes in _paired_episodes(first, second, category))
+    return difference_over(metric, *_paired_episodes(first, second, category))
+
+
+def difference_over(metric: Metric, first: Sequence[Episode], second: Sequence[Episode]) -> Difference | None:
+    """The second episodes' figure less the first's. Both are in the same order."""
+    before, after = metric.terms(first), metric.terms(second)
     if metric.combine != "rate":
         found = paired_ratios(before, after)
     else:

@@ -85,7 +85,7 @@ class Terrain:
     target: Array
     heights: Array | None = None  # shape (frames, lanes, cells); recorded only when asked for
 
-    def section(self, surface: Array, bearing: float, distances: Array) -> Array:
+    def section(self, surface: Array, bearing: float | Array, distances: Array) -> Array:
         """The heights of `surface` in the cells that lie `distances` [m] from the turn axis along `bearing`."""
         cells = np.abs(self.x - (distances * np.cos(bearing))[:, None]).argmin(axis=1)
         lanes = np.abs(self.y - (distances * np.sin(bearing))[:, None]).argmin(axis=1)

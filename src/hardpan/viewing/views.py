@@ -28,10 +28,8 @@ class SideView:
             box.right - 12,
             box.top - 12,
         )
-        parts = playback.excavator.parts
-        self._arm = [part for part in parts if part.mount not in BODY]
         self.view.fill(self.view.window.corners, palette.SKY)
-        self._parts(self.view, [part for part in parts if part.mount in BODY], playback.at(0))
+        _parts(self.view, playback, [part for part in playback.excavator.parts if part.mount in BODY], playback.at(0))
 
     def draw(self, moment: Moment) -> None:
         """Draw what moves, over the sky and the body that the canvas keeps as its background."""
@@ -40,27 +38,8 @@ class SideView:
         self._close_up(moment)
         self._legend(moment)
 
-    def _parts(self, view: View, parts: list[Part], moment: Moment) -> None:
-        excavator = self.playback.excavator
-        mounts = excavator.mounts(moment.pose)
-        for part in parts:
-            mount = mounts[part.mount]
-            outline = mount.place(part.outline)
-            # Bucket steel has no rim, so that the edge is drawn exactly where it is.
-            view.fill(outline, part.colour, None if part.colour == palette.BUCKET else palette.RUBBER, 0.7)
-            if part.colour == palette.BUCKET_SIDE:
-                # The near side plate is drawn like glass, to show the load.
-                if particles := self.playback.particles:
-                    for colour, places in particles.at(moment.step).items():
-                        view.discs(places, 0.5 * particles.spacing, colour)
-                else:
-                    view.fill(mount.place(excavator.load(mount, moment.fill_ratio)), palette.LOAD)
-                view.fill(outline, part.colour, palette.BUCKET, 1.6, alpha=0.22)
-
     def _scene(self, view: View, moment: Moment) -> None:
-        _soil(view, moment.section)
-        self._parts(view, self._arm, moment)
-        view.line(moment.section.distance + 1j * moment.section.target, palette.TARGET, 1.8, dash=7)
+        draw_dig(view, self.playback, moment)
         if self.debug:
             view.fill(self.playback.failure_wedge(moment), palette.WEDGE, palette.FORCE, 1.2, alpha=0.6)
             for gate in self.playback.gates(moment):
@@ -101,6 +80,31 @@ class SideView:
             self.canvas.text(at + 33, name, 14)
             if reading:
                 self.canvas.text(at + 140, reading, 14, palette.MUTED)
+
+
+def draw_dig(view: View, playback: Playback, moment: Moment) -> None:
+    """The ground, the arm with its load, and the target."""
+    _soil(view, moment.section)
+    _parts(view, playback, [part for part in playback.excavator.parts if part.mount not in BODY], moment)
+    view.line(moment.section.distance + 1j * moment.section.target, palette.TARGET, 1.8, dash=7)
+
+
+def _parts(view: View, playback: Playback, parts: list[Part], moment: Moment) -> None:
+    excavator = playback.excavator
+    mounts = excavator.mounts(moment.pose)
+    for part in parts:
+        mount = mounts[part.mount]
+        outline = mount.place(part.outline)
+        # Bucket steel has no rim, so that the edge is drawn exactly where it is.
+        view.fill(outline, part.colour, None if part.colour == palette.BUCKET else palette.RUBBER, 0.7)
+        if part.colour == palette.BUCKET_SIDE:
+            # The near side plate is drawn like glass, to show the load.
+            if particles := playback.particles:
+                for colour, places in particles.at(moment.step).items():
+                    view.discs(places, 0.5 * particles.spacing, colour)
+            else:
+                view.fill(mount.place(excavator.load(mount, moment.fill_ratio)), palette.LOAD)
+            view.fill(outline, part.colour, palette.BUCKET, 1.6, alpha=0.22)
 
 
 def _soil(view: View, section: Section) -> None:

@@ -1,0 +1,5 @@
+policy: null
+models: null
+episodes: 16
+show: null
+batch: null

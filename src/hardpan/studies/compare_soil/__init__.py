@@ -1,0 +1,1 @@
+"""`mode=compare_soil`: one policy on the same episodes in several soil models."""
