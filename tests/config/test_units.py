@@ -101,6 +101,7 @@ FILLED_IN = {
         "task.easiest_rules.max_side_force": 16000,
         "task.staged_reward": {"stages": [{"name": "only", "rewards": {}, "gate": GATE}]},
         "suite.cases.default.partial_share": 0.2,
+        "suite.cases.default.delay": [0.35, 0.6],
     },
     "workspace": {"workspace.design.width": 2},
     "readiness": {"thresholds": {"approach": 0.5, "fill": 0.5, "phase": 0.5, "value": 0.5, "time": 0.5}},

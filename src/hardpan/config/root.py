@@ -24,7 +24,7 @@ from hardpan.config.keys import ABSENT, Schema, all_values, get_key, leaves, pla
 from hardpan.config.modes import ALWAYS_USED, ModeOptions, options_class
 from hardpan.config.overrides import Override
 from hardpan.config.schema.base import Positive, Section, UserPath
-from hardpan.config.schema.benchmark import ContractConfig, SuiteConfig
+from hardpan.config.schema.benchmark import CaseConfig, ContractConfig, SuiteConfig
 from hardpan.config.schema.cluster import ClusterConfig
 from hardpan.config.schema.machine import Base, BoundedDrive, Drive, Hydraulics, MachineConfig
 from hardpan.config.schema.sensors import IDEAL_SENSORS, SensorsConfig
@@ -248,6 +248,8 @@ ADDED_KEYS: list[tuple[type[Section], str, Any]] = [
     (Hydraulics, "pump", None),
     (MachineConfig, "sizes_task", False),
     (ObservationTerm, "history", 0),
+    (CaseConfig, "delay", None),
+    *((section, "robustness", False) for section in (ContractConfig, SuiteConfig)),
     (AgentConfig, "algorithm", "hardpan"),
     (ClusterConfig, "runs_per_node", 1),
     (ClusterConfig, "whole_node_gpus", None),

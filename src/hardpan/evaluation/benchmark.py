@@ -5,7 +5,7 @@ import shlex
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,8 @@ from hardpan.evaluation.options import BenchmarkOptions, SuiteOptions
 from hardpan.evaluation.progress import tracking
 from hardpan.evaluation.promotion.recording import record_benchmark
 from hardpan.evaluation.report import write_report
-from hardpan.evaluation.results import ARCHIVE_FOLDER, Result, group_by_policy, read_result
+from hardpan.evaluation.results import ARCHIVE_FOLDER, Result, group_by_policy, read_header, read_result
+from hardpan.evaluation.robustness.curves import robustness_table
 from hardpan.evaluation.rubrics import Rubric, load_rubric
 from hardpan.evaluation.scenario import Scenario, build_scenario
 from hardpan.evaluation.setting import for_policy, lead_policy
@@ -39,7 +40,9 @@ class Played:
     failures: list[dict[str, str]] = field(default_factory=list)
 
     def document(self) -> dict[str, Any]:
-        return {"batch_dir": self.batch.folder, "results": list(self.results), "failures": self.failures}
+        document = {"batch_dir": self.batch.folder, "results": list(self.results), "failures": self.failures}
+        curves = {one["policy"]["name"]: one["robustness"] for one in self.results.values() if "robustness" in one}
+        return document | ({"robustness": curves} if curves else {})
 
     def raise_if_any_failed(self) -> None:
         if self.failures:
@@ -65,14 +68,14 @@ def evaluate(
     the same episodes, and leaves networks, random state and other envs as they were. Only `output_dir` is written
     to: it receives the result files and the report.
     """
-    from hardpan.evaluation.rollout import run_case, side_effects_undone
+    from hardpan.evaluation.rollout import side_effects_undone
 
     with side_effects_undone():  # building a network draws its first weights
         scenarios = plan(cfg.updated({"task.starts.cache": False}), [policy], rubric)
     batch = None if output_dir is None else Batch(Path(output_dir).expanduser())
     results = {}
     for scenario in scenarios:
-        result = results[scenario.case["name"]] = run_case(scenario)
+        result = results[scenario.case["name"]] = _run(scenario)
         if batch:
             batch.add(result)
     if batch:
@@ -133,17 +136,35 @@ def plan(
         own, repeats = settings.get(id(policy), settings[id(lead)]), names[:place].count(name)
         listed = f"{name} ({repeats + 1})" if repeats else name
         sized = [cfg.with_defaults({"suite": suite}).for_machine(own.machine).suite for suite in suites]
+        played: list[Scenario] = []
         for with_suite in [own.with_defaults({"suite": suite}) for suite in sized] or [own]:
             cases = chosen_cases(with_suite, getattr(cfg.options, "cases", None))
-            scenarios += [build_scenario(with_suite, case, policy, listed, rubric) for case in cases]
+            played += [build_scenario(with_suite, case, policy, listed, rubric) for case in cases]
+        scenarios += [replace(played[0], robustness=_wants_curves(played[0].config)), *played[1:]]
     return scenarios
+
+
+def _wants_curves(cfg: Config) -> bool:
+    wanted = cfg.contract.robustness or cfg.suite.robustness
+    if wanted and cfg.soil_model.name == "particles":
+        say("No robustness curves are measured in particles, where they would take hours.", "dim")
+        return False
+    return wanted
+
+
+def _run(scenario: Scenario) -> Result:
+    from hardpan.evaluation import rollout
+    from hardpan.evaluation.robustness.measure import measure_robustness
+
+    result = rollout.run_case(scenario)
+    return result | {"robustness": measure_robustness(scenario)} if scenario.robustness else result
 
 
 def benchmark(cfg: Config, scenarios: Sequence[Scenario], batch: Batch, *, leaderboard: bool) -> Played:
     """Play, show and publish. If a case failed, it raises once the others are stored."""
     played = play(scenarios, batch)
     for results in group_by_policy(played.results.values()):
-        for table in compact_tables(results):
+        for table in [*compact_tables(results), *(robustness_table(one) for one in results if "robustness" in one)]:
             say(table)
     publish(cfg, played, leaderboard=leaderboard)
     played.raise_if_any_failed()
@@ -152,19 +173,25 @@ def benchmark(cfg: Config, scenarios: Sequence[Scenario], batch: Batch, *, leade
 
 def play(scenarios: Sequence[Scenario], batch: Batch) -> Played:
     """Play each scenario that the batch does not hold yet. One that fails is noted, and the others go on."""
-    missing = [scenario.config.contract for scenario in scenarios if not batch.find(scenario.header())]
-    with tracking(sum(contract.num_envs * contract.episodes for contract in missing)):
+    from hardpan.evaluation.robustness.measure import episodes_in_curves
+
+    missing = [scenario for scenario in scenarios if not _held(scenario, batch)]
+    episodes = sum(one.config.contract.num_envs * one.config.contract.episodes for one in missing)
+    with tracking(episodes + sum(episodes_in_curves(one) for one in missing if one.robustness)):
         return _play(scenarios, batch)
 
 
-def _play(scenarios: Sequence[Scenario], batch: Batch) -> Played:
-    from hardpan.evaluation import rollout
+def _held(scenario: Scenario, batch: Batch) -> Path | None:
+    path = batch.find(scenario.header())
+    return path if path and (not scenario.robustness or "robustness" in read_header(path)) else None
 
+
+def _play(scenarios: Sequence[Scenario], batch: Batch) -> Played:
     played, several = Played(batch), len({scenario.name for scenario in scenarios}) > 1
     for number, scenario in enumerate(scenarios, start=1):
         case, began = scenario.case["name"], time.perf_counter()
         progress = f"[{number}/{len(scenarios)}] {case}{f', {scenario.name}' if several else ''}"
-        if path := batch.find(scenario.header()):
+        if path := _held(scenario, batch):
             played.results[path] = read_result(path)
             say(f"{progress}: already in the batch", "dim")
             continue
@@ -172,7 +199,7 @@ def _play(scenarios: Sequence[Scenario], batch: Batch) -> Played:
         with _output_to(batch.log_path):
             print(f"{progress}, contract {scenario.contract['hash']}, case {scenario.case['hash']}")
             try:
-                result = rollout.run_case(scenario)
+                result = _run(scenario)
             except Exception as error:
                 traceback.print_exc()
                 problem = str(error) if isinstance(error, HardpanError) else f"{type(error).__name__}: {error}"

@@ -62,6 +62,7 @@ def describe_case(cfg: Config, name: str) -> dict[str, Any]:
         "soil": soil,
         "terrain": describe_terrain(case.terrain),
         "partial_share": cfg.task.starts.partial_share if case.partial_share is None else case.partial_share,
+        **({} if case.delay is None else {"delay": list(case.delay)}),
     }
     headline = case.headline_metric if cfg.task.is_scoop else case.headline or "success_rate"
     return _hashed(name, pinned) | {"headline": headline}

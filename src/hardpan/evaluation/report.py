@@ -1,7 +1,7 @@
 """A batch's report, as a page and as Markdown, made from its result files alone."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from hardpan.config import fingerprint
 from hardpan.config.names import SCOOP_OUTCOMES
 from hardpan.evaluation.diagnosis import Diagnosis, diagnose, diagnosis_tables
-from hardpan.evaluation.leaderboard import render
+from hardpan.evaluation.leaderboard import hardness, render
 from hardpan.evaluation.leaderboard.naming import case_in_words, name_cases
 from hardpan.evaluation.metrics.summary import METRICS, applies
 from hardpan.evaluation.results import (
@@ -24,6 +24,7 @@ from hardpan.evaluation.results import (
     policy_identity,
     read_results,
 )
+from hardpan.evaluation.robustness.curves import Curve, curves_of, draw_curves, robustness_table
 from hardpan.evaluation.tables import case_label, full_tables, results_title
 from hardpan.storage.atomic import locked, replacing, write_text
 from hardpan.viewing import markdown
@@ -67,6 +68,7 @@ class Section:
     cases: list[tuple[str, str, Diagnosis, list[Table]]]  # each one's label, its description and its diagnosis
     plots: list[Bars]
     tables: list[Table]
+    robustness: list[tuple[list[Curve], Table]]  # for each case that has them
 
 
 def write_report(batch_dir: Path) -> Path:
@@ -76,15 +78,20 @@ def write_report(batch_dir: Path) -> Path:
         lines = [f"# Benchmark {markdown.plain(batch_dir.resolve().name)}", ""]
         for problem in skipped:
             lines += [f"Skipped: {markdown.plain(problem)}", ""]
-        stale = set(batch_dir.glob("plots/overview_*.png"))
+        stale = {*batch_dir.glob("plots/overview_*.png"), *batch_dir.glob("plots/robustness_*.png")}
+
+        def picture(kind: str, draw: Callable[..., None], *shown: Any) -> str:
+            """Named by what it shows, so that adding a policy to a batch draws its pictures and not all."""
+            name = f"plots/{kind}_{fingerprint(*shown)}.png"
+            if not (batch_dir / name).exists():
+                draw(*shown, batch_dir / name)
+            stale.discard(batch_dir / name)
+            return name
+
         for section in sections:
-            # Named by what it shows, so that adding a policy to a batch draws one picture and not all.
-            labels = [label for label, *_ in section.cases]
-            picture = f"plots/overview_{fingerprint(labels, section.plots)}.png"
-            if not (batch_dir / picture).exists():
-                _draw(labels, section.plots, batch_dir / picture)
-            stale.discard(batch_dir / picture)
-            lines += _as_markdown(section, picture)
+            overview = picture("overview", _draw, [label for label, *_ in section.cases], section.plots)
+            curves = [picture("robustness", draw_curves, curves) for curves, _ in section.robustness]
+            lines += _as_markdown(section, overview, curves)
         write_text(batch_dir / "report.md", "\n".join(lines))
         for path in stale:
             path.unlink(missing_ok=True)
@@ -115,9 +122,8 @@ def _write_page(batch_dir: Path) -> tuple[list[Section], list[str]]:
     skipped = [str(error).replace(f"{batch_dir}/", "") for error in errors]
     keys = {metric.label: key for key, metric in METRICS.items()}
     title = f"Report {batch_dir.resolve().name}"
-    write_text(
-        batch_dir / REPORT_PAGE, render("report.html", title=title, sections=sections, damaged=skipped, keys=keys)
-    )
+    page = render("report.html", title=title, sections=sections, damaged=skipped, keys=keys, frame=hardness)
+    write_text(batch_dir / REPORT_PAGE, page)
     return sections, skipped
 
 
@@ -143,6 +149,7 @@ def _section(results: list[Result]) -> Section:
         cases=[(case_label(one), case_in_words(one["case"]), why, diagnosis_tables(why)) for one, why in diagnosed],
         plots=_plots(results),
         tables=full_tables(results),
+        robustness=[(curves, robustness_table(one)) for one in results if (curves := curves_of(one))],
     )
 
 
@@ -194,10 +201,13 @@ def _draw(labels: Sequence[str], plots: Sequence[Bars], path: Path) -> None:
         figure.savefig(temporary, format="png")
 
 
-def _as_markdown(section: Section, picture: str) -> Iterator[str]:
+def _as_markdown(section: Section, picture: str, curves: Sequence[str]) -> Iterator[str]:
     facts = ", ".join(f"{markdown.plain(name)} {markdown.code(str(value))}" for name, value in section.facts.items())
     yield from (f"## {markdown.plain(section.title)}", "", facts, "", f"![The main figures by case]({picture})", "")
-    for table in section.tables:
+    yield from section.tables[0].as_markdown()
+    for drawn, (_, table) in zip(curves, section.robustness, strict=True):
+        yield from (*table.as_markdown(), f"![Success against each factor]({drawn})", "")
+    for table in section.tables[1:]:
         yield from table.as_markdown()
     for label, words, diagnosis, tables in section.cases:
         yield from (f"### Diagnosis: {markdown.plain(label)}", "", markdown.plain(words), "")

@@ -5,9 +5,9 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hardpan.config.names import SCOOP_OUTCOMES, OutcomeKind, usual_kind
 from hardpan.errors import HardpanError, nearest_choice
@@ -66,12 +66,29 @@ class _Summary(_Shape):
     intervals: dict[str, Any]
 
 
+_Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
+
+
+class _Point(_Shape):
+    value: float = Field(gt=0)
+    success_rate: float
+    success_interval: _Pair
+    negative_rate: float
+
+
+class _Curve(_Shape):
+    episodes: int
+    trained: _Pair | None
+    points: list[_Point] = Field(min_length=1)
+
+
 class _Header(_Shape):
     policy: _Named
     contract: _Contract
     case: _Case
     out_of_distribution: bool
     summary: _Summary
+    robustness: dict[str, _Curve] = Field(default_factory=dict)
 
 
 class _Episode(_Shape):

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hardpan.config import Config, fingerprint
+from hardpan.config.schema.base import Range
+from hardpan.config.schema.machine import MachineConfig
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import describe_case, describe_contract
 from hardpan.evaluation.metrics.summary import ABOUT_BUCKETS
@@ -47,6 +49,7 @@ class Scenario:
     policy: "Policy"
     name: str  # what the policy is listed as
     rubric: Rubric
+    robustness: bool = False  # whether its result holds curves of success against delay, noise and cohesion
 
     def header(self) -> Result:
         """All of its result that is known before the first episode."""
@@ -86,11 +89,17 @@ def build_scenario(
         )
     changes = {"soil": case.soil, "terrain": case.terrain, "task.starts.partial_share": described["partial_share"]}
     changes |= {"num_envs": cfg.contract.num_envs, "seed": cfg.contract.seed} | policy_settings(cfg, policy)
+    changes |= {} if case.delay is None else every_delay(cfg.machine, case.delay)
     open_bank(config := cfg.with_defaults(changes))  # one that does not suit the task is refused before anything runs
     rubric = rubric or default_rubric(cfg.task)
     return Scenario(
         config, describe_contract(cfg), described, case.is_out_of_distribution, policy, name or policy.name, rubric
     )
+
+
+def every_delay(machine: MachineConfig, delay: Range) -> dict[str, Any]:
+    """The keys to replace so that each valve draws its delay from this range, also one that has its own."""
+    return dict.fromkeys(["machine.hydraulics.delay", *machine.keys_that_win_over("hydraulics.delay")], delay)
 
 
 def _training(trained: Config, checkpoint: str | None) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from hardpan.config.names import JOINTS
 from hardpan.config.schema.base import NonNegative, Section, Share
+from hardpan.config.schema.machine import Delay
 from hardpan.config.schema.sim import HARD_CAP_COHESION, SoilConfig, TerrainConfig
 
 # A contract counts steps of this length [s], whatever the policy's own rate, and this many buy one episode.
@@ -42,6 +43,7 @@ class ContractConfig(Section):
     seed: Annotated[int, Field(ge=0, lt=2**31)]
     level: Annotated[int, Field(ge=0, le=100, description="curriculum level")]
     action_rate_weights: Annotated[dict[str, NonNegative], Field(description="of each joint in the action-rate cost")]
+    robustness: Annotated[bool, Field(description="add curves of success against delay, noise and cohesion")] = False
 
     @property
     def episodes(self) -> int:
@@ -62,6 +64,7 @@ class CaseConfig(Section):
     terrain: TerrainConfig
     headline: Headline | None = None  # the metric that ranks policies; null chooses one that suits the case
     partial_share: Share | None = None  # of episodes that start mid-cut; null keeps the task's
+    delay: Delay | None = None  # of every valve; null keeps the machine's
     out_of_distribution: bool = False  # marks a case whose soil and ramps would not mark it
 
     @property
@@ -85,4 +88,5 @@ class CaseConfig(Section):
 
 class SuiteConfig(Section):
     name: str
+    robustness: bool = False  # as a contract's; either asks for the curves
     cases: Annotated[dict[CaseName, CaseConfig], Field(min_length=1, max_length=256)]

@@ -142,5 +142,6 @@ def case_in_words(case: Mapping[str, Any]) -> str:
         terrain.get("bank_share") != 1 and ", ".join([target, *ramps]),
         terrain.get("bank_share") and f"{terrain['bank_share']:.0%} start on dug ground from a bank",
         case["partial_share"] and f"{case['partial_share']:.0%} start mid-cut",
+        "delay" in case and f"Valves answer after {span(case['delay'], 1000, ' ms')}",
     ]
     return " ".join(f"{sentence}." for sentence in sentences if sentence)

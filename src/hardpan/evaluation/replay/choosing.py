@@ -61,6 +61,8 @@ def _fresh(given: Config, options: PlayOptions, policies: list[Policy]) -> Chose
     single = given.with_defaults({"pinned": [key for key in given.pinned if key not in ("task", "machine")]})
     cfg = cfg.updated(_pinned_changes(single, options, lambda: cfg))
     cfg = cfg.updated({f"suite.cases.{case}.{group}": getattr(cfg, group) for group in case_groups})
+    if given.pins("machine.hydraulics.delay"):
+        cfg = cfg.updated({f"suite.cases.{case}.delay": None})
 
     scenarios = [build_scenario(cfg, case, policy) for policy in policies]
     for policy in policies:

@@ -1,0 +1,1 @@
+"""How success falls as delay, noise and cohesion go beyond the training range."""
