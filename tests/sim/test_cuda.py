@@ -10,7 +10,8 @@ import torch
 import warp as wp
 
 import hardpan
-from hardpan.sim.analytic.simulator import physics_kernel
+from hardpan.sim.analytic.simulator import Simulator, physics_kernel, split_kernels
+from hardpan.sim.field.simulator import FieldSoil
 from hardpan.sim.runtime import start_warp
 from hardpan.soil import cutting_force
 from hardpan.task.kernel import task_kernel
@@ -39,9 +40,7 @@ def assert_compiles(module, folder):
 
 
 def test_the_search_for_kernels_finds_them():
-    assert {"hardpan.sim.capability", "hardpan.sim.analytic.simulator", "hardpan.sim.soil.wedge_warp"} <= set(
-        KERNEL_MODULES
-    )
+    assert {"hardpan.sim.capability", "hardpan.sim.soil_bin", "hardpan.sim.soil.wedge_warp"} <= set(KERNEL_MODULES)
 
 
 @pytest.mark.parametrize("name", KERNEL_MODULES)
@@ -49,9 +48,15 @@ def test_a_modules_kernels_compile_for_cuda(name, tmp_path):
     assert_compiles(importlib.import_module(name), tmp_path)
 
 
-@pytest.mark.parametrize("planar", [True, False])
-def test_the_physics_kernel_compiles_for_cuda(planar, tmp_path):
-    assert_compiles(physics_kernel(planar).module, tmp_path)
+@pytest.mark.parametrize(("model", "planar"), [(Simulator, True), (FieldSoil, False)])
+def test_the_physics_kernel_compiles_for_cuda(model, planar, tmp_path):
+    """The planar kernel is the other with constants, and the field model calls all of the basic one's functions."""
+    assert_compiles(physics_kernel(model.laws, planar).module, tmp_path)
+
+
+def test_the_kernels_around_the_torch_law_compile_for_cuda(tmp_path):
+    for kernel in split_kernels(Simulator.laws):
+        assert_compiles(kernel.module, tmp_path)
 
 
 @pytest.mark.parametrize(

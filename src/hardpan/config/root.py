@@ -28,7 +28,7 @@ from hardpan.config.schema.benchmark import CaseConfig, ContractConfig, SuiteCon
 from hardpan.config.schema.cluster import ClusterConfig
 from hardpan.config.schema.machine import Base, BoundedDrive, Drive, Hydraulics, MachineConfig
 from hardpan.config.schema.sensors import IDEAL_SENSORS, SensorsConfig
-from hardpan.config.schema.sim import SimConfig, SoilConfig, SoilModelConfig, TerrainConfig
+from hardpan.config.schema.sim import SimConfig, SoilConfig, SoilModelConfig, SoilRanges, TerrainConfig
 from hardpan.config.schema.task import ObservationTerm, TaskConfig
 from hardpan.config.schema.training import AgentConfig, CurriculumConfig, LoggerConfig
 from hardpan.config.schema.units import MINUTE
@@ -250,6 +250,10 @@ ADDED_KEYS: list[tuple[type[Section], str, Any]] = [
     (ObservationTerm, "history", 0),
     (CaseConfig, "delay", None),
     *((section, "robustness", False) for section in (ContractConfig, SuiteConfig)),
+    (SoilRanges, "swell", [0.25, 0.25]),
+    (SoilRanges, "loose_cover", [0, 0]),
+    (SoilRanges, "layers", {}),
+    (SoilRanges, "hard_spots", None),
     (AgentConfig, "algorithm", "hardpan"),
     (ClusterConfig, "runs_per_node", 1),
     (ClusterConfig, "whole_node_gpus", None),

@@ -9,14 +9,14 @@ from hardpan.config.files import conf_dir, read_yaml
 from hardpan.config.keys import ABSENT, get_key, merged, set_key
 from hardpan.config.names import PLANAR_TASK, TURN_TASK
 from hardpan.config.schema.benchmark import REFERENCE_STEP
-from hardpan.config.schema.machine import MachineConfig
+from hardpan.config.schema.machine import REFERENCE_FOOTING, MachineConfig
 from hardpan.errors import HardpanError
 
 Rule = Callable[[Any], Any]
 
 # Of generic_14t.
 _STROKE = (2.0, 7.1)  # [m] the reaches between which it cuts level
-_BUCKET_WIDTH, _CAPACITY, _BUCKET_FORCE, _TURN_EFFORT, _TIPPING = 1.4, 0.6, 102e3, 52e3, 2.2
+_BUCKET_WIDTH, _CAPACITY, _BUCKET_FORCE, _TURN_EFFORT = 1.4, 0.6, 102e3, 52e3
 _DELAYED = ("arm_last_action", "arm_joint_vel", "turn_last_action", "turn_vel")
 
 
@@ -55,9 +55,8 @@ def _rules(machine: MachineConfig) -> dict[str, Rule]:
             f"machine.joints: within its joints' ranges, {machine.name} cannot draw its bucket along the ground. "
             "Angles are in rad and grow downward; mode=machine plots what it reaches."
         )
-    size, bucket, tracks = machine.size, machine.bucket, machine.base.tracks
+    size, bucket, tipping = machine.size, machine.bucket, machine.footing
     along = (stroke[1] - stroke[0]) / (_STROKE[1] - _STROKE[0])
-    tipping = tracks.length / 2 if tracks else size * _TIPPING
     # The cut that fills the bucket within its stroke, against generic_14t's.
     thinnest = (bucket.capacity / _CAPACITY) / (bucket.width / _BUCKET_WIDTH) / along
 
@@ -76,8 +75,8 @@ def _rules(machine: MachineConfig) -> dict[str, Rule]:
         "1/volume": _CAPACITY / bucket.capacity,
         "1/force": _BUCKET_FORCE * bucket.length / machine.joints.J_EE_PITCH.effort,
         "side force": machine.joints.J_TURN.effort / _TURN_EFFORT / size,
-        "tipping": tipping / _TIPPING,
-        "1/tipping": _TIPPING / tipping,
+        "tipping": tipping / REFERENCE_FOOTING,
+        "1/tipping": REFERENCE_FOOTING / tipping,
     }
     named: dict[str, Rule] = {name: _times(factor) for name, factor in factors.items()} | {
         "reach": reach,

@@ -32,7 +32,10 @@ class SoilModel(ABC):
     `heights` is the ground [m], shape (envs, lanes, cells), and `states` the machines. Kernels see both in `world`.
     """
 
+    keeps_spill = True  # what the bucket loses returns to `heights`
+
     def __init__(self, cfg: Config) -> None:
+        cfg.soil.require_modelled_by(cfg.soil_model)
         start_warp()
         self.envs = envs = cfg.num_envs
         self.device = device = resolve_device(cfg)

@@ -8,6 +8,7 @@ from hardpan.sim.machine.hydraulics import TorqueStages
 from hardpan.sim.machine.model import JointVector, Machine, with_turn
 from hardpan.sim.machine.valves import Circuit
 from hardpan.sim.soil.parameters import Soil
+from hardpan.sim.soil.strata import Inclusion, StrataRanges
 from hardpan.sim.terrain.height_map import MapLayout, OpenCut
 
 
@@ -23,6 +24,8 @@ class Model:
     turns: int  # 0 locks the cabin
     update_heights: int
     plate_margin: float  # [m] of depth within which pushing the plate is not recorded
+    footing: float  # [m] out to which the machine stands on the ground; 0 where digging there does no harm
+    strata: StrataRanges
 
 
 @wp.func
@@ -73,6 +76,15 @@ class EnvState:
 
 
 @wp.struct
+class LooseSoil:
+    swell: float  # the share of its volume that soil gains when it is loosened
+    heap: float  # [m³] before the bucket, as it lay in the ground
+    falling: float  # [m³] likewise: out of the bucket, and on the map by the end of the step
+    first: int  # the cells from this one and up to the next may have to settle
+    end: int
+
+
+@wp.struct
 class World:
     """The changing state of all envs. The first dimension of each array is the env."""
 
@@ -81,6 +93,11 @@ class World:
     open_cuts: wp.array2d[OpenCut]  # (envs, tines)
     commands: wp.array2d[JointVector]  # (envs, slots): the latest actions, newest first
     circuits: wp.array[Circuit]  # empty for a machine whose joints share one delay and lag, and nothing else
+
+    # Empty for a model whose ground is uniform.
+    firm: wp.array3d[float]  # [m] the top of the soil that was never loosened; like `heights`, and never above it
+    loose: wp.array[LooseSoil]
+    inclusions: wp.array2d[Inclusion]
 
 
 @wp.func

@@ -7,8 +7,10 @@ from hardpan.sim.machine.hydraulics import torque_stages
 from hardpan.sim.machine.kinematics import pose_of
 from hardpan.sim.machine.model import JointVector, effort_at, with_turn
 from hardpan.sim.machine.valves import draw_circuit
-from hardpan.sim.soil.parameters import draw_soil
-from hardpan.sim.state import EnvState, Model, StepTotals, World, payload_mass
+from hardpan.sim.primitives import at_most
+from hardpan.sim.soil.parameters import choice_at, draw_soil
+from hardpan.sim.soil.strata import draw_inclusion
+from hardpan.sim.state import EnvState, LooseSoil, Model, StepTotals, World, payload_mass
 from hardpan.sim.terrain.height_map import OpenCut
 from hardpan.task.signals import Signals
 from hardpan.task.state import Task
@@ -37,6 +39,26 @@ def _totals_at_rest(model: Model, state: EnvState) -> StepTotals:
     return totals
 
 
+@wp.func(inline=False)
+def _draw_strata(model: Model, world: World, task: Task, env: int, start: int, given: wp.uint32) -> None:
+    """`given` is what drew the soil, so that these belong to the same part of a mixture."""
+    rng, ranges, ground = wp.uint32(given), model.strata, task.starts.ground[start]
+    choice = choice_at(task.soils, wp.randf(rng))
+    rng = wp.rand_init(wp.randi(rng), 1)
+    loose = LooseSoil()
+    loose.swell = wp.randf(rng, ranges.swell[choice].x, ranges.swell[choice].y)
+    world.loose[env] = loose
+    cover, total = wp.randf(rng, ranges.loose_cover[choice].x, ranges.loose_cover[choice].y), float(0.0)
+    for lane in range(ground.shape[0]):
+        for cell in range(ground.shape[1]):
+            total += ground[lane, cell]
+            world.firm[env, lane, cell] = at_most(world.heights[env, lane, cell], ground[lane, cell] - cover)
+    level = total / float(ground.shape[0] * ground.shape[1])
+    for slot in range(world.inclusions.shape[1]):
+        own_rng = wp.rand_init(wp.randi(rng))
+        world.inclusions[env, slot] = draw_inclusion(ranges.inclusions[choice, slot], model.layout, level, own_rng)
+
+
 @wp.func
 def begin_episode(model: Model, world: World, task: Task, env: int) -> Signals:
     """Put the env in the start state that its `Draw` selects. The signals still need sensing."""
@@ -50,13 +72,16 @@ def begin_episode(model: Model, world: World, task: Task, env: int) -> Signals:
     state.fill = task.starts.fill[start] * machine.capacity
     state.delay = wp.randf(rng, machine.delay.x, machine.delay.y)
     state.lag_blend = 1.0 - wp.exp(-model.dt / wp.randf(rng, machine.lag.x, machine.lag.y))
-    state.soil = draw_soil(task.soils, rng)
+    soil_rng = wp.uint32(rng)
+    state.soil = draw_soil(task.soils, soil_rng)
     state.totals = _totals_at_rest(model, state)
     world.states[env] = state
     if world.circuits.shape[0] != 0:
         world.circuits[env] = draw_circuit(model.circuit_bounds, model.independent_valves, wp.rand_init(wp.randi(rng)))
 
     copy_map(task.starts.surface[start], world.heights[env])
+    if world.firm.shape[0] != 0:
+        _draw_strata(model, world, task, env, start, soil_rng)
     for tine in range(world.open_cuts.shape[1]):
         world.open_cuts[env, tine] = OpenCut()
     for slot in range(world.commands.shape[1]):

@@ -76,6 +76,9 @@ def sense(s: wp.ref[Signals], model: Model, world: World, task: Task, rules: Rul
 
     unstable = s.pressure_centre > rules.max_pressure_centre or s.slip_ratio > rules.max_slip_ratio
     s.unstable_time = timer(s.unstable_time, unstable, s.steps, rules)
+    # The machine's weight spreads into the ground at 1:1. Once that is dug, no grace brings it back.
+    if model.footing > 0.0 and s.depth > rules.contact_margin and s.edge.x < model.footing - wp.min(s.edge.y, 0.0):
+        s.unstable_time += rules.grace_time + rules.policy_dt
     s.side_load_time = timer(s.side_load_time, wp.abs(s.soil_force.y) > rules.max_side_force, s.steps, rules)
 
     # One sum is enough: whatever is not finite spoils it.

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hardpan.config.arm import bucket_back
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.viewing import palette
 from hardpan.viewing.bodies import Part, Shape, Spans, body_of, centred, paired, scaled
@@ -58,9 +59,7 @@ class Excavator:
         body, self.rear = body_of(machine, ground_at)
         self._ram_foot = machine.boom_pivot[1] / 1.9 * (0.6 - 0.6j if self._tracked else 0.42 - 0.58j)
         self._plate = cmath.exp(-1j * machine.bucket.plate_angle)
-        heel = 1 - 0.42 * self._plate
-        back = bezier(heel, heel - 0.27 * self._plate, 0.17 + 0.42j, 0.16 + 0.1j)
-        self.shell: Points = self.bucket * np.concatenate([[1], back, [0.16 - 0.02j]])
+        self.shell: Points = np.concatenate([[self.bucket], bucket_back(machine, 16), [self.bucket * (0.16 - 0.02j)]])
         """The bucket's steel from the edge, along the bottom plate and round the back to the lip."""
         self.parts = [*body, *self._arm(), *self._bucket_steel()]
 

@@ -26,6 +26,7 @@ Direction = Literal["positive", "negative"]
 DIRECTIONS: tuple[Direction, Direction] = ("positive", "negative")
 
 _REFERENCE_ARM = 8.09  # [m] generic_14t's at full stretch. The shipped tasks are written for it
+REFERENCE_FOOTING = 2.2  # [m] likewise
 
 
 def _torques(machine: "MachineConfig") -> units.Interval:
@@ -205,6 +206,11 @@ class MachineConfig(Section):
     def size(self) -> float:
         """The factor on a task's lengths."""
         return self.arm_length / _REFERENCE_ARM if self.is_sized else 1.0
+
+    @property
+    def footing(self) -> float:
+        """[m] from the turn axis to the end of the tracks, or to the feet."""
+        return self.base.tracks.length / 2 if self.base.tracks else self.size * REFERENCE_FOOTING
 
     def valve(self, joint: str, direction: Direction) -> dict[str, Range]:
         """Every range of one direction of one joint."""

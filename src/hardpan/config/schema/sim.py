@@ -2,18 +2,27 @@
 
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from hardpan.config.schema.base import NonNegative, Range, Section, Share, UserPath, number_or_range
 from hardpan.config.schema.units import FRACTION, METRE, PASCAL, RADIAN, SECOND, UNIT_WEIGHT
-from hardpan.errors import nearest_choice
+from hardpan.errors import HardpanError, nearest_choice
 
 # Each class follows `hardpan.sim.backend.SoilModel`, and is imported on first use. Its keys are in conf/soil_model/.
-SOIL_MODELS = {"basic": "hardpan.sim.analytic.simulator:Simulator"}
+SOIL_MODELS = {"basic": "hardpan.sim.analytic.simulator:Simulator", "field": "hardpan.sim.field.simulator:FieldSoil"}
+_MODELS_WITH_STRATA = ("field",)
 
 # [Pa] The top of the `random` preset. Benchmarks call harder soil out of distribution.
 HARD_CAP_COHESION = 105e3
 _SMALLEST_PLAUSIBLE_STRENGTH = 1000.0
+USUAL_SWELL = 0.25  # the share of its volume that common earth gains when it is dug
 
 
 class SoilModelConfig(Section):
@@ -38,8 +47,32 @@ class SimConfig(Section):
         return round(self.substep * self.decimation, 9)
 
 
-Strength = Annotated[Range, *number_or_range(0, 5e6), PASCAL(200, 5e6)]
 Friction = Annotated[Range, *number_or_range(0, 1.1), RADIAN(0, 1.1)]
+Thickness = Annotated[Range, *number_or_range(0, 20), METRE(0, 4)]
+
+
+def _in_pascals(pair: Range) -> Range:
+    if 0 < pair[1] < _SMALLEST_PLAUSIBLE_STRENGTH:
+        raise ValueError(f"is in Pa, and {pair[1]:g} looks like kPa. Write {pair[1] * 1000:g}, or 0 for none")
+    return pair
+
+
+Strength = Annotated[Range, *number_or_range(0, 5e6), AfterValidator(_in_pascals), PASCAL(200, 5e6)]
+
+
+class Layer(Section):
+    """Level ground that is harder than the soil around it. Where two overlap, their cohesions add up."""
+
+    probability: Share = 1.0
+    depth: Thickness  # of its top, below the mean level of the undisturbed ground
+    thickness: Thickness
+    added_cohesion: Strength
+
+
+class HardSpots(Layer):
+    """Cubes of hard ground, anywhere on the map. Each is there with `probability`, and `thickness` is its side."""
+
+    count: Annotated[int, Field(ge=0, le=16)]
 
 
 class SoilRanges(Section):
@@ -51,12 +84,17 @@ class SoilRanges(Section):
     unit_weight: Annotated[Range, *number_or_range(5e3, 40e3), UNIT_WEIGHT(9e3, 30e3)]
     cavity_factor: Annotated[Range, *number_or_range(0, 2000)]
 
-    @field_validator("cohesion", "adhesion")
-    @classmethod
-    def _is_in_pascals(cls, pair: Range) -> Range:
-        if 0 < pair[1] < _SMALLEST_PLAUSIBLE_STRENGTH:
-            raise ValueError(f"is in Pa, and {pair[1]:g} looks like kPa. Write {pair[1] * 1000:g}, or 0 for none")
-        return pair
+    # soil_model=basic has no use for the rest.
+    swell: Annotated[Range, *number_or_range(0, 1), FRACTION(0, 1)] = (USUAL_SWELL, USUAL_SWELL)  # as it is loosened
+    loose_cover: Thickness = (0.0, 0.0)  # how much of the ground's top is loose to begin with
+    layers: Annotated[dict[str, Layer], Field(max_length=8)] = {}  # noqa: RUF012 - pydantic copies defaults
+    hard_spots: HardSpots | None = None
+
+    @property
+    def inclusions(self) -> list[Layer]:
+        """Each layer and each hard spot that may be drawn."""
+        spots = [self.hard_spots] * self.hard_spots.count if self.hard_spots else []
+        return [one for one in (*(self.layers[name] for name in sorted(self.layers)), *spots) if one.probability > 0]
 
     @property
     def beyond_hard_cap(self) -> bool:
@@ -90,6 +128,14 @@ class SoilConfig(SoilRanges):
         rest = round(1 - sum(component.probability for component in mixed_in), 9)
         base = SoilComponent("base" if mixed_in else self.name, rest, self)
         return [component for component in (base, *mixed_in) if component.probability > 0]
+
+    def require_modelled_by(self, model: SoilModelConfig) -> None:
+        layered = any(soil.ranges.inclusions or soil.ranges.loose_cover[1] for soil in self.components())
+        if layered and model.name not in _MODELS_WITH_STRATA:
+            raise HardpanError(
+                f"The soil '{self.name}' has layers, hard spots or a loose cover, and soil_model={model.name} has only "
+                "uniform ground. Add soil_model=field, or choose another soil or suite."
+            )
 
     @property
     def out_of_distribution(self) -> bool:

@@ -7,7 +7,7 @@ from hardpan.sim.machine.kinematics import Pose
 from hardpan.sim.primitives import arctangent, at_least, at_most
 from hardpan.sim.soil.resistance import bearing_pressure, surcharge_on_wedge, teeth_pressure, wedge_in
 from hardpan.sim.soil.wedge_warp import Wedge, WedgeForce
-from hardpan.sim.state import EnvState, Model
+from hardpan.sim.state import EnvState, Model, World
 from hardpan.sim.terrain.height_map import cell_at, lane_at, tine_position
 
 _SLOPE_CELLS = 6  # the surface's slope is taken over about a wedge's length
@@ -29,10 +29,15 @@ class Contact:
 
 
 @wp.func
-def find_contact(model: Model, heights: wp.array2d[float], state: EnvState, pose: Pose) -> Contact:
-    layout, machine, soil = model.layout, model.machine, state.soil
-    # The wedge is sized for what the coming substep is likely to sweep. No more than that will be cut.
-    lowest = pose.edge.y + at_most(state.edge_velocity.y, 0.0) * model.dt
+def lowest_of_edge(model: Model, state: EnvState, pose: Pose) -> float:
+    """The wedge is sized for what the coming substep is likely to sweep. No more than that will be cut."""
+    return pose.edge.y + at_most(state.edge_velocity.y, 0.0) * model.dt
+
+
+@wp.func
+def find_contact(model: Model, world: World, env: int, state: EnvState, pose: Pose) -> Contact:
+    layout, machine, soil, heights = model.layout, model.machine, state.soil, world.heights[env]
+    lowest = lowest_of_edge(model, state, pose)
     look_ahead = at_least(-state.edge_velocity.x * model.dt, layout.cell)
 
     contact = Contact()

@@ -2,14 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import warp as wp
 
 from hardpan.config import Config
-from hardpan.sim.analytic.contact import find_contact
-from hardpan.sim.analytic.substep import substep
+from hardpan.sim.analytic import contact, substep
 from hardpan.sim.backend import SoilModel
 from hardpan.sim.launch import Call, StructArray, shared
 from hardpan.sim.machine.kinematics import pose_of
@@ -20,8 +19,6 @@ from hardpan.sim.soil.wedge_warp import Wedge, WedgeForce, wedge_force
 from hardpan.sim.state import Model, World, as_planar, begin_step
 from hardpan.sim.terrain.height_map import prefetch_ahead
 
-wp.set_module_options(STEP_OPTIONS)
-
 _WEDGE_AND_STEP = 0.5  # [m] about how far ahead of the edge a step reads the map
 
 
@@ -31,8 +28,17 @@ def _prefetch_soil(model: Model, world: World, env: int) -> None:
     prefetch_ahead(model.layout, world.heights, env, pose.edge.x, pose.heading, _WEDGE_AND_STEP)
 
 
+class Laws(NamedTuple):
+    """The Warp functions in which the models on a height map differ."""
+
+    find_contact: Any
+    substep: Any
+
+
 @functools.cache
-def physics_kernel(planar: bool) -> Any:
+def physics_kernel(laws: Laws, planar: bool) -> Any:
+    find_contact, substep = laws
+
     @wp.kernel(module="unique", module_options=STEP_OPTIONS)
     def step_physics(first_env: int, given: Model, world: World, actions: wp.array2d[float]) -> None:
         env = first_env + wp.tid()
@@ -44,7 +50,7 @@ def physics_kernel(planar: bool) -> Any:
         begin_step(model, world, env, state, actions)
         pose = pose_of(model.machine, state.q)
         for index in range(model.substeps):
-            contact = find_contact(model, world.heights[env], state, pose)
+            contact = find_contact(model, world, env, state, pose)
             wedge = WedgeForce()
             if contact.touching:
                 wedge = wedge_force(contact.wedge, index == model.substeps - 1)
@@ -54,33 +60,42 @@ def physics_kernel(planar: bool) -> Any:
     return step_physics
 
 
-@wp.kernel
-def find_wedges(first_env: int, model: Model, world: World, wedges: wp.array[Wedge]) -> None:
-    """An env out of the soil gets a valid wedge of no depth."""
-    env = first_env + wp.tid()
-    state = world.states[env]
-    pose = pose_of(model.machine, state.q)
-    contact = find_contact(model, world.heights[env], state, pose)
-    no_wedge = wedge_in(state.soil, 0.0, model.machine.width, pose.rake, 0.0, 0.0)
-    wedges[env] = wp.where(contact.touching, contact.wedge, no_wedge)
+@functools.cache
+def split_kernels(laws: Laws) -> tuple[Any, Any]:
+    """What comes before the force law in a substep, and what comes after it."""
+    find_contact, substep = laws
 
+    @wp.kernel(module="unique", module_options=STEP_OPTIONS)
+    def find_wedges(first_env: int, model: Model, world: World, wedges: wp.array[Wedge]) -> None:
+        """An env out of the soil gets a valid wedge of no depth."""
+        env = first_env + wp.tid()
+        state = world.states[env]
+        pose = pose_of(model.machine, state.q)
+        contact = find_contact(model, world, env, state, pose)
+        no_wedge = wedge_in(state.soil, 0.0, model.machine.width, pose.rake, 0.0, 0.0)
+        wedges[env] = wp.where(contact.touching, contact.wedge, no_wedge)
 
-@wp.kernel
-def advance(
-    first_env: int, model: Model, world: World, actions: wp.array2d[float], forces: wp.array[WedgeForce], index: int
-) -> None:
-    env = first_env + wp.tid()
-    state = world.states[env]
-    if index == 0:
-        begin_step(model, world, env, state, actions)
-    pose = pose_of(model.machine, state.q)
-    contact = find_contact(model, world.heights[env], state, pose)
-    substep(model, world, env, index, state, pose, contact, wp.where(contact.touching, forces[env], WedgeForce()))
-    world.states[env] = state
+    @wp.kernel(module="unique", module_options=STEP_OPTIONS)
+    def advance(
+        first_env: int, model: Model, world: World, actions: wp.array2d[float], forces: wp.array[WedgeForce], index: int
+    ) -> None:
+        env = first_env + wp.tid()
+        state = world.states[env]
+        if index == 0:
+            begin_step(model, world, env, state, actions)
+        pose = pose_of(model.machine, state.q)
+        contact = find_contact(model, world, env, state, pose)
+        substep(model, world, env, index, state, pose, contact, wp.where(contact.touching, forces[env], WedgeForce()))
+        world.states[env] = state
+
+    return find_wedges, advance
 
 
 class Simulator(SoilModel):
     """`soil_model=basic`. The height map is all of the soil's state."""
+
+    laws = Laws(contact.find_contact, substep.substep)
+    keeps_spill = False
 
     def __init__(self, cfg: Config) -> None:
         super().__init__(cfg)
@@ -88,13 +103,14 @@ class Simulator(SoilModel):
 
     def stepper(self, *then: Call) -> Callable[[], None]:
         if self._soil_backend == "warp":
-            physics = physics_kernel(self.planar)
+            physics = physics_kernel(self.laws, self.planar)
             return self.launcher(Call(physics, (self.model, self.world, shared(self.actions))), *then)
         return self._stepper_with_torch_soil(then)
 
     def _stepper_with_torch_soil(self, then: tuple[Call, ...]) -> Callable[[], None]:
         wedges, forces = (StructArray(struct, (self.envs,), self.device) for struct in (Wedge, WedgeForce))
         inputs = {name: wedges[name] for name in wedges.dtype.names or ()}
+        find_wedges, advance = split_kernels(self.laws)
         find = Call(find_wedges, (self.model, self.world, wedges.warp))
         arguments = (self.model, self.world, shared(self.actions), forces.warp)
         last = self.model.substeps - 1

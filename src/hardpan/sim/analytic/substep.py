@@ -13,23 +13,22 @@ from hardpan.sim.terrain.height_map import sweep, tine_position
 
 
 @wp.func
-def _cut(model: Model, world: World, env: int, before: Pose, after: Pose, contact: Contact, advance: float) -> float:
-    """`advance` [m] is the travel that the soil resisted. Joints that swing about a held edge make it creep further."""
-    volume = float(0.0)
-    for tine in range(model.layout.tines):
-        start = tine_position(model.layout, tine, before.edge.x, before.heading)
-        end = tine_position(model.layout, tine, after.edge.x, after.heading)
-        volume += sweep(
-            model.layout,
-            world.heights[env],
-            world.open_cuts[env, tine],
-            wp.vec3(start.x, start.y, before.edge.y),
-            wp.vec3(end.x, end.y, after.edge.y),
-            advance,
-            contact.cut_depths[tine],
-            model.update_heights != 0,
-        )
-    return volume
+def cut_by_tine(
+    model: Model, world: World, env: int, state: EnvState, before: Pose, after: Pose, contact: Contact, tine: int
+) -> float:
+    """[m³] over the travel that the soil resisted. Joints that swing about a held edge make it creep further."""
+    start = tine_position(model.layout, tine, before.edge.x, before.heading)
+    end = tine_position(model.layout, tine, after.edge.x, after.heading)
+    return sweep(
+        model.layout,
+        world.heights[env],
+        world.open_cuts[env, tine],
+        wp.vec3(start.x, start.y, before.edge.y),
+        wp.vec3(end.x, end.y, after.edge.y),
+        -state.edge_velocity.x * model.dt,
+        contact.cut_depths[tine],
+        model.update_heights != 0,
+    )
 
 
 @wp.func
@@ -61,7 +60,9 @@ def substep(
     # Without contact nothing is cut: an edge that enters unforeseen starts to cut when it starts to pay.
     if contact.touching:
         record_contact(model, state, pose, contact.depth, force)
-        volume = _cut(model, world, env, pose, moved, contact, -state.edge_velocity.x * model.dt)
+        volume = float(0.0)
+        for tine in range(model.layout.tines):
+            volume += cut_by_tine(model, world, env, state, pose, moved, contact, tine)
         state.cut_volume += volume
         state.fill += volume
     spilled = spill(model.machine, state.fill, moved.rake, contact.touching, model.dt)

@@ -36,11 +36,16 @@ def soil_choices(cfg: SoilConfig, device: str) -> wp.array[SoilChoice]:
 
 
 @wp.func
-def draw_soil(choices: wp.array[SoilChoice], rng: wp.uint32) -> Soil:
-    pick = wp.randf(rng)
+def choice_at(choices: wp.array[SoilChoice], pick: float) -> int:
     index = int(0)
     while index < choices.shape[0] - 1 and pick >= choices[index].cumulative_probability:
         index += 1
+    return index
+
+
+@wp.func
+def draw_soil(choices: wp.array[SoilChoice], rng: wp.uint32) -> Soil:
+    index = choice_at(choices, wp.randf(rng))
     low, high = choices[index].low, choices[index].high
     soil = Soil()
     soil.cohesion = wp.randf(rng, low.cohesion, high.cohesion)

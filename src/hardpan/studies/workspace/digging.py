@@ -139,20 +139,23 @@ class Digger:
             return Scoop(aim, outcome, seconds, start.surface[0], 0.0, 0.0)
         bucket = float(final["fill_ratio"]) * self._cfg.machine.bucket.capacity
         spilled = float(final["spilled_volume"])
-        surface = with_spill_returned(start.surface[0], surface, spilled / self._site.cell_area)
+        lost = spilled / self._site.cell_area
+        if env.sim.keeps_spill:  # but for a heap that was still before the bucket when the scoop failed
+            lost = max(float(np.sum(start.surface[0] - surface, dtype=float)) - bucket / self._site.cell_area, 0.0)
+        surface = with_spill_returned(start.surface[0], surface, lost)
         return Scoop(aim, outcome, seconds, surface, bucket, spilled)
 
 
 def with_spill_returned(before: Map, after: Map, spill: float) -> Map:
     """Put back what the bucket lost, from the stroke's near end outward. `spill` is its volume over a cell's area.
 
-    The simulator lets spill vanish. Left at that, ploughing on with a full bucket would dig a trench in one scoop.
+    The basic soil lets spill vanish. Left at that, ploughing on with a full bucket would dig a trench in one scoop.
     """
-    cut = before.astype(float) - after
+    cut = np.maximum(before.astype(float) - after, 0)
     by_distance = cut.sum(axis=0)
     returned = np.clip(spill - (np.cumsum(by_distance) - by_distance), 0, by_distance)
     share = np.divide(returned, by_distance, out=np.zeros_like(returned), where=by_distance > 0)
-    refilled: Map = np.minimum(after + share * cut, before).astype(np.float32)
+    refilled: Map = np.minimum(after + share * cut, np.maximum(before, after)).astype(np.float32)
     return refilled
 
 

@@ -1,0 +1,2 @@
+# Soil that heaps, spills, settles and lies in layers, and a bucket whose back touches it. See docs/soil.md.
+name: field
