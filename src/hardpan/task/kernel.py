@@ -154,7 +154,8 @@ def _build(
     observe_policy, observe_privileged = observer(policy), observer(privileged)
     judge, pay, gate_opens = termination_judge(terminations), _reward_function(rewards), _gatekeeper(conditions)
 
-    @wp.func(module="unique")
+    # A call would copy the structs, and lose the planar task's constants.
+    @wp.func(module="unique", inline=None if ideal_sensors else True)
     def observe(s: Signals, model: Model, world: World, task: Task, rules: Rules, into: Observations, env: int) -> None:
         earlier, numbers = task.observations, task.numbers
         if wp.static(ideal_sensors):

@@ -50,7 +50,7 @@ class Sensors:
 
     # From here on, the first dimension is the env.
     states: wp.array[SensorState]
-    past: wp.array2d[Readings]  # the true values of the latest steps, newest first
+    past: wp.array2d[Readings]  # the true values of the steps before, newest first
     surface: wp.array3d[float]  # the maps that the actor is shown
     ground: wp.array3d[float]
     target: wp.array3d[float]
@@ -78,7 +78,7 @@ class SensorMemory:
         sensors.least_latency, sensors.most_latency = Readings(*least), Readings(*most)
 
         self.states = StructArray(SensorState, (cfg.num_envs,), device)
-        slots = max(math.ceil(most.max()), 1) + 1
+        slots = max(math.ceil(most.max()), 1)
         self._past = torch.zeros((cfg.num_envs, slots, READINGS), device=device)
         self.maps = {name: torch.zeros_like(heights) for name in ("surface", "ground", "target")}
         sensors.states, sensors.past = self.states.warp, shared(self._past, Readings)

@@ -75,8 +75,10 @@ def _scan(truth: wp.array2d[float], scan: wp.array2d[float], errors: MapErrors, 
     cells_key = wp.randi(rng)
     for lane in range(scan.shape[0]):
         for cell in range(scan.shape[1]):
-            noise = errors.noise * _normal(cells_key, lane * scan.shape[1] + cell)
-            scan[lane, cell] = gain * truth[lane, cell] + bias + noise
+            height = gain * truth[lane, cell] + bias
+            if errors.noise > 0.0:
+                height += errors.noise * _normal(cells_key, lane * scan.shape[1] + cell)
+            scan[lane, cell] = height
 
 
 @wp.func
@@ -92,20 +94,27 @@ def _begin(s: Signals, truth: Readings, task: Task, env: int) -> None:
 
 
 @wp.func
-def _measure(sensors: Sensors, state: SensorState, truth: Readings, steps: int, env: int) -> Measurement:
+def _share_of(latency: Readings, steps_ago: int) -> Readings:
     """Between two steps, the truth is interpolated."""
-    last = sensors.past.shape[1] - 1
-    for slot in range(last, 0, -1):
-        sensors.past[env, slot] = sensors.past[env, slot - 1]
-    sensors.past[env, 0] = truth
-    noise_key, readings = int(wp.rand_init(state.key, steps)), Readings()
+    share = Readings()
     for index in range(READINGS):
-        back = wp.min(int(state.latency[index]), last - 1)
-        newer, older = sensors.past[env, back][index], sensors.past[env, back + 1][index]
-        late = newer + (older - newer) * (state.latency[index] - float(back))
-        noise = sensors.noise[index] * _normal(noise_key, index)
-        readings[index] = state.gain[index] * late + state.bias[index] + noise
-    return _by_name(readings)
+        share[index] = at_least(1.0 - wp.abs(latency[index] - float(steps_ago)), 0.0)
+    return share
+
+
+@wp.func
+def _measure(sensors: Sensors, state: SensorState, truth: Readings, steps: int, env: int) -> Measurement:
+    """Whole vectors at a time, which a CPU takes in a few instructions each."""
+    late, newer = wp.cw_mul(_share_of(state.latency, 0), truth), truth
+    for slot in range(sensors.past.shape[1]):
+        older = sensors.past[env, slot]
+        sensors.past[env, slot] = newer
+        late += wp.cw_mul(_share_of(state.latency, slot + 1), older)
+        newer = older
+    noise_key, noise = int(wp.rand_init(state.key, steps)), Readings()
+    for index in range(READINGS):
+        noise[index] = _normal(noise_key, index)
+    return _by_name(wp.cw_mul(state.gain, late) + state.bias + wp.cw_mul(sensors.noise, noise))
 
 
 @wp.func
@@ -118,7 +127,7 @@ def prefetch_scans(model: Model, task: Task, env: int) -> None:
     prefetch_ahead(model.layout, task.sensors.surface, env, reach, heading, furthest)
 
 
-@wp.func
+@wp.func(inline=True)
 def through_sensors(s: Signals, model: Model, world: World, task: Task, rules: Rules, env: int) -> Signals:
     """What a controller would make of this step's measurements. Call it once for each step, the 0th included."""
     sensors = task.sensors
