@@ -36,6 +36,9 @@ RECIPE = (
     "agent",
 )
 
+# The groups that a contract may choose, each with the option that has none of its effects.
+PLAIN_WORLD = {"sensors": "ideal", "soil_model": "basic"}
+
 # The keys that belong to a checkpoint wherever it plays.
 POLICY_KEYS = ("task.observations", "task.lookout", "sim.decimation", "machine.compensation")
 

@@ -254,6 +254,7 @@ ADDED_KEYS: list[tuple[type[Section], str, Any]] = [
     (SoilRanges, "loose_cover", [0, 0]),
     (SoilRanges, "layers", {}),
     (SoilRanges, "hard_spots", None),
+    *((ContractConfig, group, None) for group in ("sensors", "soil_model")),
     (AgentConfig, "algorithm", "hardpan"),
     (ClusterConfig, "runs_per_node", 1),
     (ClusterConfig, "whole_node_gpus", None),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hardpan.config import Config, fingerprint, load_config
-from hardpan.config.names import PHYSICS_VERSION, PLANAR_TASK, TURN_TASK
+from hardpan.config.names import PHYSICS_VERSION, PLAIN_WORLD, PLANAR_TASK, TURN_TASK
 from hardpan.config.root import without_added_keys
 from hardpan.config.schema.base import Section
 from hardpan.config.schema.task import Termination
@@ -13,7 +13,7 @@ from hardpan.evaluation.results import UNHASHED
 from hardpan.output import warn
 from hardpan.sim.terrain.bank import describe_terrain
 
-_TURN_CONTRACT = "fresh"
+_TURN_CONTRACT, _FIELD_CONTRACT = "fresh", "field"
 
 
 def describe_contract(cfg: Config) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def describe_contract(cfg: Config) -> dict[str, Any]:
         **pinned_soil_model(cfg),
     }
     # As with every name, that of a user's task is no part of the hash.
-    return _hashed(contract.name, pinned) | ({} if task.is_shipped else {"task": task.name})
+    return _hashed(_contract_name(cfg), pinned) | ({} if task.is_shipped else {"task": task.name})
 
 
 def pinned_sensors(cfg: Config) -> dict[str, Any]:
@@ -74,15 +74,31 @@ def describe_suite(cfg: Config) -> dict[str, dict[str, Any]]:
     return {name: describe_case(cfg, name) | {"out_of_distribution": one.is_out_of_distribution} for name, one in cases}
 
 
-def with_task_contract(cfg: Config) -> Config:
-    """Tasks that turn are benchmarked under `fresh` unless a contract was chosen. Single values are kept."""
-    if not cfg.task.turn or "contract" in cfg.pinned or cfg.contract.name == _TURN_CONTRACT:
+def with_task_contract(cfg: Config, in_the_field: bool = False) -> Config:
+    """`field`, or else `fresh` for a task that turns, unless a contract was chosen. Single values are kept."""
+    name = _FIELD_CONTRACT if in_the_field else _TURN_CONTRACT if cfg.task.turn else cfg.contract.name
+    if "contract" in cfg.pinned or cfg.contract.name == name:
         return cfg
-    default, fresh = (load_config(overrides).contract for overrides in ([], [f"contract={_TURN_CONTRACT}"]))
+    default, usual = (load_config(overrides).contract for overrides in ([], [f"contract={name}"]))
     if cfg.contract.name != default.name:
         return cfg
     kept = {key: value for key, value in cfg.contract if value != getattr(default, key) or cfg.pins(f"contract.{key}")}
-    return cfg.with_defaults({"contract": fresh.model_copy(update=kept)})
+    return cfg.with_defaults({"contract": usual.model_copy(update=kept)})
+
+
+def contract_world(cfg: Config) -> dict[str, Any]:
+    """The sensors and the soil model that the contract names, by their groups."""
+    return {group: cfg.preset(group, name) for group in PLAIN_WORLD if (name := getattr(cfg.contract, group))}
+
+
+def _contract_name(cfg: Config) -> str:
+    """In another world than its own, a contract does not go by its plain name."""
+    others = [
+        f"changed {group}" if played.name == own.name else f"{group}={played.name}"
+        for group, own in contract_world(cfg).items()
+        if (played := getattr(cfg, group)) != own
+    ]
+    return f"{cfg.contract.name} with {' and '.join(others)}" if others else cfg.contract.name
 
 
 def chosen_cases(cfg: Config, wanted: Sequence[str] | None) -> list[str]:

@@ -1,6 +1,7 @@
-"""A policy is tested on what it was made for: its own task, machine and soil model, unless the config pins others.
+"""A policy is tested on what it was made for: its own task, machine, sensors and soil model.
 
-A shipped task or machine that was only tweaked for training, such as with easier gates, is tested as shipped.
+A contract may name other sensors and another soil model, and what the config pins wins over both. A shipped preset
+that was only tweaked for training, such as with easier gates, is tested as shipped.
 """
 
 import math
@@ -12,14 +13,14 @@ from hardpan.config import Config, differences
 from hardpan.config.composing import shipped_composer
 from hardpan.config.files import shipped_options
 from hardpan.config.keys import ABSENT, get_key
-from hardpan.config.names import PLANAR_TASK, POLICY_KEYS, TURN_TASK
+from hardpan.config.names import PLAIN_WORLD, PLANAR_TASK, POLICY_KEYS, TURN_TASK
 from hardpan.config.overrides import Override
 from hardpan.config.own_modules import require_allowed
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.config.schema.sensors import SensorsConfig
 from hardpan.config.schema.task import TaskConfig
 from hardpan.errors import HardpanError
-from hardpan.evaluation.contracts import with_task_contract
+from hardpan.evaluation.contracts import contract_world, with_task_contract
 from hardpan.output import say, warn
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def settled(cfg: Config, trained: Config | None, *, with_rewards: bool = False) 
     too: rewards share a kernel with the physics, and another kernel can change an episode's last bits.
     """
     cfg = cfg.with_defaults({f"{group}.name": name_of(cfg, group) for group in _GROUPS})
-    cfg = with_task_contract(cfg if trained is None else _made_for(cfg, trained))
+    cfg = _under_contract(cfg if trained is None else _made_for(cfg, trained), trained)
     return cfg if with_rewards or cfg.task.is_shipped else cfg.with_defaults(own_rewards_off(cfg.task))
 
 
@@ -86,8 +87,23 @@ def _made_for(cfg: Config, trained: Config) -> Config:
     return _with_geometry(cfg, trained) if own_machine and cfg.task.is_shipped and _is_on(own_machine, cfg) else cfg
 
 
+def _under_contract(cfg: Config, trained: Config | None) -> Config:
+    """A contract that nobody chose leaves a policy the user's own sensors, and outside benchmarks its whole world."""
+    sensors, model = (name_of(trained, "sensors"), trained.soil_model.name) if trained else PLAIN_WORLD.values()
+    cfg = with_task_contract(cfg, in_the_field=model == "field" or (sensors, model) == ("field", "basic"))
+    chosen = "contract" in cfg.pinned
+    world = {
+        group: section
+        for group, section in contract_world(cfg).items()
+        if chosen
+        or cfg.pins(f"contract.{group}")
+        or (cfg.options.accepts("suite") and (group != "sensors" or sensors in shipped_options("sensors")))
+    }
+    return cfg.with_pins_of(cfg, list(world), under=world) if world else cfg
+
+
 def name_of(cfg: Config, group: str) -> str:
-    """That of the task or the machine. A user's file that gives none would pass for the one that it builds on."""
+    """That of a group's section. A user's file that gives none would pass for the one that it builds on."""
     name: str = getattr(cfg, group).name
     file, shipped = cfg.choices.get(group, name), shipped_options(group)
     file = Path(file).stem if Path(file).is_absolute() else file
@@ -106,9 +122,19 @@ def lead_policy(policies: Iterable["Policy"]) -> "Policy":
 
 
 def set_aside(cfg: Config, trained: Config) -> dict[str, Any]:
-    """The values in which training differed from the task and machine of `cfg`."""
+    """The values in which training differed from `cfg`. Other sensors or another soil model go by their name alone."""
     changed = differences(*({"machine": side.machine, "task": side.task} for side in (trained, cfg)))
-    return {key: old for key, (old, _) in changed.items() if key.startswith(_TESTED) and key not in _NOT_TESTED}
+    aside = {key: old for key, (old, _) in changed.items() if key.startswith(_TESTED) and key not in _NOT_TESTED}
+    for group, own in world_of(trained).items():
+        changed = differences({group: own}, {group: getattr(cfg, group)})
+        aside |= {group: own.name} if f"{group}.name" in changed else {key: old for key, (old, _) in changed.items()}
+    return aside
+
+
+def world_of(trained: Config) -> dict[str, Any]:
+    """Its sensors and soil model as training had them."""
+    sensors = trained.sensors.model_copy(update={"name": name_of(trained, "sensors")})
+    return {"sensors": sensors, "soil_model": trained.soil_model}
 
 
 def own_rewards_off(task: TaskConfig) -> dict[str, Any]:
@@ -186,10 +212,9 @@ def _own_machine(cfg: Config) -> MachineConfig | None:
 
 def _sensors_of(trained: Config) -> SensorsConfig:
     """As shipped, unless they came from a file of the user's own."""
-    name = name_of(trained, "sensors")
-    if name not in shipped_options("sensors"):
-        return trained.sensors.model_copy(update={"name": name})
-    return shipped_composer().load([Override("", "sensors", name)]).sensors
+    own: SensorsConfig = world_of(trained)["sensors"]
+    is_shipped = own.name in shipped_options("sensors")
+    return shipped_composer().load([Override("", "sensors", own.name)]).sensors if is_shipped else own
 
 
 def _own_task(cfg: Config) -> TaskConfig | None:
@@ -208,21 +233,32 @@ def _is_on(own: MachineConfig, cfg: Config) -> bool:
     return cfg.machine.name == own.name or _own_machine(cfg) is not None
 
 
+def _listed(values: dict[str, Any], keys: list[str]) -> str:
+    shown = [f"{key}={values[key]}" if len(str(values[key])) <= _LONGEST_VALUE else key for key in keys]
+    more = f" and {len(keys) - _MOST_LISTED} more" if len(keys) > _MOST_LISTED else ""
+    return ", ".join(shown[:_MOST_LISTED]) + more
+
+
 def announce(cfg: Config, policy: "Policy") -> None:
     """Say on what the policy plays, and in what that differs from its training."""
     if (trained := policy.config) is None:
         return
-    model = f"soil_model={cfg.soil_model.name}"
-    say(f"{policy.name} plays the task {cfg.task.name} on the machine {cfg.machine.name}, with {model}.", "dim")
-    if cfg.soil_model.name != trained.soil_model.name:
-        warn(f"{policy.name} was trained with soil_model={trained.soil_model.name}, and plays with {model}.")
+    world = {group: f"{group}={getattr(cfg, group).name}" for group in PLAIN_WORLD}
+    where = f"the task {cfg.task.name} on the machine {cfg.machine.name}"
+    say(f"{policy.name} plays {where}, with {' and '.join(world.values())}.", "dim")
     changed = set_aside(cfg, trained)
+    for group, played in world.items():
+        keys = [key for key in changed if key.startswith(f"{group}.")]
+        if group in changed:
+            warn(f"{policy.name} was trained with {group}={changed[group]}, and plays with {played}.")
+        elif any(map(cfg.pins, keys)):
+            warn(f"{policy.name} was trained with other values of {played}: {_listed(changed, keys)}.")
+        elif keys:
+            say(f"Set aside, as only for training: {_listed(changed, keys)}.", "yellow")
     for group, own in (("machine", _own_machine(trained)), ("task", _own_task(trained))):
         if not (keys := [key for key in changed if key.startswith(group)]):
             continue
-        values = [f"{key}={changed[key]}" if len(str(changed[key])) <= _LONGEST_VALUE else key for key in keys]
-        more = f" and {len(keys) - _MOST_LISTED} more" if len(keys) > _MOST_LISTED else ""
-        listed, made_for = ", ".join(values[:_MOST_LISTED]) + more, (own or getattr(trained, group)).name
+        listed, made_for = _listed(changed, keys), (own or getattr(trained, group)).name
         # Shipped variants of a task go by its name and a suffix.
         if own or not made_for.startswith(getattr(cfg, group).name) or any(map(cfg.pins, keys)):
             warn(f"{policy.name} was trained on another {group} than this one: {made_for}, with {listed}.")

@@ -42,6 +42,8 @@ class ContractConfig(Section):
     steps: Annotated[int, Field(ge=1, description="reference steps for each env, spent on whole episodes")]
     seed: Annotated[int, Field(ge=0, lt=2**31)]
     level: Annotated[int, Field(ge=0, le=100, description="curriculum level")]
+    sensors: Annotated[str | None, Field(description="those that every policy plays with; null for its own")] = None
+    soil_model: Annotated[str | None, Field(description="the one that every policy plays in; null for its own")] = None
     action_rate_weights: Annotated[dict[str, NonNegative], Field(description="of each joint in the action-rate cost")]
     robustness: Annotated[bool, Field(description="add curves of success against delay, noise and cohesion")] = False
 

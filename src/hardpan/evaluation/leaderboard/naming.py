@@ -10,10 +10,11 @@ from pydantic import ValidationError
 from hardpan.config import Config, differences
 from hardpan.config.composing import shipped_composer
 from hardpan.config.files import shipped_options
-from hardpan.config.names import PLANAR_TASK
+from hardpan.config.names import PLAIN_WORLD, PLANAR_TASK
 from hardpan.config.overrides import Override
 from hardpan.config.root import with_added_keys
 from hardpan.config.schema.machine import MachineConfig
+from hardpan.config.schema.sensors import IDEAL_SENSORS
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import describe_suite
 from hardpan.evaluation.results import UNHASHED, Result, case_key
@@ -102,6 +103,13 @@ def contract_changes(there: Mapping[str, Any], here: Mapping[str, Any]) -> list[
         {**contract, "terminations": {name: end for name, end in ends.items() if name in shared}}
         for contract, ends in zip((there, here), sides, strict=True)
     )
+    for group, plain in PLAIN_WORLD.items():
+        parts = [side.get(group, {"name": plain}) for side in (old, new)]
+        names = [part.get("name") or part["model"] for part in parts]
+        if parts[0] != parts[1] and names[0] != names[1]:  # the name then says more than all of its keys
+            old[group], new[group] = names
+        elif (group in old) != (group in new):  # ideal sensors that were given an error
+            old[group], new[group] = (side.get(group, IDEAL_SENSORS) for side in (old, new))
     changed = sorted(_changed(old, new).items(), key=lambda item: item[0].count("."))
     listed = [f"{key} is {_shown(now)}, not {_shown(was)}" for key, (was, now) in changed]
     for verb, ends in zip(("cannot", "can also"), sides, strict=True):

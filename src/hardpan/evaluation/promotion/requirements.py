@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hardpan.config import Config
+from hardpan.config.names import PLAIN_WORLD
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import describe_contract, describe_suite
 from hardpan.evaluation.results import ARCHIVE_FOLDER, Result, find_results, read_header, read_result
@@ -91,15 +92,17 @@ class Evidence:
         return self.cfg.compose(["mode=benchmark"])
 
     def implied(self, trained: Config) -> dict[str, ImpliedCondition]:
-        """By its name, the condition of a policy whose task or machine no shipped condition has. Empty for others."""
+        """By its name, the condition of a policy whose task, machine or world no shipped condition has, if any."""
         own = settled(self._usual, trained)
         machine = [own.machine.name] if own.machine.name != self._usual.machine.name else []
-        if own.task.is_shipped and not machine:
+        world = {group: name for group, plain in PLAIN_WORLD.items() if (name := getattr(own, group).name) != plain}
+        if own.task.is_shipped and not machine and not world:
             return {}
         task = ["shared_turn"] * own.task.turn if own.task.is_shipped else [own.task.name]
-        name = re.sub(r"[^A-Za-z0-9_-]", "_", "_on_".join([*task, *machine]))
+        parts = "_on_".join([*task, *machine]), "_".join(dict.fromkeys(world.values()))
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", "_in_".join(filter(None, parts)))
         name = name if name[:1].isalpha() and name not in shipped_conditions() else f"own_{name}"
-        return {name: ImpliedCondition(task=own.task.name, machine=own.machine.name)}
+        return {name: ImpliedCondition(task=own.task.name, machine=own.machine.name, **world)}
 
     def likely(self, headers: Headers, trained: Config) -> Iterator[Requirement]:
         """The conditions that these results go by the names of. Composing all to get their hashes takes far longer.
@@ -124,7 +127,7 @@ class Evidence:
         if isinstance(condition, ImpliedCondition):
             if implied.get(name) != condition:
                 raise Ineligible(
-                    f"'{name}' is for policies of the task {condition.task} on {condition.machine}, and this is none. "
+                    f"'{name}' is for policies of {condition.subject()}, and this is none. "
                     "For a condition that is open to all, add one to conditions.yaml."
                 )
             arguments, benchmark = list[str](), settled(self._usual, trained)
@@ -159,8 +162,8 @@ def _benchmark_of(name: str, condition: Condition, cfg: Config, trained: Config)
         arguments, named = condition.arguments, cfg.compose(["mode=benchmark", *condition.arguments])
     except HardpanError as error:
         raise HardpanError(f"The condition '{name}' is not valid: {error}") from error
-    own = settled(named, trained)
-    brought = [group for group in ("machine", "soil_model") if getattr(own, group) != getattr(named, group)]
+    own, left_open = settled(named, trained), [group for group in PLAIN_WORLD if not getattr(named.contract, group)]
+    brought = [group for group in ("machine", *left_open) if getattr(own, group) != getattr(named, group)]
     arguments += [f"{group}={named.choices[group]}" for group in brought if group not in named.pinned]
     return arguments, settled(cfg.compose(["mode=benchmark", *arguments]), trained) if brought else own
 

@@ -16,7 +16,7 @@ from hardpan.evaluation.replay.videos import is_named
 from hardpan.evaluation.results import Result, chosen_results
 from hardpan.evaluation.rollout import play_episodes, run_case
 from hardpan.evaluation.scenario import ENV_SECTIONS, Scenario, build_scenario
-from hardpan.evaluation.setting import announce, lead_policy, settled
+from hardpan.evaluation.setting import announce, lead_policy, settled, world_of
 from hardpan.policies.loading import Policy, load_policy
 from hardpan.runs.folder import Run
 from hardpan.runs.scalars import ITERATION, LEVEL, read_rows
@@ -53,6 +53,8 @@ def _fresh(given: Config, options: PlayOptions, policies: list[Policy]) -> Chose
         tweaked = {"task": trained.task, "machine": trained.machine, "sim.substep": trained.sim.substep}
         kept = ("machine.name", "task.name", "task.starts", "task.rewards", "task.staged_reward")
         cfg = cfg.with_defaults(tweaked | {key: get_key(cfg.to_dict(), key) for key in kept})
+    if lead.config is not None and "contract" not in given.pinned:
+        cfg = cfg.with_defaults(world_of(lead.config))
     if not cfg.task.turn and options.level is None and not given.pins("contract.level"):
         level = _logged_level(first)
     case_groups = {"soil": reference.config.soil, "terrain": reference.config.terrain}

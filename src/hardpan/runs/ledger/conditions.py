@@ -1,5 +1,6 @@
 """Conditions: the named benchmarks that a checkpoint can be the team's best at."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter, ValidationError
 
 from hardpan.config.files import conf_dir, read_yaml
+from hardpan.config.names import PLAIN_WORLD
 from hardpan.config.schema.base import Section
 from hardpan.errors import HardpanError, nearest_choice
 from hardpan.runs.ledger.records import ConditionName
@@ -33,13 +35,21 @@ class Condition(Section):
 
 
 class ImpliedCondition(Section):
-    """That of the policies for a user's own task or machine. Its benchmark is `mode=benchmark policy=P` alone."""
+    """That of the policies for another task, machine or world. Its benchmark is `mode=benchmark policy=P` alone."""
 
     task: str
     machine: str
+    sensors: str = PLAIN_WORLD["sensors"]
+    soil_model: str = PLAIN_WORLD["soil_model"]
+
+    def subject(self, quoted: Callable[[str], str] = str) -> str:
+        world = [quoted(f"{group}={name}") for group, name in self if name != PLAIN_WORLD.get(group, name)]
+        return " with ".join(
+            filter(None, [f"the task {quoted(self.task)} on {quoted(self.machine)}", " and ".join(world)])
+        )
 
     def as_markdown(self) -> str:
-        return f"`mode=benchmark policy=P`, for a policy of the task {code(self.task)} on {code(self.machine)}"
+        return f"`mode=benchmark policy=P`, for a policy of {self.subject(code)}"
 
 
 Conditions = dict[str, Condition | ImpliedCondition]
