@@ -104,7 +104,7 @@ def _golden_episode(env: ExcavationEnv, policy: TrainedPolicy, joints: tuple[Joi
         tapes["observations"].append(observations["policy"])
         tapes["actions"].append(actions)
         tapes["next_memory"].append(act.snapshot())
-        tapes["joint_positions"].append(env.signals["q"][:, driven])
+        tapes["joint_positions"].append(env.measured().q[:, driven])
         tapes["velocity_commands"].append(actions * torch.where(actions > 0, positive, negative))
         observations, _, done, _ = env.step(actions)
         for index in done.nonzero()[:, 0].tolist():
