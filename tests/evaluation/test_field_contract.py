@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 import hardpan
+from hardpan.config.composing import shipped_composer
+from hardpan.config.overrides import Override
 from hardpan.evaluation.contracts import describe_contract
 from hardpan.evaluation.leaderboard.naming import contract_changes
 from hardpan.evaluation.promotion.requirements import Evidence
@@ -19,7 +21,7 @@ FIELD = "sensors=field soil_model=field"
 
 @cache
 def config(words=""):
-    return hardpan.load_config(words.split())
+    return shipped_composer().load([*map(Override.parse, words.split())])
 
 
 def played(trained, command="", mode="benchmark"):
@@ -116,11 +118,9 @@ def test_promotion_keeps_the_worlds_apart(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_policy_of_the_ideal_world_plays_and_replays_in_the_field(cli):
+def test_a_policy_of_the_ideal_world_plays_and_replays_in_the_field(cli, tmp_path):
     small = ("policy=bundled:fee_excavation", "contract=field", "contract.num_envs=4", "task.starts.count=64")
-    result = hardpan.evaluate(
-        "bundled:fee_excavation", hardpan.load_config(["mode=benchmark", *small]), cli.folder / "b"
-    )
+    result = hardpan.evaluate("bundled:fee_excavation", hardpan.load_config(["mode=benchmark", *small]), tmp_path / "b")
     stored = result["default"]["config"]
     assert (stored["sensors"]["name"], stored["soil_model"]["name"]) == ("field", "field")
-    assert cli.json("mode=play", f"results={cli.folder / 'b'}", "episode=5", "viewer=none")["faithful"]
+    assert cli.json("mode=play", f"results={tmp_path / 'b'}", "episode=5", "viewer=none")["faithful"]

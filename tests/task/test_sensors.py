@@ -188,7 +188,10 @@ def lift_at_depth(s: Signals) -> float:
     return s.depth * _lifted(s)
 
 
-@pytest.mark.parametrize(("func", "signal"), [("soil_strength", "soil"), (f"{__name__}:lift_at_depth", "soil_force")])
+@pytest.mark.parametrize(
+    ("func", "signal"),
+    [("hardpan.task.observations:soil_strength", "soil"), (f"{__name__}:lift_at_depth", "soil_force")],
+)
 def test_an_actors_term_that_no_sensor_measures_is_refused(func, signal):
     with pytest.raises(HardpanError, match=f"policy.peek reads {signal}, which no sensor measures"):
         small_env(FIELD, f"+task.observations.policy.peek={{func: '{func}', scale: 1.0}}")

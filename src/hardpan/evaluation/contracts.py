@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hardpan.config import Config, fingerprint, load_config
+from hardpan.config import Config, fingerprint
+from hardpan.config.composing import shipped_composer
 from hardpan.config.names import PHYSICS_VERSION, PLAIN_WORLD, PLANAR_TASK, TURN_TASK
+from hardpan.config.overrides import Override
 from hardpan.config.root import without_added_keys
 from hardpan.config.schema.base import Section
 from hardpan.config.schema.task import Termination
@@ -79,7 +81,7 @@ def with_task_contract(cfg: Config, in_the_field: bool = False) -> Config:
     name = _FIELD_CONTRACT if in_the_field else _TURN_CONTRACT if cfg.task.turn else cfg.contract.name
     if "contract" in cfg.pinned or cfg.contract.name == name:
         return cfg
-    default, usual = (load_config(overrides).contract for overrides in ([], [f"contract={name}"]))
+    default, usual = (shipped_composer().load(chosen).contract for chosen in ([], [Override("", "contract", name)]))
     if cfg.contract.name != default.name:
         return cfg
     kept = {key: value for key, value in cfg.contract if value != getattr(default, key) or cfg.pins(f"contract.{key}")}
