@@ -6,5 +6,6 @@ defaults:
 name: field
 num_envs: 1024
 steps: 300
+robustness: true
 sensors: field
 soil_model: field

@@ -120,6 +120,7 @@ def test_promotion_keeps_the_worlds_apart(tmp_path):
 @pytest.mark.slow
 def test_a_policy_of_the_ideal_world_plays_and_replays_in_the_field(cli, tmp_path):
     small = ("policy=bundled:fee_excavation", "contract=field", "contract.num_envs=4", "task.starts.count=64")
+    small += ("contract.robustness=false",)
     result = hardpan.evaluate("bundled:fee_excavation", hardpan.load_config(["mode=benchmark", *small]), tmp_path / "b")
     stored = result["default"]["config"]
     assert (stored["sensors"]["name"], stored["soil_model"]["name"]) == ("field", "field")
