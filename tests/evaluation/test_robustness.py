@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from hardpan.evaluation.benchmark import plan
+from hardpan.evaluation.leaderboard.naming import case_in_words
 from hardpan.evaluation.metrics.statistics import wilson_interval
 from hardpan.evaluation.replay.recorded import replay
 from hardpan.evaluation.report import write_report
@@ -103,3 +104,15 @@ def test_a_cases_delay_hurts_and_is_replayed(cli, played):
     assert "Valves answer after 700 ms" in Path(path).with_name("report.md").read_text()
     [again] = replay(slow, [3], output_root=cli.output_root, ledger_dir=cli.ledger_dir)
     assert (again.faithful, again.divergence) == (True, None)
+
+
+def test_the_field_suite_has_curves_and_cases_that_all_differ():
+    scenarios = plan(config("suite=field", "machine=tracked_22t", "soil_model=field"), ["scripted:dig"])
+    assert [one.case["name"] for one in scenarios if one.robustness] == ["default"]
+    assert len({case_in_words(one.case) for one in scenarios}) == len(scenarios) == 8
+    assert [one.case["name"] for one in scenarios if one.out_of_distribution] == ["long_delays", "tall_ramps_60deg"]
+
+
+def test_the_field_suite_is_refused_in_uniform_soil_before_anything_is_played(cli):
+    assert "Add soil_model=field" in cli.refusal("mode=benchmark", "policy=scripted:dig", "suite=field")
+    assert not cli.output_root.exists()

@@ -140,6 +140,8 @@ def plan(
         for with_suite in [own.with_defaults({"suite": suite}) for suite in sized] or [own]:
             cases = chosen_cases(with_suite, getattr(cfg.options, "cases", None))
             played += [build_scenario(with_suite, case, policy, listed, rubric) for case in cases]
+        for scenario in played:
+            scenario.config.soil.require_modelled_by(scenario.config.soil_model)
         scenarios += [replace(played[0], robustness=_wants_curves(played[0].config)), *played[1:]]
     return scenarios
 

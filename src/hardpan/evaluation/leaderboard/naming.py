@@ -21,6 +21,7 @@ from hardpan.evaluation.results import UNHASHED, Result, case_key
 
 _SINGLE = "single"
 _CHANGES_NAMED = 3
+_STRATA = {"layers": "harder layers", "hard_spots": "hard spots", "loose_cover": "a loose cover"}
 
 
 def name_cases(results: Sequence[Result]) -> list[tuple[str, bool]]:
@@ -141,12 +142,15 @@ def case_in_words(case: Mapping[str, Any]) -> str:
     cohesions += [
         f"{span(one['cohesion'], 1e-3, ' kPa')} in {one['probability']:.0%}" for one in soil["mixture"].values()
     ]
+    soils = [soil, *soil["mixture"].values()]
+    strata = [words for key, words in _STRATA.items() if any(one.get(key) for one in soils)]
     ground = "uneven" if terrain["ground"]["relief"][1] else "level"
     target = f"Target {span(terrain['target_depth'], 100, ' cm')} deep in {ground} ground"
     ramps = [part for part in ("entry", "exit") if terrain["profile_share"] and terrain["parts"][part]]
     ramps = [f"{part} ramps of {span(terrain[f'{part}_angle'], math.degrees(1), '°')}" for part in ramps]
     sentences = [
         f"Cohesion {', or '.join(cohesions)}",
+        strata and f"With {', '.join(strata)}",
         terrain.get("bank_share") != 1 and ", ".join([target, *ramps]),
         terrain.get("bank_share") and f"{terrain['bank_share']:.0%} start on dug ground from a bank",
         case["partial_share"] and f"{case['partial_share']:.0%} start mid-cut",

@@ -97,6 +97,7 @@ def robustness_table(result: Result) -> Table:
     episodes = max((held["episodes"] for held in result.get("robustness", {}).values()), default=0)
     note = f"The same {episodes} episodes in each row, with that one factor set."
     note += " ‡ Outside the training range." * any("‡" in row[1] for row in listed)
+    note += " A script reads no sensors." * str(result["policy"].get("reference")).startswith("scripted:")
     header = ["Factor", "Value", "Success [95%]", "Negatives"]
     return Table(f"Robustness on the case {result['case']['name']}", header, listed, note)
 
