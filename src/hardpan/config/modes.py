@@ -48,6 +48,7 @@ MODES = {
     ),
     "speed": Mode("studies.speed.options:SpeedOptions", "studies.speed.study:run_speed"),
     "identify": Mode("studies.identify.options:IdentifyOptions", "studies.identify.study:run_identify"),
+    "validate": Mode("studies.validate.options:ValidateOptions", "studies.validate.study:run_validate"),
 }
 
 ALWAYS_USED = ("mode", "output_root", "ledger_dir", "json")

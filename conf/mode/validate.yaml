@@ -1,0 +1,2 @@
+models: [basic, field]
+measurements: null

@@ -1,0 +1,1 @@
+"""`mode=validate`: the soil models beside measurements."""
