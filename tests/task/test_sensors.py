@@ -115,6 +115,13 @@ def test_a_locked_joint_reads_true_and_a_fill_is_never_negative():
     assert measured.fill_ratio.min() == 0 < measured.fill_ratio.max()
 
 
+def test_an_absent_joint_reads_zero():
+    env = small_env("machine=tracked_22t")
+    list(digging(env, 2))
+    assert (env.measured().torque != 0).all(dim=0).tolist()[1:] == [True, True, False, True]
+    assert not env.measured().torque[:, 3].any()
+
+
 def test_errors_follow_from_seed_stream_and_episode_alone():
     env = small_env(FIELD)
     envs = torch.arange(env.num_envs)

@@ -14,7 +14,7 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from hardpan.config import Config, fingerprint
-from hardpan.config.names import TARGET_KINDS, TRENCH_PARTS
+from hardpan.config.names import JOINTS, TARGET_KINDS, TRENCH_PARTS
 from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.errors import HardpanError
 from hardpan.sim.backend import make_soil_model
@@ -191,6 +191,9 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
             torque = self.sim.states["totals.torque.applied"] / self.cfg.sim.decimation
             values |= {name: self.signals[name] for name in ("q", "qd", "fill_ratio")}
             values |= {"torque": torque, "surface": self.heights}
+        # The servo that holds an absent joint bears a load too.
+        present = [name in self.cfg.machine.joints.by_name for name in JOINTS]
+        values["torque"] = values["torque"] * torch.tensor(present, device=self.device)
         return Measured(**{name: value.to(self.device, copy=True) for name, value in values.items()})
 
     def step(self, actions: Tensor) -> tuple[TensorDict, Tensor, Tensor, dict[str, Any]]:
