@@ -86,10 +86,14 @@ SLIPS = {
     "GB": {"MB": 1 / 1024},
 }
 GATE = dict(zip(PREDICATES, [0.02, 0.9, 0.5, 0.2, 0.3, 3.6, 0.05, 5], strict=True))
+SAMPLED, ERRORS = ("angle", "velocity", "torque", "fill"), ("noise", "bias", "gain_error")
 # Keys that are null or zero as shipped, where no slip would show.
 FILLED_IN = {
     "train": {
         "max_minutes": 600,
+        **{f"sensors.{name}.{error}": 0.015 for name in (*SAMPLED, "ground", "target") for error in ERRORS},
+        **{f"sensors.{name}.latency": [0.02, 0.08] for name in SAMPLED},
+        "sensors.scan_interval": 2,
         "machine.hydraulics.dead_band": [0, 0.08],
         "machine.hydraulics.pump": {"flow": 1.5, "power": 5e4},
         "machine.base.tracks": {"length": 3, "width": 2.5},

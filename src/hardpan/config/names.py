@@ -23,17 +23,8 @@ TRENCH_PARTS = ("continuing", "entry", "exit")
 
 # The config keys that decide what a run learns in a given number of iterations.
 RECIPE = (
-    "seed",
-    "num_envs",
-    "sim",
-    "machine",
-    "task",
-    "sensors",
-    "soil_model",
-    "soil",
-    "terrain",
-    "curriculum",
-    "agent",
+    *("seed", "num_envs", "sim", "machine", "task", "sensors"),
+    *("soil_model", "soil", "terrain", "curriculum", "agent"),
 )
 
 # The groups that a contract may choose, each with the option that has none of its effects.

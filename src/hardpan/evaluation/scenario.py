@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hardpan.config import Config, fingerprint
+from hardpan.config.names import RECIPE
 from hardpan.config.schema.base import Range
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.errors import HardpanError
@@ -25,19 +26,7 @@ if TYPE_CHECKING:
 # The parts of a config that a result keeps, so that its episodes can be played again.
 ENV_SECTIONS = ("contract", "machine", "task", "sensors", "soil_model", "soil", "terrain", "sim")
 # Runs that agree in these are seeds of one recipe.
-_RECIPE = (
-    "machine",
-    "task",
-    "sensors",
-    "soil_model",
-    "soil",
-    "terrain",
-    "curriculum",
-    "agent",
-    "sim",
-    "num_envs",
-    "init_from",
-)
+_RECIPE = (*(key for key in RECIPE if key != "seed"), "init_from")
 
 
 @dataclass(frozen=True)

@@ -53,18 +53,8 @@ class WorkspaceOptions(ModeOptions):
     """Dig a whole trench or pit to a design surface, scoop by scoop, and keep a ledger of the scoops."""
 
     uses = (
-        "soil",
-        "task",
-        "machine",
-        "sensors",
-        "soil_model",
-        "sim",
-        "experiment",
-        "seed",
-        "device",
-        "threads",
-        "label",
-        "smoke",
+        *("soil", "task", "machine", "sensors", "soil_model", "sim", "experiment"),
+        *("seed", "device", "threads", "label", "smoke"),
     )
     example = "policy=scripted:dig soil=soft"
 
