@@ -12,6 +12,7 @@ from hardpan.config.files import with_home
 from hardpan.config.names import JOINTS
 from hardpan.deploy.command import Command, Fault, Reason, State
 from hardpan.deploy.conventions import Conventions
+from hardpan.deploy.golden import require_golden_terms
 from hardpan.deploy.ground import HeightMap, on_strip
 from hardpan.deploy.inputs import ByJoint, Inputs, wrapped
 from hardpan.deploy.manifest import ONNX_FILE
@@ -56,8 +57,9 @@ class Controller:
         self.joints = self.conventions.names  # all of them: a planar task reads the turn too, and holds it still
         self._driven = [JOINTS.index(joint) for joint in cfg.joints]
         self._perceiver = Perceiver(cfg)
+        require_golden_terms(self._perceiver, self.conventions, self.manifest.golden)
         self.terms = {term.name: slice(term.offset, term.offset + term.size) for term in self._perceiver.terms}
-        self._shield = Shield(cfg.machine, self.period, self.depth_margin, self.timeout)
+        self._shield = Shield(cfg, self.depth_margin, self.timeout)
         self._ground: HeightMap | None = None
         self.command = self._zero("disabled", Reason("not_started", "The controller has not been started."))
 
@@ -172,15 +174,19 @@ class Controller:
         """Put the maps along the strip, as in training, and return the turn from it."""
         perceiver, turns = self._perceiver, self.config.task.turn
         if self._due is None:
-            self._scan, self._heading, self._laid_out = ground, self._bearing, None
+            self._scan, self._heading = ground, self._bearing
+            self._laid_out: tuple[HeightMap | None, float | None] = None, None
         if not turns and abs(wrapped(turn - self._heading)) > _SAME_HEADING:
             self._heading = turn
         if self._laid_out != (ground, self._heading):
-            self._laid_out, scan, strip = (ground, self._heading), self._scan, (perceiver.grid, self._heading)
-            original = scan.elevation if scan.original_elevation is None else scan.original_elevation
-            perceiver.ground[:], perceiver.surface[:] = on_strip(scan, *strip, original, scan.elevation)
+            strip, scan = (perceiver.grid, self._heading), self._scan
             surface, perceiver.target[:] = on_strip(ground, *strip, ground.elevation, ground.desired_elevation)
-            perceiver.surface[:] = surface
+            if self._laid_out[1] != self._heading:
+                original = scan.elevation if scan.original_elevation is None else scan.original_elevation
+                perceiver.ground[:], perceiver.surface[:] = on_strip(scan, *strip, original, scan.elevation)
+            if self.config.sensors.scan_interval is not None:  # else the policy has never seen its own cut
+                perceiver.surface[:] = surface
+            self._laid_out = ground, self._heading
         return wrapped(turn - self._heading) if turns else 0.0
 
     def _ending(self) -> Command | None:

@@ -5,17 +5,20 @@ import io
 import json
 import warnings
 import zipfile
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hardpan.config import Config
 from hardpan.config.names import JOINTS
+from hardpan.config.schema.machine import MachineConfig
 from hardpan.config.schema.training import TOP_LEVEL
+from hardpan.deploy.conventions import Conventions
+from hardpan.deploy.golden import record_golden
 from hardpan.deploy.manifest import (
     MANIFEST,
     MANIFEST_FILE,
@@ -23,13 +26,15 @@ from hardpan.deploy.manifest import (
     ONNX_FILE,
     ONNX_POLICY,
     TORCHSCRIPT_FILE,
-    Golden,
+    Geometry,
     JointAction,
     Manifest,
     ObservationColumns,
+    RobotJoint,
 )
 from hardpan.deploy.onnx_policy import Floats, Network, OnnxNetwork, golden_error
 from hardpan.deploy.options import ExportOptions
+from hardpan.deploy.perceiver import rules_of
 from hardpan.errors import HardpanError, import_extra
 from hardpan.evaluation.setting import name_of, own_rewards_off
 from hardpan.output import say
@@ -39,9 +44,12 @@ from hardpan.policies.trained import ActorNetwork, TrainedPolicy
 from hardpan.runs.folder import slug
 from hardpan.storage.atomic import write_bytes
 from hardpan.storage.documents import FormatError, read_model, write_json
-from hardpan.task.env import ExcavationEnv, make_env
+from hardpan.task import observations
+from hardpan.task.env import make_env
+from hardpan.task.rules import Rules
+from hardpan.task.signals import Signals
+from hardpan.task.terms import Observation
 
-_TOLERANCE = 1e-4  # float32 runtimes differ by about 1e-6; a column out of place differs by far more
 _CANDIDATES = 16  # episodes, of which the most telling becomes the golden one
 _OPSET = 17  # old enough for the runtimes on machines in the field
 _SOURCE = ("name", "run_id", "iteration", "samples", "sha256", "level", "soil_mixture")
@@ -71,7 +79,7 @@ def describe_policy(policy: TrainedPolicy, cfg: Config) -> Manifest:
         )
         for joint in env.joints
     )
-    memory, described = policy.network.memory_size, policy.describe()
+    memory, described, rules = policy.network.memory_size, policy.describe(), rules_of(trained)
     return Manifest(
         source={key: described[key] for key in _SOURCE},
         task=name_of(trained, "task"),
@@ -85,38 +93,50 @@ def describe_policy(policy: TrainedPolicy, cfg: Config) -> Manifest:
         inputs={"observations": sum(term.size for term in env.terms.policy)} | ({"memory": memory} if memory else {}),
         outputs={"actions": env.num_actions} | ({"next_memory": memory} if memory else {}),
         normalizer_inside=trained.agent.normalize_observations,
-        observations=tuple(ObservationColumns.model_validate(vars(term)) for term in env.terms.policy),
+        observations=tuple(_columns(term, rules) for term in env.terms.policy),
         arm_columns=tuple(joint if joint in machine.joints.by_name else None for joint in JOINTS[1:]),
         actions=actions,
-        golden=_golden_episode(env, policy, actions),
+        joints=_robot_joints(machine),
+        geometry=_geometry(machine),
+        map=env.grid,
+        live_surface=trained.sensors.scan_interval is not None,
+        rules={name: round(float(getattr(rules, name)), 6) for name in Rules.vars},  # type: ignore[attr-defined]
+        golden=record_golden(env, policy),
     )
 
 
-def _golden_episode(env: ExcavationEnv, policy: TrainedPolicy, joints: tuple[JointAction, ...]) -> Golden:
-    """The longest success, or failing that the longest episode."""
-    act, observations = policy.for_env(env), env.get_observations()
-    driven = [JOINTS.index(joint) for joint in env.joints]
-    positive, negative = torch.tensor([[joint.speed_positive, joint.speed_negative] for joint in joints]).T
-    tapes: dict[str, list[torch.Tensor]] = defaultdict(list)
-    endings: dict[int, tuple[bool, int, str]] = {}
-    while len(endings) < env.num_envs:
-        actions = act(observations)
-        tapes["observations"].append(observations["policy"])
-        tapes["actions"].append(actions)
-        tapes["next_memory"].append(act.snapshot())
-        tapes["joint_positions"].append(env.measured().q[:, driven])
-        tapes["velocity_commands"].append(actions * torch.where(actions > 0, positive, negative))
-        observations, _, done, _ = env.step(actions)
-        for index in done.nonzero()[:, 0].tolist():
-            outcome = env.outcomes[int(env.final_signals["outcome"][index])]
-            endings.setdefault(index, (outcome in env.cfg.task.successes, len(tapes["actions"]), outcome))
+def _columns(term: Observation, rules: Any) -> ObservationColumns:
+    """What a built-in term subtracts shows in its value for signals that are all zero."""
+    subtract = None
+    if term.func.func.__module__ == observations.__name__:
+        at_zero = term.func(*(Signals(), rules)[: len(term.func.input_types)])
+        subtract = [round(0.0 - value, 6) for value in np.atleast_1d(at_zero).tolist()]
+    return ObservationColumns.model_validate(vars(term) | {"subtract": subtract})
 
-    best = max(endings, key=endings.__getitem__)
-    _, steps, outcome = endings[best]
-    # A float32's shortest text reads back exactly, at half the length of the double's.
-    rows = {name: torch.stack(tape[:steps])[:, best].numpy().astype(str).astype(float) for name, tape in tapes.items()}
-    columns = {name: values.tolist() if values.size else None for name, values in rows.items()}
-    return Golden.model_validate({"outcome": outcome, "tolerance": _TOLERANCE, **columns})
+
+def _robot_joints(machine: MachineConfig) -> tuple[RobotJoint, ...]:
+    drives = machine.joints.by_name
+    return tuple(
+        RobotJoint(
+            joint=joint,
+            **urdf.model_dump(),
+            range=getattr(drives[joint], "range", None),
+            effort=drives[joint].effort_polynomial(),
+        )
+        for joint, urdf in Conventions(machine).joints.items()
+    )
+
+
+def _geometry(machine: MachineConfig) -> Geometry:
+    return Geometry(
+        boom_pivot=machine.boom_pivot,
+        boom_length=machine.boom.length,
+        stick_length=machine.stick.length,
+        bucket_length=machine.bucket.length,
+        plate_angle=machine.bucket.plate_angle,
+        bucket_width=machine.bucket.width,
+        bucket_capacity=machine.bucket.capacity,
+    )
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from hardpan.config.names import JOINTS
 from hardpan.config.schema.machine import UrdfJoint
+from hardpan.sim.terrain.maps import Grid
 from hardpan.storage.documents import Format
 
 MANIFEST = Format(kind="export_manifest", version=1)
@@ -34,6 +35,7 @@ class ObservationColumns(_Part):
     unit: str
     scale: float
     history: int = 0
+    subtract: tuple[float, ...] | None = None  # the constant that `unit` names; None for a term of the user's own
 
 
 class JointAction(_Part):
@@ -50,6 +52,51 @@ class JointAction(_Part):
     urdf: UrdfJoint | None = None
 
 
+class RobotJoint(_Part):
+    """Hardpan's `joint` stands at `zero` + `sign` × the position of the robot's joint `name`."""
+
+    joint: str
+    name: str
+    sign: int
+    zero: float
+    range: tuple[float, float] | None  # in Hardpan's convention; None for the turn
+    effort: tuple[float, float, float]  # [N·m or N] the most it gives is a + b·q + c·q², at Hardpan's position q
+
+
+class Geometry(_Part):
+    """Lengths [m] run from pivot to pivot, and the bucket's to its edge."""
+
+    boom_pivot: tuple[float, float]  # outward from the turn axis, and up from the footing
+    boom_length: float
+    stick_length: float
+    bucket_length: float
+    plate_angle: float  # [rad]
+    bucket_width: float
+    bucket_capacity: float  # [m³]
+
+
+class RawEpisode(_Part):
+    """The golden episode as the robot would report it. Rows are steps, and columns follow the manifest's `joints`."""
+
+    tolerance: Annotated[float, Field(gt=0, le=0.01)]
+    positions: Rows
+    velocities: Rows
+    efforts: Rows
+    fill: list[float]
+    commands: Rows  # the policy's, before any limit
+    elevation: Rows  # [m] on the manifest's `map`, shape (cells, lanes), like the next two
+    original_elevation: Rows
+    desired_elevation: Rows
+    elevation_changes: list[list[tuple[int, int, float]]]  # before each step: cell, lane and the new height
+
+    @model_validator(mode="after")
+    def _steps_pair_up(self) -> Self:
+        series = self.positions, self.velocities, self.efforts, self.fill, self.commands, self.elevation_changes
+        if len({len(rows) for rows in series}) != 1:
+            raise ValueError("the rows do not pair up")
+        return self
+
+
 class Golden(_Part):
     """One real episode with a row for each step. A recurrent policy's memory starts at zero."""
 
@@ -60,6 +107,7 @@ class Golden(_Part):
     next_memory: Rows | None
     joint_positions: Rows
     velocity_commands: Rows
+    raw: RawEpisode | None = None
 
     @model_validator(mode="after")
     def _rows_pair_up(self) -> Self:
@@ -86,5 +134,11 @@ class Manifest(_Part):
     history_order: Literal["newest_first"] = "newest_first"
     arm_columns: tuple[str | None, ...] = JOINTS[1:]  # of the `arm_` terms; None for a joint that is absent and at zero
     actions: tuple[JointAction, ...]
+    # Older exports lack the next five.
+    joints: tuple[RobotJoint, ...] | None = None  # all of the machine's, driven or not
+    geometry: Geometry | None = None
+    map: Grid | None = None
+    live_surface: bool | None = None  # False for a policy that saw only the scan from before the scoop
+    rules: dict[str, float] | None = None  # the fields of `hardpan.task.rules.Rules`
     golden: Golden
     sha256: dict[str, str] = Field(default_factory=dict)  # by file name; empty in the copy inside the .onnx file

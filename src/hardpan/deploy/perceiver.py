@@ -18,7 +18,7 @@ from hardpan.sim.runtime import STEP_OPTIONS, start_warp
 from hardpan.sim.terrain.height_map import MapLayout, OpenCut, map_layout
 from hardpan.sim.terrain.maps import Grid
 from hardpan.task.kernel import explaining_term_errors, termination_judge
-from hardpan.task.observer import Columns, columns_of, observer
+from hardpan.task.observer import Columns, columns_of, observer, require_measurable
 from hardpan.task.perception import Maps, Measurement, perceive
 from hardpan.task.rules import Rules
 from hardpan.task.signals import Lookout, Signals
@@ -94,6 +94,7 @@ class Perceiver:
     def __init__(self, cfg: Config) -> None:
         start_warp()
         task, terms = cfg.task, resolve_terms(cfg.task)
+        require_measurable(terms.policy)
         self.terms, self.grid, self._ends = terms.policy, Grid.of(task.map, cfg.machine), task.ends
         self._memory = memory = _Memory()
         memory.machine, memory.layout = build_machine(cfg.machine), map_layout(self.grid)

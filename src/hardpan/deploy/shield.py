@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from hardpan.config import Config
 from hardpan.config.arm import Values
 from hardpan.config.names import JOINTS
 from hardpan.config.schema.machine import DIRECTIONS, MachineConfig
@@ -33,8 +34,9 @@ def under_edge(machine: MachineConfig, q: Values) -> tuple[Values, Values, Value
 class Shield:
     """It only ever slows or stops what the policy asks for. Joint vectors follow `JOINTS`."""
 
-    def __init__(self, machine: MachineConfig, period: float, margin: float, oldest: float) -> None:
+    def __init__(self, cfg: Config, margin: float, oldest: float) -> None:
         """`margin` [m] is the depth allowed below the target, and `oldest` [s] the age that a measurement may have."""
+        machine, period = cfg.machine, cfg.sim.policy_dt
         self._machine, self._period, self._margin = machine, period, margin
         self.lower, self.upper = np.transpose([(-np.inf, np.inf), *machine.joints.arm_ranges])
         # An absent joint is never commanded, so any valve serves in its slot.
@@ -51,6 +53,7 @@ class Shield:
             np.stack([ranges[key][..., 0].min(axis=0), ranges[key][..., 1].max(axis=0)])[:, None, None]
             for key in ("delay", "lag")
         )
+        self._delay[1] += max(cfg.sensors.angle.latency[1], cfg.sensors.velocity.latency[1])  # which no stamp shows
         self._times = _MOMENTS[:, None] * (self._delay.max() + self._lag.max() + period)
         self._slots = math.ceil((self._delay.max() + oldest) / period)
         self.begin()
