@@ -43,8 +43,8 @@ class Controller:
         send: Callable[[Command], object] | None = None,
     ) -> None:
         path = with_home(str(export)).absolute()
-        self._policy = OnnxPolicy(path / ONNX_FILE if path.is_dir() else path)
-        self.config, self.manifest, self._send = self._policy.config, self._policy.manifest, send
+        self.policy = OnnxPolicy(path / ONNX_FILE if path.is_dir() else path)
+        self.config, self.manifest, self._send = self.policy.config, self.policy.manifest, send
         cfg, self.period = self.config, self.manifest.control_period
         self.depth_margin = cfg.task.rules.max_overshoot if depth_margin is None else depth_margin
         self.timeout = self.period if timeout is None else timeout
@@ -59,7 +59,6 @@ class Controller:
         self._perceiver = Perceiver(cfg)
         require_golden_terms(self._perceiver, self.conventions, self.manifest.golden)
         self.terms = {term.name: slice(term.offset, term.offset + term.size) for term in self._perceiver.terms}
-        self._shield = Shield(cfg, self.depth_margin, self.timeout)
         self._ground: HeightMap | None = None
         self.command = self._zero("disabled", Reason("not_started", "The controller has not been started."))
 
@@ -93,7 +92,7 @@ class Controller:
         self._memory = np.zeros((1, self.manifest.inputs.get("memory", 0)), np.float32)
         self._first_fill = fill
         self._due: float | None = None
-        self._shield.begin()
+        self._shield = Shield(self.config, self.depth_margin, self.timeout)
         self.command = self._zero("digging", Reason("starting", "Waiting for the first measurement."))
 
     def stop(self) -> Command:
@@ -155,7 +154,7 @@ class Controller:
         if ended := self._ending():
             return dataclasses.replace(ended, observation=observation)
 
-        actions, self._memory = self._policy.network(observation[None], self._memory)
+        actions, self._memory = self.policy.network(observation[None], self._memory)
         if not np.isfinite(actions).all():
             raise Fault("non_finite_action", "The policy's action is not finite.")
         action, reason = np.zeros(len(JOINTS)), Reason("digging", "The policy is in control.")
@@ -164,11 +163,11 @@ class Controller:
             action[held] = 0.0
             names = ", ".join(np.array(self.joints)[held[self.conventions.slots]])
             reason = Reason("joint_at_stop", f"Held at its stop: {names}.")
-        if (share := self._shield.allowed_share(joints.q, joints.qd, age, action, ground)) < 1:
-            action *= share
-            reason = Reason("depth_limit", f"Slowed to {share:.0%}, to keep within the margin below the target.")
-        self._shield.record(action)
-        return Command(self.conventions.action_to_robot(action), "digging", reason, observation, actions[0])
+        allowed = self._shield.limited(joints.q, joints.qd, age, action, ground)
+        if (allowed != action).any():
+            reason = Reason("depth_limit", f"Slowed, to keep the edge within {self.depth_margin:g} m below the target.")
+        self._shield.record(allowed)
+        return Command(self.conventions.action_to_robot(allowed), "digging", reason, observation, actions[0])
 
     def _lay_out_maps(self, ground: HeightMap, turn: float) -> float:
         """Put the maps along the strip, as in training, and return the turn from it."""

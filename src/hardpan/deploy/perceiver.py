@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from hardpan.config import Config
 from hardpan.config.arm import Values
-from hardpan.config.schema.task import Termination
+from hardpan.config.schema.task import TaskConfig, Termination
 from hardpan.deploy.estimates import holding_torque, swept_fill
+from hardpan.errors import HardpanError
+from hardpan.output import warn
 from hardpan.sim.launch import Call, Launcher
 from hardpan.sim.machine.kinematics import pose_of
 from hardpan.sim.machine.model import JointVector, Machine, build_machine
@@ -18,11 +20,11 @@ from hardpan.sim.runtime import STEP_OPTIONS, start_warp
 from hardpan.sim.terrain.height_map import MapLayout, OpenCut, map_layout
 from hardpan.sim.terrain.maps import Grid
 from hardpan.task.kernel import explaining_term_errors, termination_judge
-from hardpan.task.observer import Columns, columns_of, observer, require_measurable
+from hardpan.task.observer import Columns, columns_of, observer, unmeasured_signals
 from hardpan.task.perception import Maps, Measurement, perceive
 from hardpan.task.rules import Rules
 from hardpan.task.signals import Lookout, Signals
-from hardpan.task.terms import resolve_terms
+from hardpan.task.terms import End, Terms, resolve_terms
 
 
 class Joints(NamedTuple):
@@ -79,7 +81,6 @@ def _build(columns: Columns, terminations: tuple[tuple[Any, int, bool], ...]) ->
         if given.lacks_torque != 0:
             measured.torque = holding_torque(machine, measured.q, measured.fill_ratio)
         s.steps = given.steps
-        s.finite = 1
         perceive(s, measured, given.action, previous_action, memory.maps, machine, memory.layout, memory.lookout, rules)
         judge(s, rules, memory.thresholds)
         observe(s, rules, memory.scales, memory.observation, memory.observation)
@@ -94,8 +95,8 @@ class Perceiver:
     def __init__(self, cfg: Config) -> None:
         start_warp()
         task, terms = cfg.task, resolve_terms(cfg.task)
-        require_measurable(terms.policy)
-        self.terms, self.grid, self._ends = terms.policy, Grid.of(task.map, cfg.machine), task.ends
+        judged = _measurable_ends(task, terms)
+        self.terms, self.grid, self._ends = terms.policy, Grid.of(task.map, cfg.machine), tuple(judged)
         self._memory = memory = _Memory()
         memory.machine, memory.layout = build_machine(cfg.machine), map_layout(self.grid)
         memory.lookout, memory.rules = Lookout(*task.lookout), rules_of(cfg)
@@ -115,7 +116,7 @@ class Perceiver:
         self.signals, self._given = memory.signals.numpy()[0], memory.given.numpy()[0]
         self._observation = memory.observation.numpy()
 
-        ends = tuple((end.func, end.ending, end.has_threshold) for end in terms.terminations)
+        ends = tuple((end.func, end.ending, end.has_threshold) for end in judged.values())
         with explaining_term_errors():
             self._launch = Launcher([Call(_build(columns_of(self.terms), ends), [memory])], 1, "cpu", 1)
 
@@ -141,6 +142,23 @@ class Perceiver:
         """Those that fired in this step, in order of precedence. None does in a scoop's first, as in training."""
         fired = int(self.signals["masks"]) if self.signals["steps"] else 0
         return [end for index, end in enumerate(self._ends) if fired >> index & 1]
+
+
+def _measurable_ends(task: TaskConfig, terms: Terms) -> dict[Termination, End]:
+    """The outcomes that a machine can tell. A policy that observes what none can is refused."""
+    for term in terms.policy:
+        if hidden := unmeasured_signals(term.func):
+            raise HardpanError(
+                f"This policy observes {term.name}, which reads {', '.join(hidden)}. No sensor measures that, so it "
+                "runs only in the simulator. Train one with the term under task.observations.privileged."
+            )
+    ends = {}
+    for end, term in zip(task.ends, terms.terminations, strict=True):
+        if not (hidden := unmeasured_signals(term.func)):
+            ends[end] = term
+        elif end.kind == "success":
+            warn(f"The controller cannot tell the outcome {end.name}: no sensor measures {', '.join(hidden)}.")
+    return ends
 
 
 def rules_of(cfg: Config) -> Any:

@@ -24,11 +24,15 @@ def columns_of(layout: tuple[Observation, ...]) -> Columns:
 def require_measurable(policy: tuple[Observation, ...]) -> None:
     """Refuse a term that reads a signal which `perceive` leaves at zero."""
     for term in policy:
-        if hidden := sorted(_signals_read_by(term.func) - {*PERCEIVED}):
+        if hidden := unmeasured_signals(term.func):
             raise HardpanError(
                 f"task.observations.policy.{term.name} reads {', '.join(hidden)}, which no sensor measures. "
                 "Move the term to task.observations.privileged, or use sensors=ideal."
             )
+
+
+def unmeasured_signals(func: Any) -> list[str]:
+    return sorted(_signals_read_by(func) - {*PERCEIVED})
 
 
 def _signals_read_by(func: Any) -> set[str]:
