@@ -1,4 +1,4 @@
-"""How a policy digs through the controller: python benchmarks/controller_digs.py POLICY [EPISODES]
+"""How a policy digs through the controller: python -m benchmarks.controller_digs POLICY [EPISODES]
 
 The same held-out episodes are dug with each sensor left out in turn, and without the depth shield. The simulator
 judges them. Then divers take the policy's place, in soft soil, at the longest delay and lag of its machine.
@@ -13,8 +13,6 @@ import numpy as np
 
 import hardpan
 from hardpan.deploy.export import export_policy
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.builders.robot import deepest_dives, dig, robot_for
 
 CONDITIONS = {

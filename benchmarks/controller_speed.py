@@ -1,4 +1,4 @@
-"""Times a controller's step against its control period: python benchmarks/controller_speed.py [POLICY ...]
+"""Times a controller's step against its control period: python -m benchmarks.controller_speed [POLICY ...]
 
 Each policy is exported and digs in the simulator, whose time is left out. Every step brings a new map of 5 cm cells,
 20 m square, and estimates the fill. Building that map's `HeightMap` is timed apart.
@@ -13,8 +13,6 @@ import numpy as np
 
 import hardpan
 from hardpan.deploy.export import export_policy
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.builders.robot import dig, robot_for
 
 EPISODES, GOAL = 20, 2e-3

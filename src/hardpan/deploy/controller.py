@@ -18,7 +18,7 @@ from hardpan.deploy.inputs import ByJoint, Inputs, wrapped
 from hardpan.deploy.manifest import ONNX_FILE
 from hardpan.deploy.onnx_policy import OnnxPolicy
 from hardpan.deploy.perceiver import Joints, Perceiver
-from hardpan.deploy.shield import Shield, under_edge
+from hardpan.deploy.shield import Shield
 from hardpan.errors import HardpanError
 
 _EARLY = 0.25  # of a period, by which a call may come too soon and still be the next step
@@ -135,12 +135,10 @@ class Controller:
     def _known_ground(self, joints: Joints) -> HeightMap:
         if (ground := self._ground) is None:
             raise Fault("missing_input", "No map of the ground has been given.")
-        x, y, _ = under_edge(self.config.machine, joints.q)
-        for name, heights in zip(
-            ("elevation", "desired_elevation"), ground.at(x, y, ground.elevation, ground.desired_elevation), strict=True
-        ):
-            if np.isnan(heights).any():
-                place = f"x = {x.mean():.2f} m, y = {y.mean():.2f} m"
+        points, layers = self._shield.edge.on_map(joints.q)[0], ("elevation", "desired_elevation")
+        for name, heights in zip(layers, ground.at(points, ground.elevation, ground.desired_elevation), strict=True):
+            if math.isnan(heights.sum()):
+                place = f"x = {points.mean().real:.2f} m, y = {points.mean().imag:.2f} m"
                 raise Fault("unknown_ground", f"The map has no {name} under the bucket, at {place}.")
         return ground
 

@@ -1,7 +1,11 @@
 """The ground as a robot maps it."""
 
+import cmath
+import functools
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.ndimage import map_coordinates
 
 from hardpan.config.arm import Values
 from hardpan.deploy.command import Fault
@@ -9,7 +13,8 @@ from hardpan.errors import HardpanError
 from hardpan.sim.terrain.maps import Grid
 
 EDGE_POINTS = 4  # at which the ground is read across the bucket's width
-_ON_CENTRE = 1e-3  # of a cell: so near to its centre, a point takes the cell's own value
+
+Points = NDArray[np.complex128]  # x + iy [m], so that turning them is one product
 
 
 class HeightMap:
@@ -37,24 +42,20 @@ class HeightMap:
             None if original_elevation is None else _layer("original_elevation", original_elevation, shape)
         )
 
-    def at(self, x: Values, y: Values, *layers: NDArray[np.float32]) -> list[Values]:
-        """Each layer at these points, interpolated between the cells' centres."""
-        (near, far, along), (right, left, aside) = _neighbours(self.x, x), _neighbours(self.y, y)
+        self._first = np.array([[self.x[0]], [self.y[0]]])
+        self._middle = np.array([[len(self.x) - 1], [len(self.y) - 1]]) / 2
+        self._per_metre = np.array([[_cells_per_metre(self.x)], [_cells_per_metre(self.y)]])
 
-        def row(layer: NDArray[np.float32], cells: NDArray[np.intp]) -> Values:
-            return (1 - aside) * layer[cells, right] + aside * layer[cells, left]
+    def at(self, points: Points, *layers: NDArray[np.float32]) -> list[Values]:
+        """Each layer at these points, interpolated between the cells' centres. Next to an unknown cell it is NaN."""
+        places = (np.array([points.real.ravel(), points.imag.ravel()]) - self._first) * self._per_metre
+        on_map = (np.abs(places - self._middle) <= self._middle + 0.5).all(axis=0)
+        sampled = (map_coordinates(layer, places, float, order=1, mode="nearest") for layer in layers)
+        return [np.where(on_map, heights, np.nan).reshape(points.shape) for heights in sampled]
 
-        return [(1 - along) * row(layer, near) + along * row(layer, far) for layer in layers]
 
-
-def _neighbours(axis: Values, points: Values) -> tuple[NDArray[np.intp], NDArray[np.intp], Values]:
-    """The cells on either side, and the second one's weight, which is NaN off the map."""
-    last = len(axis) - 1
-    place = (points - axis[0]) * (last / (axis[-1] - axis[0]) if last else 0.0)
-    on_map = np.abs(place - last / 2) <= last / 2 + 0.5
-    place = np.where(on_map, np.minimum(np.maximum(place, 0), last), 0)
-    low, high = (place + _ON_CENTRE).astype(np.intp), np.ceil(place - _ON_CENTRE).astype(np.intp)
-    return low, high, np.where(on_map, place - low, np.nan)
+def _cells_per_metre(axis: Values) -> float:
+    return float((len(axis) - 1) / (axis[-1] - axis[0])) if len(axis) > 1 else 0.0
 
 
 def _numbers(name: str, values: ArrayLike, dtype: type) -> NDArray[np.floating]:
@@ -90,11 +91,6 @@ def across(width: float, points: int) -> Values:
     return width * ((np.arange(points) + 0.5) / points - 0.5)
 
 
-def in_base_frame(outward: Values, leftward: Values, turn: Values | float) -> tuple[Values, Values]:
-    cos, sin = np.cos(turn), np.sin(turn)
-    return outward * cos - leftward * sin, outward * sin + leftward * cos
-
-
 def on_strip(ground: HeightMap, grid: Grid, heading: float, *layers: NDArray[np.float32]) -> list[Values]:
     """The layers on a task's grid that lies along `heading` [rad], each of shape (lanes, cells), without gaps.
 
@@ -102,14 +98,21 @@ def on_strip(ground: HeightMap, grid: Grid, heading: float, *layers: NDArray[np.
     """
     cell = abs(ground.y[1] - ground.y[0]) if len(ground.y) > 1 else np.inf
     points = max(1, min(int(grid.lane_width / cell), EDGE_POINTS // grid.lanes_per_bucket))
-    leftward = (across(grid.lane_width, points)[:, None] + grid.y)[..., None]
-    sampled = ground.at(*in_base_frame(grid.x, leftward, heading), *layers)
-    return [_without_gaps(np.fmax.reduce(heights)) for heights in sampled]
+    places = _places(grid, points) * cmath.exp(1j * heading)
+    return [_without_gaps(np.fmax.reduce(heights)) for heights in ground.at(places, *layers)]
+
+
+@functools.cache
+def _places(grid: Grid, points: int) -> Points:
+    """Shape (points in a lane, lanes, cells)."""
+    return grid.x + 1j * (across(grid.lane_width, points)[:, None] + grid.y)[..., None]
 
 
 def _without_gaps(heights: Values) -> Values:
     """Gaps are bridged along each lane, and then across the lanes. Past the last known cell, its height continues."""
     known = ~np.isnan(heights)
+    if known.all():
+        return heights
     if not known.any():
         raise Fault("unknown_ground", "The map holds nothing of the strip that is to be dug. Check its bearing.")
     cells, mapped = np.arange(heights.shape[1]), known.any(axis=1)

@@ -9,30 +9,36 @@ from hardpan.config import Config
 from hardpan.config.arm import Values
 from hardpan.config.names import JOINTS
 from hardpan.config.schema.machine import DIRECTIONS, MachineConfig
-from hardpan.deploy.ground import EDGE_POINTS, HeightMap, across, in_base_frame
-from hardpan.sim.machine.model import BOOM, PITCH, STICK, TELE, TURN
+from hardpan.deploy.ground import EDGE_POINTS, HeightMap, Points, across
+from hardpan.sim.machine.model import BOOM, STICK, TELE, TURN
 
 _AT_STOP = 0.005  # [rad or m] from its stop, within which a joint is at it
 _AIM = 0.85  # of the margin. The rest is for what the prediction leaves out, such as soil that forces a joint back
 _SHARES = np.linspace(1, 0, 9)  # of the action, which the shield tries in this order
 _MOMENTS = np.array([0.2, 0.4, 0.6, 0.8, 1.2, 10.0])  # of the time that a command takes to have its effect
-_INTO_TARGET = np.array([(0, -1), (-2, -1), (2, -1)])  # outward and up: into a floor, and into a ramp at either end
+_INTO_TARGET = np.array([[-1j], [-2 - 1j], [2 - 1j]])  # outward + i × up: into a floor, and into a ramp at either end
+_LINK_ANGLES = np.array([[0, 0, 0], [1, 1, 1], [0, 1, 1], [0, 0, 0], [0, 0, 1]], float)  # by joint: boom, stick, bucket
+_NUDGES = 1e-3 * np.eye(len(JOINTS))
 
 
-def edge_of(machine: MachineConfig, q: Values) -> tuple[Values, Values]:
-    """[m] outward and up, for postures of shape (..., joints)."""
-    boom, stick = q[..., BOOM], q[..., BOOM] + q[..., STICK]
-    links = (machine.boom.length, boom), (machine.stick.length + q[..., TELE], stick)
-    outward, up = np.array(machine.boom_pivot)
-    for length, angle in (*links, (machine.bucket.length, stick + q[..., PITCH])):
-        outward, up = outward + length * np.cos(angle), up - length * np.sin(angle)
-    return outward, up
+class Edge:
+    """Where the bucket's edge is, for postures of shape (..., joints)."""
 
+    def __init__(self, machine: MachineConfig) -> None:
+        self._pivot = complex(*machine.boom_pivot)
+        self._lengths = np.array([machine.boom.length, machine.stick.length, machine.bucket.length], complex)
+        self._leftward = 1j * across(machine.bucket.width, EDGE_POINTS)
 
-def under_edge(machine: MachineConfig, q: Values) -> tuple[Values, Values, Values]:
-    """[m] x and y in the base frame of points along the edge, shape (..., points), and the edge's height."""
-    outward, up = edge_of(machine, q)
-    return *in_base_frame(outward[..., None], across(machine.bucket.width, EDGE_POINTS), q[..., TURN, None]), up
+    def in_plane(self, q: Values) -> Points:
+        """[m] outward + i × up"""
+        links = np.exp(-1j * (q @ _LINK_ANGLES))
+        edge: Points = self._pivot + (links * self._lengths).sum(axis=-1) + q[..., TELE] * links[..., 1]
+        return edge
+
+    def on_map(self, q: Values) -> tuple[Points, Values]:
+        """Points along it in the base frame, shape (..., points), and its height [m]."""
+        edge = self.in_plane(q)
+        return (edge.real[..., None] + self._leftward) * np.exp(1j * q[..., TURN, None]), edge.imag
 
 
 class Shield:
@@ -41,7 +47,7 @@ class Shield:
     def __init__(self, cfg: Config, margin: float, oldest: float) -> None:
         """`margin` [m] is the depth allowed below the target, and `oldest` [s] the age that a measurement may have."""
         machine, hydraulics = cfg.machine, cfg.machine.hydraulics
-        self._machine, self._period, self._margin = machine, cfg.sim.policy_dt, margin
+        self.edge, self._period, self._margin = Edge(machine), cfg.sim.policy_dt, margin
         self._lower, self._upper = np.transpose([(-np.inf, np.inf), *machine.joints.arm_ranges])
         # An absent joint is never commanded, so any valve serves in its slot.
         names = [name if name in machine.joints.by_name else JOINTS[TURN] for name in JOINTS]
@@ -79,23 +85,20 @@ class Shield:
         choices = _SHARES[:, None] * action
         choices[:, BOOM] = np.minimum(choices[:, BOOM], action[BOOM])  # a rising boom is not slowed, only stopped
         choices = np.vstack([choices, np.zeros_like(action)])
-        # A digging step seldom needs more than the first.
-        if not self._excess(q, qd, age, choices[:1], ground)[0]:
-            return action
         best: Values = choices[np.argmin(self._excess(q, qd, age, choices, ground))]
         return best
 
     def _excess(self, q: Values, qd: Values, age: float, choices: Values, ground: HeightMap) -> Values:
         """[m] by which the edge may pass the margin, summed over the moments to come."""
         least, most = self._travel(qd, age, choices)
-        outward, up = edge_of(self._machine, q + 1e-3 * np.eye(len(q)))  # the first row turns, which moves neither
-        towards = _INTO_TARGET @ [outward - outward[TURN], up - up[TURN]] > 0
+        nudged = self.edge.in_plane(q + _NUDGES)
+        towards = ((nudged - nudged[TURN]) * _INTO_TARGET.conj()).real > 0  # turning moves nothing in the plane
         towards[1, TURN] = True  # so that both ends of the turn's travel are tried
         paths = q + np.where(towards[:, None, None], most, least)
-        x, y, up = under_edge(self._machine, paths.clip(np.minimum(self._lower, q), np.maximum(self._upper, q)))
-        target = np.fmax.reduce(ground.at(x, y, ground.desired_elevation)[0], axis=-1)
+        points, up = self.edge.on_map(paths.clip(np.minimum(self._lower, q), np.maximum(self._upper, q)))
+        target = np.fmax.reduce(ground.at(points, ground.desired_elevation)[0], axis=-1)
         if (unknown := np.isnan(target)).any():  # it is taken to be as here, and is a fault once the edge is over it
-            target[unknown] = ground.at(*under_edge(self._machine, q)[:2], ground.desired_elevation)[0].max()
+            target[unknown] = ground.at(self.edge.on_map(q)[0], ground.desired_elevation)[0].max()
         excess: Values = np.maximum(target - _AIM * self._margin - up, 0).max(axis=0).sum(axis=1)
         return excess
 
