@@ -11,8 +11,9 @@ from tests.builders.envs import small_config
 SHORT_EPISODES = ("task.episode_seconds=3", "task.starts.count=64", "task.starts.cache=false")
 
 
-def recurrent_checkpoint(folder):
-    trainer = Trainer(small_config("agent=recurrent", "agent.normalize_observations=true", *SHORT_EPISODES))
+def recurrent_checkpoint(folder, *overrides):
+    agent = "agent=recurrent", "agent.normalize_observations=true"
+    trainer = Trainer(small_config(*agent, *SHORT_EPISODES, *overrides))
     checkpoint = trainer.checkpoint("recurrent")
     actor, generator = dict(checkpoint.actor), torch.Generator().manual_seed(0)
     for name, weights in checkpoint.actor.items():

@@ -1,6 +1,6 @@
 """What the controller answers at each step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -27,8 +27,9 @@ class Command:
     velocities: dict[str, float]  # [rad/s or m/s] for every joint of the robot, in its own names and signs
     state: State
     reason: Reason
-    observation: NDArray[np.float32] | None = None  # what the policy last saw in this scoop, if it still runs
-    action: NDArray[np.float32] | None = None  # its answer, before the shield and the stops limited it
+    # What the policy saw, and its answer before any limit. None where it did not run.
+    observation: NDArray[np.float32] | None = field(default=None, compare=False)
+    action: NDArray[np.float32] | None = field(default=None, compare=False)
 
 
 class Fault(Exception):
