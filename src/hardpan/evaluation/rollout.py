@@ -154,8 +154,9 @@ def roll_out(
         while len(running):
             observations, _, done, _ = env.step(act(observations))
             act.reset(done)
-            for tape in (*tapes, particles):
+            for tape in tapes:
                 tape.record(running, done)
+            particles.record(running, done)
             running = running[~done[running]]
             env.sim.wanted &= ~done
             progress.stepped(len(running))

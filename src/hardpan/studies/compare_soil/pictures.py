@@ -96,7 +96,7 @@ def plot_strokes(path: Path, comparison: SoilComparison) -> None:
     figure = Figure(figsize=(max(3.5 * columns, 7), 0.4 + 3.2 * rows), layout="constrained")
     for entry, cell in enumerate(figure.subfigures(rows, columns, squeeze=False).flat[:count]):
         force, ground = cell.subplots(2, sharex=True)
-        reached = []
+        reached: list[float] = []
         for name, colour in zip(comparison.names, palette.CURVES, strict=False):
             played, stroke = comparison.trajectories[name][entry], comparison.strokes[name][entry]
             terrain, bearing = played.terrain, played.label.bearing
