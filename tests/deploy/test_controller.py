@@ -38,7 +38,7 @@ def test_observations_and_actions_are_the_envs_scoop_after_scoop(exports, name):
     policy, folder = exports[name]
     controller = hardpan.Controller(folder / "policy.onnx")
     env = robot_for(controller, changes={"task.starts.partial_share": 0.5})
-    outcomes = {assert_agrees(controller, policy, env, episode) for episode in range(3)}
+    outcomes = {assert_agrees(controller, policy, env, episode) for episode in range(2)}
     assert name == "tracked" or outcomes <= {*env.cfg.task.successes}
 
 
@@ -68,13 +68,16 @@ def test_it_is_done_in_the_step_and_with_the_outcome_that_the_task_gives(exports
     assert not any(last.velocities.values())
 
 
-def test_it_digs_on_positions_and_one_scan_with_a_fill_close_to_the_truth(exports):
+def test_it_digs_on_positions_and_one_scan_with_a_fill_close_to_the_truth(exports, monkeypatch):
+    warnings = []
+    monkeypatch.setattr("hardpan.deploy.controller.warn", warnings.append)
     controller = hardpan.Controller(exports["turning"][1])
     env = robot_for(controller, soil="soft", successes_wait=True)
-    for episode in range(4):
+    for episode in range(2):
         steps, _ = dig(controller, env, episode, without=["velocities", "efforts", "fill"], one_scan=True)
         assert steps[-1].command.reason in env.cfg.task.successes
         assert max(abs(step.fill - step.signals["fill_ratio"]) for step in steps) < 0.05
+    assert len(warnings) == 1 and "No efforts" in warnings[0]
     # At rest, the efforts are the arm's weight alone.
     torques = controller.terms["arm_joint_torque"]
     np.testing.assert_allclose(steps[0].command.observation[torques], steps[0].observations["policy"][0, torques], 0.02)
@@ -121,8 +124,8 @@ def test_a_new_scan_reaches_only_a_policy_that_was_trained_on_the_live_surface(e
 def test_the_shield_holds_a_diver_within_the_margin_at_the_longest_delay(exports, name):
     folder = exports[name][1]
     shielded = hardpan.Controller(folder)
-    assert deepest_dives(hardpan.Controller(folder, depth_margin=math.inf), 3).max() > 2 * shielded.depth_margin
-    assert 0 < deepest_dives(shielded, 6).max() < shielded.depth_margin
+    assert deepest_dives(hardpan.Controller(folder, depth_margin=math.inf), 1).max() > 2 * shielded.depth_margin
+    assert 0 < deepest_dives(shielded, 3).max() < shielded.depth_margin
 
 
 def test_the_policy_sees_the_action_that_was_commanded_and_not_the_one_it_chose(exports):

@@ -62,6 +62,7 @@ def controller(loaded):
         ({"velocities": STILL | {"J_TELE": 1e30}}, "non_finite_input", "velocity of J_TELE"),
         ({"efforts": STILL | {"J_BOOM": None}}, "non_finite_input", "effort of J_BOOM"),
         ({"fill": math.inf}, "non_finite_input", "fill"),
+        ({"fill": 80}, "fill_out_of_range", "80"),
         ({"positions": POSITIONS | {"J_BOOM": 0.6}}, "joint_out_of_range", "J_BOOM is at 0.600"),
         ({"positions": POSITIONS | {"J_BOOM": -1.3, "J_STICK": 0.6}}, "out_of_workspace", "negative"),
         ({"ground": level(elevation=with_hole(5, 6, 0.0))}, "unknown_ground", "no elevation"),
@@ -158,6 +159,11 @@ def test_a_map_may_run_backwards_and_is_a_copy():
 def test_a_malformed_map_is_refused(arguments, message):
     with pytest.raises(hardpan.HardpanError, match=message):
         hardpan.HeightMap(*arguments)
+
+
+def test_what_is_no_export_is_refused_with_the_way_to_make_one():
+    with pytest.raises(hardpan.HardpanError, match="mode=export"):
+        hardpan.Controller("bundled:fee_excavation")
 
 
 @pytest.mark.parametrize("wrong", [{"depth_margin": -0.1}, {"depth_margin": math.nan}, {"timeout": 0}])

@@ -20,6 +20,7 @@ from hardpan.deploy.onnx_policy import OnnxPolicy
 from hardpan.deploy.perceiver import Joints, Perceiver
 from hardpan.deploy.shield import Shield
 from hardpan.errors import HardpanError
+from hardpan.output import warn
 
 _EARLY = 0.25  # of a period, by which a call may come too soon and still be the next step
 _SAME_HEADING = 0.01  # [rad] a sensor's error does not move the strip of a planar task
@@ -43,7 +44,9 @@ class Controller:
         send: Callable[[Command], object] | None = None,
     ) -> None:
         path = with_home(str(export)).absolute()
-        self.policy = OnnxPolicy(path / ONNX_FILE if path.is_dir() else path)
+        if (path := path / ONNX_FILE if path.is_dir() else path).suffix != ".onnx":
+            raise HardpanError(f"{export} is no export. Give the {ONNX_FILE} that mode=export writes, or its folder.")
+        self.policy = OnnxPolicy(path)
         self.config, self.manifest, self._send = self.policy.config, self.policy.manifest, send
         cfg, self.period = self.config, self.manifest.control_period
         self.depth_margin = cfg.task.rules.max_overshoot if depth_margin is None else depth_margin
@@ -60,6 +63,7 @@ class Controller:
         require_golden_terms(self._perceiver, self.conventions, self.manifest.golden)
         self.terms = {term.name: slice(term.offset, term.offset + term.size) for term in self._perceiver.terms}
         self._ground: HeightMap | None = None
+        self._wants_efforts = any(name.endswith("_torque") for name in self.terms)
         self.command = self._zero("disabled", Reason("not_started", "The controller has not been started."))
 
     def __enter__(self) -> Self:
@@ -146,6 +150,11 @@ class Controller:
         turn = self._lay_out_maps(ground, joints.q[0])
         if self._due is None:
             self._perceiver.begin(self._first_fill)
+            if joints.torque is None and self._wants_efforts:
+                self._wants_efforts = False  # once is enough
+                warn(
+                    "No efforts are given, so this policy cannot feel the soil. It may stall, or overload the machine."
+                )
         self._due = max(time if self._due is None else self._due, time - _EARLY * self.period) + self.period
         q = np.array([turn, *joints.q[1:]])
         observation = self._perceiver.observe(joints._replace(q=q), self._shield.sent[0])

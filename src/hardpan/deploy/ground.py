@@ -2,6 +2,7 @@
 
 import cmath
 import functools
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -58,7 +59,7 @@ def _cells_per_metre(axis: Values) -> float:
     return float((len(axis) - 1) / (axis[-1] - axis[0])) if len(axis) > 1 else 0.0
 
 
-def _numbers(name: str, values: ArrayLike, dtype: type) -> NDArray[np.floating]:
+def _numbers(name: str, values: ArrayLike, dtype: type) -> NDArray[Any]:
     """A copy, since the caller's mapper may go on writing. What a masked array hides is unknown."""
     try:
         return np.ma.filled(np.ma.array(values, dtype, copy=True), np.nan)

@@ -33,6 +33,12 @@ def _number(what: str, value: Any) -> float:
     raise Fault("non_finite_input", f"{what} is {value}.")
 
 
+def _fill(value: Any) -> float:
+    if not -0.5 <= (share := _number("The fill", value)) <= 2:
+        raise Fault("fill_out_of_range", f"The fill is {share:g}, and must be a share of the bucket's capacity.")
+    return max(share, 0.0)
+
+
 class Inputs:
     """Of one scoop. What it began with must keep coming, since an estimate cannot take over halfway."""
 
@@ -73,7 +79,7 @@ class Inputs:
             q=q,
             qd=signed(self._complete("velocity", velocities)) if velocities else self._differenced(stamp, q),
             torque=signed(self._complete("effort", efforts)) if efforts else None,
-            fill_ratio=None if fill is None else _number("The fill", fill),
+            fill_ratio=None if fill is None else _fill(fill),
         )
 
     def _complete(self, quantity: str, values: ByJoint) -> ByJoint:
@@ -84,7 +90,7 @@ class Inputs:
 
     def _check_ranges(self, q: Values) -> None:
         for slot in np.flatnonzero((q < self._lower - _PAST_STOP) | (q > self._upper + _PAST_STOP)):
-            name = self._conventions.names[self._conventions.slots.index(slot)]
+            name = self._conventions.names[self._conventions.slots.index(int(slot))]
             at, *ends = (self._conventions.positions_to_robot(one)[name] for one in (q, self._lower, self._upper))
             raise Fault(
                 "joint_out_of_range",

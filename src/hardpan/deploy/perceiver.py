@@ -153,9 +153,9 @@ def _measurable_ends(task: TaskConfig, terms: Terms) -> dict[Termination, End]:
                 "runs only in the simulator. Train one with the term under task.observations.privileged."
             )
     ends = {}
-    for end, term in zip(task.ends, terms.terminations, strict=True):
-        if not (hidden := unmeasured_signals(term.func)):
-            ends[end] = term
+    for end, test in zip(task.ends, terms.terminations, strict=True):
+        if not (hidden := unmeasured_signals(test.func)):
+            ends[end] = test
         elif end.kind == "success":
             warn(f"The controller cannot tell the outcome {end.name}: no sensor measures {', '.join(hidden)}.")
     return ends

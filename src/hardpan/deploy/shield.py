@@ -14,6 +14,7 @@ from hardpan.sim.machine.model import BOOM, STICK, TELE, TURN
 
 _AT_STOP = 0.005  # [rad or m] from its stop, within which a joint is at it
 _AIM = 0.85  # of the margin. The rest is for what the prediction leaves out, such as soil that forces a joint back
+_HELD_BACK = 0.5  # of its travel, which a cutting joint is sure to make. Less would slow good digs
 _SHARES = np.linspace(1, 0, 9)  # of the action, which the shield tries in this order
 _MOMENTS = np.array([0.2, 0.4, 0.6, 0.8, 1.2, 10.0])  # of the time that a command takes to have its effect
 _INTO_TARGET = np.array([[-1j], [-2 - 1j], [2 - 1j]])  # outward + i × up: into a floor, and into a ramp at either end
@@ -74,8 +75,9 @@ class Shield:
 
     def at_stops(self, q: Values, action: Values) -> NDArray[np.bool_]:
         """Which joints the action drives into a stop that they are at."""
-        held: NDArray[np.bool_] = np.where(action < 0, q - self._lower, self._upper - q) < _AT_STOP
-        return held & (action != 0)
+        room = np.where(action < 0, q - self._lower, self._upper - q)
+        held: NDArray[np.bool_] = (room < _AT_STOP) & (action != 0)
+        return held
 
     def limited(self, q: Values, qd: Values, age: float, action: Values, ground: HeightMap) -> Values:
         """The largest share of the action after which zero commands would still stop the edge within the margin.
@@ -108,8 +110,9 @@ class Shield:
         arrivals = age + self._delay - self._period * slots  # [s] after the measurement, newest first
 
         def lagged(since: Values) -> Values:
-            elapsed: Values = np.maximum(self._times - np.maximum(since, 0), 0)
-            return elapsed + lag * np.expm1(-elapsed / lag)
+            elapsed = np.maximum(self._times - np.maximum(since, 0), 0)
+            seconds: Values = elapsed + lag * np.expm1(-elapsed / lag)
+            return seconds
 
         # [s] for which each command has driven its joint by each moment, shape (timings, slots, moments, joints)
         driven = lagged(arrivals) - lagged(arrivals + self._period)
@@ -119,8 +122,9 @@ class Shield:
         under_way = coasting + np.einsum("tsmj,vsj->vtmj", driven[:, 1:], queued)
         moves = under_way[:, :, None] + new[:, None, :, None] * driven[:, :1]
         least, most = moves.min(axis=(0, 1)), moves.max(axis=(0, 1))
-        # The soil can stall a joint that was to make up for a sinking boom.
-        least[..., STICK:], most[..., STICK:] = np.minimum(least[..., STICK:], 0), np.maximum(most[..., STICK:], 0)
+        # The soil holds back joints that were to make up for a sinking boom: wholly, if they press the bucket's back.
+        least[..., STICK:] = np.minimum(least[..., STICK:], _HELD_BACK * least[..., STICK:])
+        most[..., STICK:] = np.maximum(most[..., STICK:], 0)
         return least, most
 
     def _speeds(self, actions: Values) -> Values:
