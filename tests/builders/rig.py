@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from hardpan.config.names import JOINTS, SOIL_PARAMETERS
-from hardpan.sim.analytic.simulator import Simulator
+from hardpan.sim.backend import make_soil_model
 from tests.builders.envs import small_config
 
 PLANAR, SHARED_TURN = "fee_excavation", "m445_excavation_shared_turn_w_cabin"
@@ -19,6 +19,8 @@ HARD_PRESETS = (
     "fixed_soil_hard_interp_75",
     "asphalt_like",
 )
+SWELL = 0.25
+FIELD = {"soil_model.name": "field"}
 # Each action lasts one substep and arrives at once.
 DIRECT = {"sim.decimation": 1, "machine.hydraulics.delay": 0.0, "machine.hydraulics.lag": 0.001}
 # A tracked machine's valves then give the speed that is asked for, both ways and all at once.
@@ -106,9 +108,12 @@ class Rig:
         assert within_ranges(self.machine, arm, margin=-1e-9).all()
         drives = [getattr(self.machine.joints, name) for name in JOINTS]
         self.speed, self.effort = np.transpose([(one.speed, one.effort) if one else (1, np.inf) for one in drives])
-        self.sim = Simulator(self.cfg)
+        self.sim = make_soil_model(self.cfg)
         self._step = self.sim.stepper()
         self.sim.heights[:] = torch.as_tensor(ground)
+        if self.cfg.soil_model.name == "field":
+            self.sim.firm[:] = self.sim.heights
+            self.sim.loose["swell"][:] = SWELL
         self["q"] = np.column_stack([np.broadcast_to(turn, len(arm)), arm])
         self["fill"] = fill
         self["delay"] = self.machine.hydraulics.delay[0]

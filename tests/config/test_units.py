@@ -94,6 +94,8 @@ FILLED_IN = {
         **{f"sensors.{name}.{error}": 0.015 for name in (*SAMPLED, "ground", "target") for error in ERRORS},
         **{f"sensors.{name}.latency": [0.02, 0.08] for name in SAMPLED},
         "sensors.scan_interval": 2,
+        "soil.loose_cover": [0.3, 1],
+        "soil.layers": {"hardpan": {"probability": 0.5, "depth": 0.3, "thickness": 0.2, "added_cohesion": 1e5}},
         "machine.hydraulics.dead_band": [0, 0.08],
         "machine.hydraulics.pump": {"flow": 1.5, "power": 5e4},
         "machine.base.tracks": {"length": 3, "width": 2.5},

@@ -4,12 +4,14 @@ import functools
 
 import numpy as np
 import pytest
+import torch
 
 from hardpan.config.names import SOIL_PARAMETERS
 from hardpan.sim.capability import sustainable_depth
 from tests.builders.mujoco_arm import gravity_torques
 from tests.builders.rig import (
     DIRECT,
+    FIELD,
     GENERIC,
     HARD_PRESETS,
     TASKS,
@@ -33,15 +35,18 @@ tasks = pytest.mark.parametrize("task", TASKS)
 
 
 @functools.cache
-def stall_depths(task, preset, compensation="after_clip", reach=4.4, name=GENERIC):
+def stall_depths(task, preset, compensation="after_clip", reach=4.4, name=GENERIC, model="basic"):
     """Where a level cut stalls in the simulator, and where statics say that it must."""
     machine, soil = machine_of(name), soil_of(preset)
-    depths, changes = DEPTHS, DIRECT | {"machine.compensation": compensation}
+    depths, changes = DEPTHS, DIRECT | {"machine.compensation": compensation, "soil_model.name": model}
     if name != GENERIC:
         depths, changes = machine.size * np.geomspace(0.01, 0.6, 160), changes | TRUE_VALVES
     arms = posture(machine, reach * machine.size, -depths, RAKE)
     assert within_ranges(machine, arms).all()
     rig = Rig(arms, soil, task, changes, machine=name)
+    if model == "field":  # its heel needs the floor that the edge has left behind
+        behind = torch.as_tensor(rig.sim.grid.x > reach * machine.size + rig.sim.grid.cell)
+        rig.sim.heights[:] = rig.sim.firm[:] = -torch.as_tensor(depths)[:, None, None] * behind
     keeps_cutting = rig.cut_level(speed=0.1 * machine.size, seconds=0.75)
 
     teeth = machine.bucket.teeth_area * (
@@ -74,6 +79,13 @@ def test_a_tracked_machine_stalls_where_the_force_law_and_its_effort_curves_say(
 
 
 @tasks
+@pytest.mark.parametrize(("name", "preset"), [(GENERIC, HARD_PRESETS[0]), (TRACKED[-1], HARD_PRESETS[-1])])
+def test_a_cut_in_field_soil_stalls_there_too(task, name, preset):
+    simulated, expected = stall_depths(task, preset, "before_clip", 4.8, name, "field")
+    assert simulated == pytest.approx(expected, rel=0.15)
+
+
+@tasks
 def test_the_stall_depth_falls_preset_by_preset(task):
     depths = [stall_depths(task, preset, "after_clip", 4.4)[0] for preset in HARD_PRESETS]
     assert np.all(np.diff(depths) < 0)
@@ -83,9 +95,14 @@ def test_the_stall_depth_falls_preset_by_preset(task):
 
 @tasks
 @pytest.mark.parametrize(
-    ("name", "boom_action"), [(GENERIC, 0.1), (GENERIC, 0.4), *((name, 1.0) for name in (GENERIC, *TRACKED))]
+    ("name", "boom_action", "model"),
+    [
+        *((GENERIC, action, {}) for action in (0.1, 0.4)),
+        *((name, 1.0, {}) for name in (GENERIC, *TRACKED)),
+        *((name, 1.0, FIELD) for name in (GENERIC, TRACKED[-1])),
+    ],
 )
-def test_pressed_on_asphalt_the_bucket_sinks_under_4_cm_and_comes_to_rest(task, name, boom_action):
+def test_pressed_on_asphalt_the_bucket_sinks_under_4_cm_and_comes_to_rest(task, name, boom_action, model):
     """Near the cabin the boom can lift the whole machine, which the fixed base hides. No real bucket is pressed so."""
     machine = machine_of(name)
     size, tipping = machine.size, machine.base.tracks.length / 2 if machine.base.tracks else 2.2
@@ -93,7 +110,7 @@ def test_pressed_on_asphalt_the_bucket_sinks_under_4_cm_and_comes_to_rest(task, 
     arms = posture(machine, size * reaches, 0.05 * size, rakes, extensions)
     usable = within_ranges(machine, arms, margin=0.05)
     assert len(set(rakes.ravel()[usable])) == 10
-    rig = Rig(arms[usable], soil_of("asphalt_like"), task, {"sim.decimation": 1}, machine=name)
+    rig = Rig(arms[usable], soil_of("asphalt_like"), task, {"sim.decimation": 1, **model}, machine=name)
     heights, forces, standing = [], [], []
     for _ in range(240):
         rig.step([0, boom_action, 0, 0, 0])

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tests.builders.players import LAWLESS, UNLIMITED, env_for, player, steps_of
-from tests.builders.rig import GENERIC, TASKS, TRACKED, Rig, machine_of, posture, soil_of
+from tests.builders.rig import FIELD, GENERIC, TASKS, TRACKED, Rig, machine_of, posture, soil_of
 
 pytestmark = pytest.mark.slow
 
@@ -16,8 +16,13 @@ ROUNDING_J = 1.0  # a stalled edge keeps a speed of about 1e-7 m/s against 1e5 N
 
 tasks = pytest.mark.parametrize("task", TASKS)
 kinds = pytest.mark.parametrize(
-    ("machine", "kind"),
-    [*((GENERIC, kind) for kind in ("scripted", "random", "trained")), *((name, "random") for name in TRACKED)],
+    ("world", "kind"),
+    [
+        *(((f"machine={GENERIC}",), kind) for kind in ("scripted", "random", "trained")),
+        *(((f"machine={name}",), "random") for name in TRACKED),
+        *((("soil_model=field",), kind) for kind in ("random", "trained")),
+    ],
+    ids=lambda value: value if isinstance(value, str) else value[0],
 )
 # A third of the episodes are on asphalt and a tenth on the hard cap.
 ALL_SOILS = ("soil=default_hard_soil_mix", "soil.mixture.asphalt_like.probability=0.33")
@@ -107,10 +112,11 @@ def test_the_solver_never_gives_up(task, machine, play):
 
 
 @tasks
+@pytest.mark.parametrize("model", ["basic", "field"])
 @pytest.mark.parametrize("soil", ["random", "fixed_soil_random_hard_cap"])
-def test_halving_the_substep_barely_moves_a_scripted_digs_fill_and_peak_force(task, soil):
+def test_halving_the_substep_barely_moves_a_scripted_digs_fill_and_peak_force(task, soil, model):
     def dig(*overrides):
-        env = env_for(task, f"soil={soil}", *overrides, envs=32)
+        env = env_for(task, f"soil={soil}", f"soil_model={model}", *overrides, envs=32)
         act, running = player("scripted:dig", env), torch.ones(32, dtype=torch.bool)
         fill, peak = torch.zeros(32), torch.zeros(32)
         for done in steps_of(env, act, 150):
@@ -128,15 +134,15 @@ def test_halving_the_substep_barely_moves_a_scripted_digs_fill_and_peak_force(ta
 
 
 @tasks
-@pytest.mark.parametrize("name", TRACKED)
-def test_halving_the_substep_barely_moves_a_tracked_machines_fill_and_peak_force(task, name):
+@pytest.mark.parametrize(("name", "model"), [*((name, {}) for name in TRACKED), (TRACKED[-1], FIELD)])
+def test_halving_the_substep_barely_moves_a_tracked_machines_fill_and_peak_force(task, name, model):
     """Open loop: through valves this late, a script's feedback makes another dig of any small difference."""
     machine = machine_of(name)
     arms = posture(machine, 6.0 * machine.size, 0.0, np.tile([0.6, 0.8, 1.0, 1.2], 6))
     soil = soil_of("soft", cohesion=np.linspace(1e4, 105e3, 6).repeat(4), adhesion=1e4)
 
     def dig(changes):
-        rig, peak = Rig(arms, soil, task, changes, machine=name), 0
+        rig, peak = Rig(arms, soil, task, changes | model, machine=name), 0
         for _ in range(24):
             rig.step([0, -0.1, 0.4, 0, 0.2])
             peak = np.maximum(peak, np.linalg.norm(rig.mean("soil_force"), axis=1))
@@ -150,10 +156,9 @@ def test_halving_the_substep_barely_moves_a_tracked_machines_fill_and_peak_force
 
 @tasks
 @kinds
-def test_both_soil_backends_take_the_same_step_from_the_same_state(task, machine, kind):
+def test_both_soil_backends_take_the_same_step_from_the_same_state(task, world, kind):
     fused, split = (
-        env_for(task, f"machine={machine}", *ALL_SOILS, f"sim.soil_backend={name}", envs=32)
-        for name in ("warp", "torch")
+        env_for(task, *world, *ALL_SOILS, f"sim.soil_backend={name}", envs=32) for name in ("warp", "torch")
     )
     act, in_soil = player(kind, fused), 0
     for _ in range(45):
@@ -176,9 +181,9 @@ def bits(env):
 
 @tasks
 @kinds
-def test_a_seed_gives_the_same_bits_at_any_thread_count(task, machine, kind):
+def test_a_seed_gives_the_same_bits_at_any_thread_count(task, world, kind):
     def played(*overrides):
-        env = env_for(task, f"machine={machine}", *ALL_SOILS, *overrides, envs=389)
+        env = env_for(task, *world, *ALL_SOILS, *overrides, envs=389)
         list(steps_of(env, player(kind, env), 30))
         assert env.signals["cut_volume"].max() > 0
         return bits(env)
@@ -189,13 +194,12 @@ def test_a_seed_gives_the_same_bits_at_any_thread_count(task, machine, kind):
 @tasks
 @kinds
 @pytest.mark.parametrize("backend", ["warp", "torch"])
-def test_a_restored_snapshot_repeats_the_future_exactly(task, machine, kind, backend):
+def test_a_restored_snapshot_repeats_the_future_exactly(task, world, kind, backend):
     env, elsewhere = (
-        env_for(task, f"machine={machine}", f"sim.soil_backend={backend}", "task.episode_seconds=4.5", envs=16)
-        for _ in range(2)
+        env_for(task, *world, f"sim.soil_backend={backend}", "task.episode_seconds=6", envs=16) for _ in range(2)
     )
     act = player(kind, env)
-    list(steps_of(env, act, 20))
+    list(steps_of(env, act, 30))
     saved, future = env.snapshot(), []
     assert env.signals["cut_volume"].max() > 0
     for _ in range(15):  # past the time limit, so that resets are repeated too

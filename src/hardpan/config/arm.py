@@ -41,7 +41,8 @@ def bucket_back(machine: MachineConfig, samples: int) -> NDArray[np.complex128]:
     heel = 1 - 0.42 * plate
     t = np.linspace(0, 1, samples)
     weights = np.stack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3], axis=-1)  # a cubic Bézier curve
-    return machine.bucket.length * (weights @ np.array([heel, heel - 0.27 * plate, 0.17 + 0.42j, 0.16 + 0.1j]))
+    controls = np.array([heel, heel - 0.27 * plate, 0.17 + 0.42j, 0.16 + 0.1j])
+    return np.asarray(machine.bucket.length * (weights @ controls))
 
 
 def level_stroke(machine: MachineConfig) -> tuple[float, float] | None:

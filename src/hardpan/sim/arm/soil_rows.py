@@ -15,7 +15,6 @@ Rows: Any = wp.types.matrix((4, 2), float)
 CUTTING, UNDERSIDE, TEETH, VERTICAL = range(4)
 
 _SLACK = 1.001  # of the pull's work, for rounding
-_BACK_GIVE = 1.001  # a little compliance keeps the edge's rows solvable when the back and a joint's stop both hold
 
 
 @wp.struct
@@ -144,7 +143,7 @@ def soil_impulse_with_back(
     `response` is the change in the edge's velocity, and then in that speed, for a unit impulse on the back.
     The energy is convex in that impulse: so hold the back still, and if that takes too much or a pull, use the bound.
     """
-    coupling, own = wp.vec2(response.x, response.y), _BACK_GIVE * response.z
+    coupling, own = wp.vec2(response.x, response.y), response.z
     held = mobility - wp.outer(coupling, coupling) / own
     impulse = soil_impulse(pose, bounds, held, free - coupling * (speed / own))
     holding = -(speed + wp.dot(coupling, impulse.total)) / own

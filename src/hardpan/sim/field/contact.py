@@ -15,7 +15,8 @@ from hardpan.sim.state import EnvState, Model, World
 from hardpan.sim.terrain.height_map import cell_at, lane_at, smooth_height, tine_position
 
 _LEAST_HEAP = 1e-9  # [m³]
-_OVERHEAD = 0.2  # a part of the back whose normal points up by more than this only shrugs soil off
+_CLEARANCE = 0.015  # of the bucket's length: the map's cells only approximate the path that the edge has cut
+_OVERHEAD = 0.2  # where the shell's outside faces up by more than this, it is its inside that lies on the soil
 
 
 @wp.func
@@ -88,9 +89,9 @@ def _on_bucket(pose: Pose, local: wp.vec2) -> wp.vec2:
 
 @wp.func
 def _buried(model: Model, heights: wp.array2d[float], pose: Pose, tine: int, place: wp.vec2) -> float:
-    """[m] of depth. The map's cells only approximate the path that the edge has cut, hence the margin."""
+    """[m] of depth, beyond the clearance."""
     point = tine_position(model.layout, tine, place.x, pose.heading)
-    return smooth_height(model.layout, heights, point) - place.y - model.plate_margin
+    return smooth_height(model.layout, heights, point) - place.y - _CLEARANCE * model.machine.bucket.length
 
 
 @wp.func(inline=False)
@@ -104,9 +105,10 @@ def _press_back(model: Model, world: World, env: int, host: Soil, pose: Pose) ->
     for index in range(BACK_POINTS):
         place = pose.bucket_pivot + _on_bucket(pose, machine.back_points[index])
         inward = -_on_bucket(pose, machine.back_normals[index])
+        push = wp.where(inward.y > -_OVERHEAD, inward, -inward)
         for tine in range(layout.tines):
             depth = _buried(model, world.heights[env], pose, tine, place)
-            if depth > 0.0 and inward.y > -_OVERHEAD:
+            if depth > 0.0:
                 point = tine_position(layout, tine, place.x, pose.heading)
                 is_firm = place.y < smooth_height(layout, world.firm[env], point)
                 harder = added_cohesion(world.inclusions[env], point, place.y, place.y)
@@ -116,7 +118,7 @@ def _press_back(model: Model, world: World, env: int, host: Soil, pose: Pose) ->
                 pressure = bearing_capacity(factors, soil.cohesion, soil.unit_weight, depth, length, machine.width)
                 most += pressure * length * layout.lane_width
                 contact.sideways += pressure * length * depth / float(layout.tines)
-                direction += depth * wp.vec3(inward.x, inward.y, wp.dot(inward, swing(place - pose.edge)))
+                direction += depth * wp.vec3(push.x, push.y, wp.dot(push, swing(place - pose.edge)))
                 weights += depth
     if weights > 0.0:
         direction /= weights

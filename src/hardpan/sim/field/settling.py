@@ -8,7 +8,8 @@ from hardpan.sim.soil.parameters import Soil
 from hardpan.sim.state import LooseSoil
 from hardpan.sim.terrain.height_map import MapLayout, cell_at, lane_at, tine_position
 
-_SWEEPS_PER_SECOND = 50.0  # a face of half a metre then runs out in about a second
+_SWEEPS_PER_SECOND = 120.0  # a face of half a metre then runs out in a few tenths of a second
+_MOVED = 0.6  # of a step's excess. Half would level it; a little more comes to rest in fewer sweeps
 _AT_REST = 0.01  # how much steeper than repose a slope may stay, as a rise over a run
 
 
@@ -63,7 +64,7 @@ def _slump(line: wp.array[float], firm: wp.array[float], first: int, count: int,
 def _slide(line: wp.array[float], firm: wp.array[float], high: int, low: int, rise: float, slack: float) -> bool:
     excess = line[high] - line[low] - rise
     if excess > slack and line[high] > firm[high]:
-        left = at_least(line[high] - 0.5 * excess, firm[high])
+        left = at_least(line[high] - _MOVED * excess, firm[high])
         line[low] = line[low] + (line[high] - left)
         line[high] = left
         return True
@@ -103,7 +104,8 @@ def settle(
             _slump(heights[:, cell], firm[:, cell], layout.lanes - 1, layout.lanes, -1, across)
 
     for _ in range(int(wp.ceil(seconds * _SWEEPS_PER_SECOND))):
-        first, end = loose.first, loose.end
+        first = loose.first  # unpacked from a tuple, these would be references
+        end = loose.end
         loose.first = 0
         loose.end = 0
         for lane in range(layout.lanes):

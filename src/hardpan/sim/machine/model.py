@@ -13,7 +13,7 @@ from hardpan.config.schema.machine import MachineConfig
 
 JointVector: Any = wp.types.vector(len(JOINTS), float)
 _EffortTerms: Any = wp.types.matrix((3, 4), float)
-BACK_POINTS = 6  # at which the bucket's plate, heel and back feel the ground
+BACK_POINTS = 8  # at which the bucket's plate, heel and back feel the ground
 _Outline: Any = wp.types.matrix((BACK_POINTS, 2), float)
 _RIGID = 1e14  # the servo's gain that holds an absent joint, without a branch in the solver
 TURN, BOOM, STICK, TELE, PITCH = range(len(JOINTS))

@@ -1,0 +1,13 @@
+# @package _global_
+# A tracked machine with real hydraulics and sensors, in soil with layers, hard spots, spoil and a share of hard ground.
+defaults:
+  - override /machine: tracked_22t
+  - override /sensors: field
+  - override /soil_model: field
+  - override /soil: field
+  - override /suite: field
+
+max_iterations: 500
+task:
+  rewards:
+    negative: {weight: -4.0}
