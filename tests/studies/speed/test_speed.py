@@ -28,6 +28,7 @@ def test_a_smoke_run_reports_every_part(cli):
     planar = rates[TASKS[0], "warp", 64, 2]
     assert ratios["planar_over_mujoco"] == pytest.approx(planar / mujoco[2])
     assert ratios["shared_turn_over_planar"] == pytest.approx(rates[TASKS[1], "warp", 64, 2] / planar)
+    assert ratios["field_over_planar"] == pytest.approx(found["steps"]["field"]["per_second"]["median"] / planar)
     assert ratios["planar_time_scaling"] == pytest.approx(planar / rates[TASKS[0], "warp", 512, 2])
 
     shares = {part: share["median"] for part, share in found["training"]["shares"].items()}

@@ -69,9 +69,9 @@ def torch_threads(count: int) -> Iterator[None]:
 class Digging:
     """`cfg.num_envs` envs at all stages of their episodes. Every measurement begins from this one state."""
 
-    def __init__(self, cfg: Config, starts: StartStates) -> None:
+    def __init__(self, cfg: Config, starts: StartStates, policy: str | None = None) -> None:
         self._cfg, self._starts = cfg, starts
-        self._policy = load_policy("bundled:shared_turn" if cfg.task.turn else "bundled:fee_excavation")
+        self._policy = load_policy(policy or ("bundled:shared_turn" if cfg.task.turn else "bundled:fee_excavation"))
         env = make_env(cfg, level=100, starts=starts)
         act, obs = self._policy.for_env(env), env.get_observations()
         waits = torch.arange(env.num_envs, device=env.device) % _WARM_UP_GROUPS * (_WARM_UP_STEPS // _WARM_UP_GROUPS)

@@ -11,6 +11,7 @@ SPEED = Format(kind="speed", version=1)
 _RATIOS = {
     "planar_over_mujoco": "Planar steps/s over MuJoCo's bare arm",
     "shared_turn_over_planar": "Shared-turn steps/s over planar",
+    "field_over_planar": "Steps/s of +experiment=field over planar",
     "training_over_stock": "Training samples/s over stock rsl_rl on a free env",
     "training_over_rsl_rl": "Training samples/s over agent.algorithm=rsl_rl on the same task",
     "planar_time_scaling": "Planar time per env step, {scaling}",
@@ -44,9 +45,10 @@ def describe_setting(setting: Mapping[str, Any]) -> str:
 def speed_tables(record: Mapping[str, Any]) -> Iterator[Table]:
     if steps := record["steps"]:
         peer = {"task": "MuJoCo rollout, bare arm", "backend": "", "envs": ""}
+        field = [{"task": "+experiment=field", "backend": "warp"} | steps["field"]] if "field" in steps else []
         rows = [
             [*(str(row[key]) for key in ("task", "backend", "envs", "threads")), _shown(row["per_second"], ",.0f")]
-            for row in (*steps["hardpan"], *(peer | row for row in steps["mujoco"]))
+            for row in (*steps["hardpan"], *field, *(peer | row for row in steps["mujoco"]))
         ]
         note = "A trained policy digs, and only env.step is timed: soil, rewards, observations and resets."
         yield Table("Env steps", ["Task", "Soil backend", "Envs", "Threads", "Steps/s"], rows, note, labels=2)

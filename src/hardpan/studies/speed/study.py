@@ -67,6 +67,7 @@ class SpeedStudy:
         thread_counts = sorted({self._threads, *fewer})
         starts = {cfg.task.name: load_starts(cfg, held_out=False) for cfg in (self._planar, self._turning)}
         digs = {key: Digging(cfg, starts[key[0]]) for key, cfg in self._sized().items()}
+        field, field_rates = self._field_digging(), []
 
         own: dict[tuple[str, str, int, int], list[float]] = {}
         mujoco: dict[int, list[float]] = {threads: [] for threads in thread_counts}
@@ -76,6 +77,7 @@ class SpeedStudy:
                 for backend, (task, envs) in itertools.product(_BACKENDS, digs):
                     rate = digs[task, envs].steps_per_second(backend, threads, seconds)
                     own.setdefault((task, backend, envs, threads), []).append(rate)
+            field_rates.append(field.steps_per_second("warp", self._threads, seconds))
 
         def rate_of(cfg: Config, envs: int) -> Figure:
             return figure(own[cfg.task.name, "warp", envs, self._threads])
@@ -83,13 +85,21 @@ class SpeedStudy:
         usual = rate_of(self._planar, self._planar.num_envs)
         self._ratios["planar_over_mujoco"] = ratio(usual, figure(mujoco[self._threads]))
         self._ratios["shared_turn_over_planar"] = ratio(rate_of(self._turning, self._planar.num_envs), usual)
+        self._ratios["field_over_planar"] = ratio(figure(field_rates), usual)
         for name, cfg, (small, large) in self._scalings():
             self._ratios[f"{name}_time_scaling"] = ratio(rate_of(cfg, small), rate_of(cfg, large))
         columns = ("task", "backend", "envs", "threads")
         return {
             "hardpan": [dict(zip(columns, key, strict=True), per_second=figure(own[key])) for key in sorted(own)],
             "mujoco": [{"threads": threads, "per_second": figure(rates)} for threads, rates in mujoco.items()],
+            "field": {"envs": self._planar.num_envs, "threads": self._threads, "per_second": figure(field_rates)},
         }
+
+    def _field_digging(self) -> Digging:
+        """The whole field world: its machine, sensors and soil."""
+        cfg = self._planar.compose(["+experiment=field", f"smoke={self._planar.smoke}"])
+        cfg = cfg.updated({key: getattr(self._planar, key) for key in ("num_envs", "device", "threads", "output_root")})
+        return Digging(cfg, load_starts(cfg, held_out=False), "bundled:field")
 
     def _scalings(self) -> Sequence[tuple[str, Config, tuple[int, int]]]:
         counts = self._options.env_counts
