@@ -45,6 +45,15 @@ PROVENANCE = ("choices", "typed_keys", "config_dirs", "config_name")
 
 Iterations = Annotated[int, Field(ge=1, le=MAX_ITERATIONS)]
 
+_SMOKE_IN_PARTICLES = {
+    "num_envs": 2,
+    "agent.minibatches": 2,
+    "max_iterations": 1,
+    "agent.steps_per_env": 12,
+    "contract.num_envs": 1,
+    "episodes": 2,
+}
+
 
 class Config(Section):
     """A composed and validated config. It is immutable: `updated` makes a changed copy."""
@@ -144,6 +153,7 @@ class Config(Section):
     def shrunk_for_smoke(self) -> "Config":
         """With each size capped as `conf/smoke.yaml` says."""
         data, caps = self.to_dict(), leaves(read_yaml(conf_dir() / "smoke.yaml"))
+        caps = (dict(caps) | _SMOKE_IN_PARTICLES).items() if self.soil_model.name == "particles" else caps
         sizes = {key: min(cap, get_key(data, key) or cap) for key, cap in caps if get_key(data, key) is not ABSENT}
         return self.with_defaults({"smoke": True} | sizes)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hardpan.config import Config
+from hardpan.config.particles import announce_benchmark
 from hardpan.config.schema.benchmark import SuiteConfig
 from hardpan.errors import HardpanError, ModeFailed
 from hardpan.evaluation.batch import Batch
@@ -143,6 +144,7 @@ def plan(
         for scenario in played:
             scenario.config.soil.require_modelled_by(scenario.config.soil_model)
         scenarios += [replace(played[0], robustness=_wants_curves(played[0].config)), *played[1:]]
+    announce_benchmark([scenario.config for scenario in scenarios])
     return scenarios
 
 

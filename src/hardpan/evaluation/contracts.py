@@ -15,6 +15,7 @@ from hardpan.evaluation.results import UNHASHED
 from hardpan.output import warn
 from hardpan.sim.terrain.bank import describe_terrain
 
+_PARTICLE_CONTRACT = "particles"
 _TURN_CONTRACT, _FIELD_CONTRACT = "fresh", "field"
 
 
@@ -77,8 +78,9 @@ def describe_suite(cfg: Config) -> dict[str, dict[str, Any]]:
 
 
 def with_task_contract(cfg: Config, in_the_field: bool = False) -> Config:
-    """`field`, or else `fresh` for a task that turns, unless a contract was chosen. Single values are kept."""
+    """`particles`, `field`, or else `fresh` for a task that turns, unless one was chosen. Single values are kept."""
     name = _FIELD_CONTRACT if in_the_field else _TURN_CONTRACT if cfg.task.turn else cfg.contract.name
+    name = _PARTICLE_CONTRACT if cfg.soil_model.name == "particles" else name
     if "contract" in cfg.pinned or cfg.contract.name == name:
         return cfg
     default, usual = (shipped_composer().load(chosen).contract for chosen in ([], [Override("", "contract", name)]))

@@ -145,6 +145,7 @@ def roll_out(
         undo.callback(env.sim.wanted.fill_, True)
         env.sim.wanted.fill_(False)[running] = True
         observations = env.reset(episodes=index)
+        env.sim.collect_solves()
         act = policy.for_env(sealed(env))
         tapes = [_Tape(env.signals.words, env.final_signals.words, running)]
         if heights:
@@ -163,9 +164,15 @@ def roll_out(
 
     maps = tapes[1].by_env() if heights else {}
     label = {**(label or {}), "seed": env.cfg.seed, "level": round(env.level), "index": index}
+    solves = env.sim.collect_solves()
+
+    def own_label(number: int) -> dict[str, Any]:
+        counts = (0, 0) if solves is None else solves[number].tolist()
+        return label | {"env": number, "solves": counts[0], "unconverged_solves": counts[1]}
+
     return {
         number: env.trajectory(
-            words.view(env.signals.dtype)[:, 0], maps.get(number), particles.of(number), env=number, **label
+            words.view(env.signals.dtype)[:, 0], maps.get(number), particles.of(number), **own_label(number)
         )
         for number, words in tapes[0].by_env().items()
     }

@@ -2,7 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
-from hardpan.evaluation.metrics.summary import JOINT_METRICS, METRICS, NOT_MEASURED, Summary, Topic, applies, on_topic
+from hardpan.evaluation.metrics.summary import (
+    JOINT_METRICS,
+    METRICS,
+    NOT_MEASURED,
+    Summary,
+    Topic,
+    applies,
+    on_topic,
+    unconverged_note,
+)
 from hardpan.evaluation.results import Result, is_scoop
 from hardpan.viewing.tables import Table
 
@@ -187,6 +196,8 @@ def _legend(results: Sequence[Result]) -> str:
         notes.append(f"{_OUT_OF_DISTRIBUTION} Out of distribution.")
     if results[0]["policy"].get("trained_out_of_distribution"):
         notes.append("This policy was trained on soil beyond the hard cap.")
+    if note := unconverged_note(result["summary"] for result in results):
+        notes.append(note)
     return " ".join(notes)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from hardpan.config import Config, departures
 from hardpan.config.keys import get_key
+from hardpan.config.particles import announce_training
 from hardpan.errors import HardpanError, ModeFailed, Stopped
 from hardpan.evaluation.benchmark import batch_for, benchmark, plan
 from hardpan.learning.options import TrainOptions
@@ -61,6 +62,8 @@ def run_train(
         stored = run.config()
         cfg = given.laid_over(stored)
         check_resumable(run, stored, cfg)
+    if cfg.soil_model.name == "particles":
+        announce_training(cfg, max(run.checkpoints(), default=0) if run else 0)
     if cfg.dry_run:
         changes = ", ".join(f"{key}={value}" for key, value in departures(cfg).items()) or "nothing"
         say("The config is valid, and nothing was trained. --cfg job prints all of it.")
@@ -109,7 +112,8 @@ def _closing_benchmark(cfg: Config, run: Run, checkpoint: Path, command: str) ->
         usual = usual.with_pins_of(cfg, ("contract", "output_root", "ledger_dir"), under=kept)
         suites = {name: cfg.compose([f"suite={name}"]).suite for name in _SCOOP_SUITES}
         own = cfg.for_machine(usual.machine).suite
-        if cfg.pins("suite") or not cfg.task.is_scoop or own != suites["default"]:
+        is_slow = cfg.soil_model.name == "particles"
+        if cfg.pins("suite") or not cfg.task.is_scoop or own != suites["default"] or is_slow:
             suites = {own.name: own}
         cases = tuple(case for suite in suites.values() for case in suite.cases)
         scenarios = plan(usual, [checkpoint], suites=list(suites.values()))

@@ -13,7 +13,9 @@ from hardpan.config.names import FINISHING_KINDS, PHYSICS_VERSION, SCOOP_OUTCOME
 from hardpan.config.schema.task import TaskConfig
 from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.errors import HardpanError
+from hardpan.evaluation.metrics.summary import unconverged_note
 from hardpan.learning.ppo import build_runner
+from hardpan.output import warn
 from hardpan.policies.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from hardpan.policies.loading import load_policy
 from hardpan.policies.trained import TrainedPolicy, require_same_interface
@@ -110,12 +112,22 @@ class Trainer:
         return {
             **episode_scalars(finished, self.cfg.task, env.policy_dt),
             **self._losses,
+            **self._solves(),
             "Curriculum/level": level,
             "Task/policy_dt": env.policy_dt,
             "Task/reward_time_scale": env.time_scale,
             "Performance/samples_per_second": samples / seconds,
             **{f"Progress/{name}": value for name, value in asdict(progress).items() if name != "iteration"},
         }
+
+    def _solves(self) -> Scalars:
+        if (counts := self.env.sim.collect_solves()) is None:
+            return {}
+        solves, unconverged = counts.sum(dim=0).tolist()
+        if unconverged:
+            note = unconverged_note([{"solves": solves, "unconverged_solves": unconverged}])
+            warn(f"Iteration {self.progress.iteration}: {note}")
+        return {"Soil/solves": solves, "Soil/unconverged_solves": unconverged}
 
     def _learn(self) -> None:
         """If the update spoils the networks, they and their optimiser are put back as they were."""

@@ -21,7 +21,8 @@ from hardpan.sim.launch import Call, Launcher, StructArray, shared
 from hardpan.sim.machine.model import JointVector, build_machine
 from hardpan.sim.machine.valves import Circuit, circuit_bounds, has_circuit
 from hardpan.sim.runtime import resolve_device, resolve_threads, start_warp
-from hardpan.sim.state import EnvState, Model, World
+from hardpan.sim.soil.strata import Inclusion, strata_ranges
+from hardpan.sim.state import EnvState, LooseSoil, Model, World
 from hardpan.sim.terrain.height_map import OpenCut, map_layout
 from hardpan.sim.terrain.maps import Grid
 
@@ -69,6 +70,15 @@ class SoilModel(ABC):
         self.world.states, self.world.heights = self.states.warp, shared(self.heights)
         self.world.open_cuts, self.world.commands = self._open_cuts.warp, shared(self._commands, JointVector)
 
+    def _allocate_strata(self, cfg: Config) -> None:
+        """For a model whose ground need not be uniform. The task draws these for each episode."""
+        self.model.strata = strata_ranges(cfg.soil, self.device)
+        self.firm = torch.zeros_like(self.heights)
+        self.loose = StructArray(LooseSoil, (self.envs,), self.device)
+        self.inclusions = StructArray(Inclusion, (self.envs, self.model.strata.inclusions.shape[1]), self.device)
+        self.world.firm, self.world.loose = shared(self.firm), self.loose.warp
+        self.world.inclusions = self.inclusions.warp
+
     @abstractmethod
     def stepper(self, *then: Call) -> Callable[[], None]:
         """A function that applies `actions` for one policy step, updates `world`, and then makes the given calls.
@@ -85,6 +95,10 @@ class SoilModel(ABC):
         n is the same throughout for one config. Rows that an episode does not use are NaN. An episode that has
         ended keeps its particles until `reset`.
         """
+        return None
+
+    def collect_solves(self) -> Tensor | None:
+        """By env, since the last call: a model's iterative solves, and how many of them did not converge."""
         return None
 
     @property

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hardpan.config.schema.sim import SOIL_MODELS, USUAL_SWELL
 from hardpan.errors import nearest_choice
+from hardpan.output import warn
 from hardpan.sim.field.laws import bearing_capacity, bearing_factors, heap_surcharge
 from hardpan.sim.runtime import compiling
 from hardpan.sim.soil.cutting import OutsideTheLaw
@@ -88,8 +89,20 @@ def blade_test(
         raise OutsideTheLaw("blade_test: rake + tool_friction_angle + friction_angle must be below π (radians)")
     if depth > height:
         raise OutsideTheLaw("blade_test: depth must not exceed the blade's height")
+    if model == "particles":
+        return _in_particles(travels, soil, **blade)
     forces = _run(_draw_blade, travels, wp.vec2, _filled(Soil, soil), model == "field", _filled(_Blade, blade), swell)
     return BladeForces(forces[..., 0], forces[..., 1])
+
+
+def _in_particles(travels: Values, soil: dict[str, float], *, width: float, **blade: float) -> BladeForces:
+    """A plane slice, so no soil spills round the blade's sides. Nor is there a `swell` to set."""
+    from hardpan.sim.particles.blade import draw_blade
+
+    draft = draw_blade(travels, blade["depth"], blade["height"], blade["rake"], soil)
+    if draft.unconverged:
+        warn(f"blade_test: {draft.unconverged} of {draft.solves} solves in particles did not converge.")
+    return BladeForces(width * draft.horizontal, width * draft.vertical)
 
 
 def plate_test(

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardpan.config.arm import bucket_back
+from hardpan.config.bucket import bucket_section
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.viewing import palette
 from hardpan.viewing.bodies import Part, Shape, Spans, body_of, centred, paired, scaled
@@ -49,9 +50,9 @@ class Mount:
 
 
 class Excavator:
-    """`parts` are listed from the back of the side view to its front."""
+    """`parts` are listed from the back of the side view to its front. `particles` draws the bucket that they meet."""
 
-    def __init__(self, machine: MachineConfig, ground_at: Callable[[float], float]) -> None:
+    def __init__(self, machine: MachineConfig, ground_at: Callable[[float], float], particles: bool = False) -> None:
         self.boom, self.stick, self.bucket = machine.boom.length, machine.stick.length, machine.bucket.length
         self.bucket_width = machine.bucket.width
         self._tracked, self._slides = machine.base.tracks is not None, machine.telescope is not None
@@ -59,7 +60,8 @@ class Excavator:
         body, self.rear = body_of(machine, ground_at)
         self._ram_foot = machine.boom_pivot[1] / 1.9 * (0.6 - 0.6j if self._tracked else 0.42 - 0.58j)
         self._plate = cmath.exp(-1j * machine.bucket.plate_angle)
-        self.shell: Points = np.concatenate([[self.bucket], bucket_back(machine, 16), [self.bucket * (0.16 - 0.02j)]])
+        styled = np.concatenate([[self.bucket], bucket_back(machine, 16), [self.bucket * (0.16 - 0.02j)]])
+        self.shell: Points = bucket_section(machine.bucket)[1] if particles else styled
         """The bucket's steel from the edge, along the bottom plate and round the back to the lip."""
         self.parts = [*body, *self._arm(), *self._bucket_steel()]
 

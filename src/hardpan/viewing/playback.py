@@ -87,7 +87,7 @@ class Playback:
         self.turns: Array = self._state[:, 4].real
         self.particles = None if trajectory.particles is None else Particles(trajectory.particles, self.size)
         first = self.at(0)
-        self.excavator = Excavator(self.machine, first.section.ground_at)
+        self.excavator = Excavator(self.machine, first.section.ground_at, self.particles is not None)
 
     def at(self, step: float) -> Moment:
         step = min(max(step, 0), self.trajectory.steps)

@@ -68,6 +68,8 @@ class EpisodeLabel(_Header):
     env: int = 0
     index: int = 0
     soil_model: str = ""  # where episodes of several are shown together
+    solves: int = 0  # of a soil model that iterates
+    unconverged_solves: int = 0
     target_kind: str
     trench_part: str
     partial_state: bool

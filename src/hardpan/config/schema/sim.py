@@ -16,8 +16,14 @@ from hardpan.config.schema.units import FRACTION, METRE, PASCAL, RADIAN, SECOND,
 from hardpan.errors import HardpanError, nearest_choice
 
 # Each class follows `hardpan.sim.backend.SoilModel`, and is imported on first use. Its keys are in conf/soil_model/.
-SOIL_MODELS = {"basic": "hardpan.sim.analytic.simulator:Simulator", "field": "hardpan.sim.field.simulator:FieldSoil"}
-_MODELS_WITH_STRATA = ("field",)
+SOIL_MODELS = {
+    "basic": "hardpan.sim.analytic.simulator:Simulator",
+    "field": "hardpan.sim.field.simulator:FieldSoil",
+    "particles": "hardpan.sim.particles.model:ParticleSoil",
+}
+_MODELS_WITH_STRATA = ("field", "particles")
+VOXELS_IN_A_BUCKET = 16  # along its length, unless `soil_model.voxel` says otherwise
+_PARTICLE_KEYS = ("voxel", "time_step", "iterations", "tolerance")
 
 # [Pa] The top of the `random` preset. Benchmarks call harder soil out of distribution.
 HARD_CAP_COHESION = 105e3
@@ -28,12 +34,38 @@ USUAL_SWELL = 0.25  # the share of its volume that common earth gains when it is
 class SoilModelConfig(Section):
     name: str
 
+    # Only `particles` has these.
+    voxel: Annotated[float, Field(ge=0.001, le=1), METRE(0.005, 0.25)] | None = None
+    time_step: Annotated[float, Field(ge=0.001, le=0.1), SECOND(0.005, 0.1)] = 0.05
+    iterations: Annotated[int, Field(ge=5, le=100_000)] = 1000
+    tolerance: Annotated[float, Field(gt=0, le=0.1)] = 0.005
+
     @field_validator("name")
     @classmethod
     def _is_known(cls, name: str) -> str:
         if name not in SOIL_MODELS:
             raise ValueError(f"there is no such soil model. {nearest_choice(name, SOIL_MODELS)}")
         return name
+
+    @model_validator(mode="after")
+    def _keys_are_used(self) -> Self:
+        if self.name != "particles" and (unused := sorted(self.model_fields_set & set(_PARTICLE_KEYS))):
+            raise ValueError(f"only soil_model=particles has a use for {unused[0]}")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {
+            key: value for key, value in dump(self).items() if self.name == "particles" or key not in _PARTICLE_KEYS
+        }
+
+    def voxel_for(self, bucket_length: float) -> float:
+        return self.voxel or bucket_length / VOXELS_IN_A_BUCKET
+
+    def substeps_in_a_solve(self, sim: "SimConfig") -> int:
+        """As many as fit into `time_step` and divide a step evenly."""
+        most = max(1, int(self.time_step / sim.substep + 1e-6))
+        return max(count for count in range(1, most + 1) if sim.decimation % count == 0)
 
 
 class SimConfig(Section):

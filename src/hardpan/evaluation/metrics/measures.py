@@ -55,6 +55,7 @@ def episode_record(trajectory: Trajectory, sustainable_depth: float, action_weig
         **smoothness,
         "joints": {joint: joint_load[joint] | joint_smoothness[joint] for joint in trajectory.setting.joints},
         "last_steps": _last_steps(sound) if trajectory.outcome == "bucket_velocity" else None,
+        **({"solves": label.solves, "unconverged_solves": label.unconverged_solves} if label.solves else {}),
     }
     stored: Episode = storable(record)
     return stored

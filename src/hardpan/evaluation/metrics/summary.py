@@ -56,6 +56,7 @@ BRIEF_KEYS = (
 
 # [Pa] Thirds of the usual range, then one band around each preset from the hard cap to asphalt.
 _COHESION_EDGES = (0, 35e3, 70e3, 105e3, 150e3, 250e3, 350e3, 450e3, float("inf"))
+_SOLVES = ("solves", "unconverged_solves")
 
 
 @dataclass(frozen=True)
@@ -205,6 +206,13 @@ def applies(key: str, result: Result) -> bool:
     return is_scoop(result) or (key not in ABOUT_BUCKETS and on_target)
 
 
+def unconverged_note(counted: Iterable[Mapping[str, Any]]) -> str:
+    """Of summaries or episodes. It is empty for a soil model that does not iterate."""
+    solves, unconverged = np.sum([[0, 0], *([one.get(key, 0) for key in _SOLVES] for one in counted)], axis=0)
+    advice = " That leaves the soil too soft; raise soil_model.iterations." if unconverged else ""
+    return f"{unconverged:,} of {solves:,} solves of the soil did not converge.{advice}" if solves else ""
+
+
 def summarise(episodes: Sequence[Episode], kinds: Mapping[str, OutcomeKind]) -> Summary:
     """`kinds` are those of the task's outcomes. Each is counted, also when it never happened."""
     outcomes = list(kinds)
@@ -217,6 +225,7 @@ def summarise(episodes: Sequence[Episode], kinds: Mapping[str, OutcomeKind]) -> 
         "joints": {joint: _joint_figures(episodes, joint) for joint in episodes[0]["joints"]},
         "categories": {name: _figures(group, outcomes, BRIEF_KEYS) for name, group in members.items() if group},
         "cohesion_bands": _cohesion_bands(episodes, outcomes),
+        **{key: sum(one.get(key, 0) for one in episodes) for key in _SOLVES if any(key in one for one in episodes)},
     }
 
 

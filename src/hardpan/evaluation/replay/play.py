@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hardpan.config import Config
+from hardpan.evaluation.metrics.summary import unconverged_note
 from hardpan.evaluation.options import PlayOptions
 from hardpan.output import say, warn
 from hardpan.runs.folder import dated_name, slug
@@ -81,6 +82,8 @@ def _ending(trajectory: Trajectory, path: Path) -> dict[str, Any]:
     policy, outcome, steps = trajectory.label.policy, trajectory.outcome, trajectory.steps
     fill = f", {trajectory['fill_ratio'][-1]:.0%} full" if trajectory.setting.is_scoop else ""
     say(f"{policy}: {outcome} after {steps} steps{fill}", "bold")
+    if trajectory.label.unconverged_solves:
+        warn(unconverged_note([trajectory.label.model_dump()]))
     say(f"Trajectory: {path}")
     return {"policy": policy, "outcome": outcome, "steps": steps, "trajectory": path}
 

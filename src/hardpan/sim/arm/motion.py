@@ -4,7 +4,7 @@ import warp as wp
 
 from hardpan.sim.arm.soil_rows import SoilBounds
 from hardpan.sim.arm.solver import ArmServos, solve_arm, solve_turn
-from hardpan.sim.machine.dynamics import base_load, dynamics_of
+from hardpan.sim.machine.dynamics import Dynamics, base_load, dynamics_of
 from hardpan.sim.machine.hydraulics import Servo, servo_demand, servo_for, torque_stages
 from hardpan.sim.machine.kinematics import BUCKET_SPIN, Pose, edge_jacobian, point_velocity, pose_of, underside_normal
 from hardpan.sim.machine.model import BOOM, PITCH, STICK, TELE, TURN, JointVector, arm_part, effort_at, with_turn
@@ -23,6 +23,16 @@ def _arm_servo(model: Model, state: EnvState, effort: JointVector, gravity: Join
 
 
 @wp.func
+def arm_servos(model: Model, state: EnvState, effort: JointVector, gravity: JointVector) -> ArmServos:
+    return ArmServos(
+        _arm_servo(model, state, effort, gravity, BOOM),
+        _arm_servo(model, state, effort, gravity, STICK),
+        _arm_servo(model, state, effort, gravity, TELE),
+        _arm_servo(model, state, effort, gravity, PITCH),
+    )
+
+
+@wp.func
 def drive_valves(model: Model, world: World, env: int, index: int, state: wp.ref[EnvState]) -> None:
     """Set the speeds that the servos aim for in the step's substep number `index`."""
     commands = world.commands[env]
@@ -35,22 +45,20 @@ def drive_valves(model: Model, world: World, env: int, index: int, state: wp.ref
 
 
 @wp.func
-def move_joints(
-    model: Model, world: World, env: int, state: wp.ref[EnvState], pose: Pose, bounds: SoilBounds, touching: bool
+def move_with(
+    dynamics: Dynamics,
+    model: Model,
+    world: World,
+    env: int,
+    state: wp.ref[EnvState],
+    pose: Pose,
+    bounds: SoilBounds,
+    touching: bool,
 ) -> wp.vec3:
-    """Advance the joints, add their torques to the totals, and return the soil's force on the bucket.
-
-    `touching` says whether the edge is in the soil.
-    """
+    """`move_joints`, for a soil model that puts loads of its own into the `dynamics`."""
     machine, dt = model.machine, model.dt
-    dynamics = dynamics_of(machine, pose, state.q, state.qd, payload_mass(state))
     gravity, effort = with_turn(0.0, dynamics.gravity), effort_at(machine, state.q)
-    servos = ArmServos(
-        _arm_servo(model, state, effort, gravity, BOOM),
-        _arm_servo(model, state, effort, gravity, STICK),
-        _arm_servo(model, state, effort, gravity, TELE),
-        _arm_servo(model, state, effort, gravity, PITCH),
-    )
+    servos = arm_servos(model, state, effort, gravity)
     arm = solve_arm(dynamics, pose, servos, state.servo_pieces, bounds, touching, arm_part(state.qd), dt)
 
     turn_speed, turn_demand, side_force = float(0.0), float(0.0), float(0.0)
@@ -100,6 +108,18 @@ def move_joints(
     state.totals.base.forward += load.forward
     state.totals.base.leftward += load.leftward
     return force
+
+
+@wp.func
+def move_joints(
+    model: Model, world: World, env: int, state: wp.ref[EnvState], pose: Pose, bounds: SoilBounds, touching: bool
+) -> wp.vec3:
+    """Advance the joints, add their torques to the totals, and return the soil's force on the bucket.
+
+    `touching` says whether the edge is in the soil.
+    """
+    dynamics = dynamics_of(model.machine, pose, state.q, state.qd, payload_mass(state))
+    return move_with(dynamics, model, world, env, state, pose, bounds, touching)
 
 
 @wp.func

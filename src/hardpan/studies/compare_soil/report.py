@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hardpan.evaluation.metrics.summary import METRICS, NOT_MEASURED, Metric, estimate
+from hardpan.evaluation.metrics.summary import METRICS, NOT_MEASURED, Metric, estimate, unconverged_note
 from hardpan.storage.atomic import write_text
 from hardpan.studies.compare_soil.comparison import APART, DRAFT, OF_THE_GROUND, OF_THE_SOIL, SoilComparison, value_of
 from hardpan.viewing import markdown
@@ -18,10 +18,11 @@ def summary_tables(comparison: SoilComparison) -> list[Table]:
         for name in comparison.names
     )
     paired = f"Intervals are 95%, and differences are from {comparison.names[0]}, episode by episode."
+    solves = unconverged_note(episode for name in comparison.names for episode in comparison.episodes[name])
     swept = "Draft is the horizontal force. Section and swept volume lie between the edge's path and the start surface."
     apart = "Apart is the root mean square difference in height, where either model moved the ground."
     return [
-        _paired(comparison, "How the policy fared", comparison.of_the_policy, f"{paired} {outcomes}"),
+        _paired(comparison, "How the policy fared", comparison.of_the_policy, f"{paired} {outcomes} {solves}".strip()),
         _paired(comparison, "The soil, for the same cut", OF_THE_SOIL, swept),
         _by_depth(comparison),
         _paired(comparison, "The ground left behind", OF_THE_GROUND, apart),

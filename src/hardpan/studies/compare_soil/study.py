@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hardpan.config import Config, fingerprint
+from hardpan.config.particles import announce_cost, seconds_for_episodes
 from hardpan.config.schema.benchmark import STEPS_PER_EPISODE, SuiteConfig
 from hardpan.errors import HardpanError, ModeFailed, Stopped
 from hardpan.evaluation.options import MOST_SIDE_BY_SIDE
@@ -81,6 +82,9 @@ def run_compare_soil(cfg: Config, options: CompareSoilOptions) -> dict[str, Any]
     with side_effects_undone():
         # A model that cannot run is refused before another has cost anything.
         envs = [(model, env_of(model.scenario)) for model in models if model.missing]
+        for model, env in envs:
+            if (own := env.cfg).soil_model.name == "particles":
+                announce_cost("these episodes", seconds_for_episodes(own, len(model.missing)))
         say(f"Batch: {batch}\nIf this is cut short, repeat it with that folder as batch=DIR.", "dim")
         try:
             for model, env in envs:
