@@ -195,11 +195,10 @@ def test_a_seed_gives_the_same_bits_at_any_thread_count(task, world, kind):
 @kinds
 @pytest.mark.parametrize("backend", ["warp", "torch"])
 def test_a_restored_snapshot_repeats_the_future_exactly(task, world, kind, backend):
-    env, elsewhere = (
-        env_for(task, *world, f"sim.soil_backend={backend}", "task.episode_seconds=6", envs=16) for _ in range(2)
-    )
+    mid_cut = "task.episode_seconds=4.5", "task.starts.partial_share=0.5"
+    env, elsewhere = (env_for(task, *world, f"sim.soil_backend={backend}", *mid_cut, envs=16) for _ in range(2))
     act = player(kind, env)
-    list(steps_of(env, act, 30))
+    list(steps_of(env, act, 20))
     saved, future = env.snapshot(), []
     assert env.signals["cut_volume"].max() > 0
     for _ in range(15):  # past the time limit, so that resets are repeated too

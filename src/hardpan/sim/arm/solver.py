@@ -12,6 +12,8 @@ from hardpan.sim.machine.kinematics import BUCKET_SPIN, Pose, edge_jacobian
 
 _MAX_PASSES = 24
 _BOLD_PASSES = 2  # these change every wrong piece at once; later ones change one, which avoids cycles
+# Of the servos' own give. Held at edge, back and a stop, a rigid arm's forces would be left to rounding.
+_BACK_GIVE = 0.003
 
 
 @wp.struct
@@ -87,6 +89,13 @@ class ArmMotion:
 
 
 @wp.func
+def _give(servos: ArmServos, row: wp.vec4, dt: float) -> float:
+    """[m/s for each N·s] by which the ground yields under the back. It must not depend on the servos' pieces."""
+    gains = wp.vec4(servos.boom.gain, servos.stick.gain, servos.telescope.gain, servos.pitch.gain)
+    return _BACK_GIVE * wp.dot(row, wp.cw_div(row, gains)) / dt
+
+
+@wp.func
 def _move(
     dynamics: Dynamics,
     pose: Pose,
@@ -114,15 +123,16 @@ def _move(
         mobility = wp.mat22(along.x, across, across, along.y)
         free = wp.vec2(inverse_product(inertia, outward, momentum), inverse_product(inertia, up, momentum))
         if bounds.back.most > 0.0:
-            normal, spin = bounds.back.normal, bounds.back.lever * forward(inertia, BUCKET_SPIN)
-            back = normal.x * outward + normal.y * up + spin
+            normal = bounds.back.normal
+            row = normal.x * jacobian.outward + normal.y * jacobian.up + bounds.back.lever * BUCKET_SPIN
+            back = forward(inertia, row)
             coupling = wp.vec2(inverse_product(inertia, outward, back), inverse_product(inertia, up, back))
-            response = wp.vec3(coupling.x, coupling.y, inverse_product(inertia, back, back))
+            response = wp.vec3(coupling.x, coupling.y, inverse_product(inertia, back, back) + _give(servos, row, dt))
             speed = inverse_product(inertia, back, momentum)
             impulse, on_back = soil_impulse_with_back(pose, bounds, mobility, free, response, speed)
             motion.impulse = SoilImpulse(impulse.total + on_back * normal, impulse.cutting, impulse.pull)
             motion.on_back = on_back
-            momentum += on_back * spin
+            momentum += on_back * (back - normal.x * outward - normal.y * up)
         else:
             motion.impulse = soil_impulse(pose, bounds, mobility, free)
         momentum += motion.impulse.total.x * outward + motion.impulse.total.y * up
