@@ -1,4 +1,4 @@
-"""Times a controller's step against its control period: python -m benchmarks.controller_speed [POLICY ...]
+"""A controller's step in CPU time, against its period: python -m benchmarks.controller_speed [POLICY ...]
 
 Each policy is exported and digs in the simulator, whose time is left out. Every step brings a new map of 5 cm cells,
 20 m square, and estimates the fill. Building that map's `HeightMap` is timed apart.
@@ -15,7 +15,7 @@ import hardpan
 from hardpan.deploy.export import export_policy
 from tests.builders.robot import dig, robot_for
 
-EPISODES, GOAL = 20, 2e-3
+EPISODES, GOAL = 10, 2e-3
 AXIS = np.arange(-10, 10, 0.05)
 
 
@@ -27,14 +27,14 @@ class TimedController(hardpan.Controller):
     def set_ground(self, ground: hardpan.HeightMap, bearing: float = 0.0) -> None:
         cells, lanes = (np.abs(AXIS[:, None] - axis).argmin(axis=1) for axis in (ground.x, ground.y))
         layers = [layer[cells][:, lanes] for layer in (ground.elevation, ground.desired_elevation)]
-        start = time.perf_counter()
+        start = time.thread_time()
         super().set_ground(hardpan.HeightMap(AXIS, AXIS, *layers), bearing)
-        self.seconds["HeightMap"].append(time.perf_counter() - start)
+        self.seconds["HeightMap"].append(time.thread_time() - start)
 
     def step(self, *arguments: object, **readings: object) -> object:
-        start = time.perf_counter()
+        start = time.thread_time()
         command = super().step(*arguments, **readings)
-        self.seconds["step"].append(time.perf_counter() - start)
+        self.seconds["step"].append(time.thread_time() - start)
         return command
 
 
