@@ -86,3 +86,13 @@ def arctangent(x: float) -> float:
         return x * _polynomial(_ARCTANGENT, x * x)
     inverse = 1.0 / x
     return wp.sign(x) * wp.half_pi - inverse * _polynomial(_ARCTANGENT, inverse * inverse)
+
+
+@wp.func
+def exponential(x: float) -> float:
+    """Good to 2e-5 of itself for x from 0 to 2π. Unlike a library call, it can be moved out of a loop."""
+    y = 0.125 * x
+    root = 1.0 + y * (1.0 + y * (1.0 / 2.0 + y * (1.0 / 6.0 + y * (1.0 / 24.0 + y * (1.0 / 120.0 + y / 640.0)))))
+    root *= root
+    root *= root
+    return root * root

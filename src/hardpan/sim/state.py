@@ -6,6 +6,7 @@ from hardpan.config.arm import GRAVITY
 from hardpan.sim.machine.dynamics import BaseLoad
 from hardpan.sim.machine.hydraulics import TorqueStages
 from hardpan.sim.machine.model import JointVector, Machine, with_turn
+from hardpan.sim.machine.shell import Shell
 from hardpan.sim.machine.valves import Circuit
 from hardpan.sim.soil.parameters import Soil
 from hardpan.sim.soil.strata import Inclusion, StrataRanges
@@ -26,6 +27,7 @@ class Model:
     plate_margin: float  # [m] of depth within which pushing the plate is not recorded
     footing: float  # [m] out to which the machine stands on the ground; 0 where digging there does no harm
     strata: StrataRanges
+    shell: Shell
 
 
 @wp.func

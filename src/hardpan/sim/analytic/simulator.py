@@ -26,6 +26,10 @@ _WEDGE_AND_STEP = 0.5  # [m] about how far ahead of the edge a step reads the ma
 def _prefetch_soil(model: Model, world: World, env: int) -> None:
     pose = pose_of(model.machine, world.states[env].q)
     prefetch_ahead(model.layout, world.heights, env, pose.edge.x, pose.heading, _WEDGE_AND_STEP)
+    if world.firm.shape[0] != 0:  # and the ground under the bucket's back
+        length = model.machine.bucket.length
+        prefetch_ahead(model.layout, world.heights, env, pose.edge.x + length, pose.heading, length)
+        prefetch_ahead(model.layout, world.firm, env, pose.edge.x, pose.heading, _WEDGE_AND_STEP)
 
 
 class Laws(NamedTuple):

@@ -38,7 +38,8 @@ def drive_valves(model: Model, world: World, env: int, index: int, state: wp.ref
     commands = world.commands[env]
     if world.circuits.shape[0] != 0:
         circuit = world.circuits[env]
-        state.qd_desired = desired_speeds(circuit, commands, state.qd_desired, model.dt, index, model.substeps)
+        driven = with_turn(float(model.turns), model.machine.moves)
+        state.qd_desired = desired_speeds(circuit, driven, commands, state.qd_desired, model.dt, index, model.substeps)
     else:
         command = delayed_command(commands, state.delay * model.rate - float(index), float(model.substeps))
         state.qd_desired += state.lag_blend * (wp.cw_mul(command, model.machine.speed) - state.qd_desired)

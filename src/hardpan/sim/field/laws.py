@@ -2,7 +2,7 @@
 
 import warp as wp
 
-from hardpan.sim.primitives import at_least, at_most, cosine_and_sine
+from hardpan.sim.primitives import at_least, at_most, cosine_and_sine, exponential
 from hardpan.sim.soil.parameters import Soil
 
 _LEAST_REPOSE = 0.3  # [rad] clods of a clay with no friction angle still form a pile
@@ -22,7 +22,7 @@ def bearing_factors(friction_angle: float) -> BearingFactors:
     """Prandtl's Nc, Reissner's Nq and Vesić's Nγ."""
     cosine, sine = cosine_and_sine(at_least(friction_angle, _LEAST_FRICTION))
     tangent = sine / cosine
-    overburden = wp.exp(wp.pi * tangent) * (1.0 + sine) / (1.0 - sine)
+    overburden = exponential(wp.pi * tangent) * (1.0 + sine) / (1.0 - sine)
     return BearingFactors((overburden - 1.0) / tangent, overburden, 2.0 * (overburden + 1.0) * tangent, tangent)
 
 
@@ -38,6 +38,16 @@ def bearing_capacity(
         + unit_weight * depth * factors.overburden * (1.0 + aspect * factors.tan_friction)
         + 0.5 * unit_weight * breadth * factors.weight * (1.0 - 0.4 * aspect)
     )
+
+
+@wp.func
+def soil_at(soil: Soil, swell: float, is_firm: bool, added: float) -> Soil:
+    """What bears at one point, where the ground may be loose, or harder by `added` [Pa]."""
+    here = Soil(soil.cohesion + added, 0.0, soil.friction_angle, 0.0, soil.unit_weight, soil.cavity_factor)
+    if not is_firm:
+        here.cohesion = 0.0
+        here.unit_weight /= 1.0 + swell
+    return here
 
 
 @wp.func

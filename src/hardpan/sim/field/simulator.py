@@ -7,6 +7,7 @@ from hardpan.errors import HardpanError
 from hardpan.sim.analytic.simulator import Laws, Simulator
 from hardpan.sim.field.contact import find_edge_contact
 from hardpan.sim.field.substep import substep
+from hardpan.sim.machine.shell import build_shell
 
 
 class FieldSoil(Simulator):
@@ -19,7 +20,7 @@ class FieldSoil(Simulator):
         super().__init__(cfg)
         if not cfg.sim.update_heights:
             raise HardpanError("sim.update_heights=false: soil_model=field conserves soil, so its map must change.")
-        self.model.footing = cfg.machine.footing
+        self.model.footing, self.model.shell = cfg.machine.footing, build_shell(cfg.machine, self.device)
         self._allocate_strata(cfg)
 
     def tensors(self) -> dict[str, Tensor]:

@@ -5,7 +5,7 @@ import warp as wp
 from hardpan.sim.analytic.contact import Contact, soil_bounds
 from hardpan.sim.analytic.substep import cut_by_tine, spill
 from hardpan.sim.arm.motion import drive_valves, move_joints, pose_after, record_contact
-from hardpan.sim.field.contact import find_back_contact
+from hardpan.sim.field.back import find_back_contact
 from hardpan.sim.field.laws import repose_slope
 from hardpan.sim.field.settling import disturb, drop, settle
 from hardpan.sim.machine.kinematics import Pose
@@ -46,7 +46,7 @@ def _cut(model: Model, world: World, env: int, state: EnvState, before: Pose, af
     return (volume + loose.swell * firm_depth * layout.cell * layout.lane_width) / (1.0 + loose.swell)
 
 
-@wp.func(inline=False)
+@wp.func
 def _come_to_rest(model: Model, world: World, env: int, soil: Soil, pose: Pose, in_soil: bool) -> None:
     """While the edge cuts, the bucket holds up the heap and the face. Once it has left, both fall."""
     width, heights = model.machine.width, world.heights[env]

@@ -3,18 +3,14 @@
 import math
 from typing import Any
 
-import numpy as np
 import warp as wp
 
-from hardpan.config.arm import bucket_back
 from hardpan.config.names import JOINTS
 from hardpan.config.schema.machine import Link as LinkConfig
 from hardpan.config.schema.machine import MachineConfig
 
 JointVector: Any = wp.types.vector(len(JOINTS), float)
 _EffortTerms: Any = wp.types.matrix((3, 4), float)
-BACK_POINTS = 8  # at which the bucket's plate, heel and back feel the ground
-_Outline: Any = wp.types.matrix((BACK_POINTS, 2), float)
 _RIGID = 1e14  # the servo's gain that holds an absent joint, without a branch in the solver
 TURN, BOOM, STICK, TELE, PITCH = range(len(JOINTS))
 
@@ -51,9 +47,6 @@ class Machine:
     surcharge_share: float
     spill_rake: float
     spill_time: float
-    back_points: _Outline  # [m] from the pivot: towards the edge, and across that to the outside
-    back_normals: _Outline  # out of the bucket
-    back_spacing: float  # [m]
 
     speed: JointVector
     effort: JointVector
@@ -96,17 +89,6 @@ def _rod(cfg: LinkConfig | None) -> Link:
     return link
 
 
-def _back_of(cfg: MachineConfig) -> tuple[Any, Any, float]:
-    """Points at even steps along the bucket's outside, from behind the edge, with their normals and their spacing."""
-    outline = np.concatenate([[cfg.bucket.length], bucket_back(cfg, 64)])
-    along = np.concatenate([[0], np.cumsum(np.abs(np.diff(outline)))])
-    spacing = along[-1] / (BACK_POINTS + 1)
-    steps = spacing * np.arange(1, BACK_POINTS + 1)
-    points, ahead = np.interp(steps, along, outline), np.interp(steps + 1e-3 * spacing, along, outline)
-    normals = -1j * (ahead - points) / np.abs(ahead - points)
-    return _Outline(*points.view(float)), _Outline(*normals.view(float)), float(spacing)
-
-
 def build_machine(cfg: MachineConfig) -> Machine:
     machine, bucket = Machine(), cfg.bucket
     machine.boom_pivot = wp.vec2(*cfg.boom_pivot)
@@ -122,7 +104,6 @@ def build_machine(cfg: MachineConfig) -> Machine:
     machine.plate_turn = wp.vec2(wp.cos(bucket.plate_angle), wp.sin(bucket.plate_angle))
     machine.teeth_area, machine.surcharge_share = bucket.teeth_area, bucket.surcharge_share
     machine.spill_rake, machine.spill_time = bucket.spill_rake, bucket.spill_time
-    machine.back_points, machine.back_normals, machine.back_spacing = _back_of(cfg)
 
     drives, droop = [getattr(cfg.joints, name) for name in JOINTS], cfg.hydraulics.servo_droop
     machine.speed = JointVector(*(drive.speed if drive else 0.0 for drive in drives))

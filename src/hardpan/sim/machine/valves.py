@@ -123,38 +123,41 @@ def lagged(speed: float, target: float, lag: float, dt: float) -> float:
 
 
 @wp.func
-def _openings(
-    valves: Valves, sign: float, commands: wp.array[JointVector], dt: float, index: int, substeps: int
-) -> JointVector:
-    mean = JointVector()
-    for joint in range(len(mean)):
-        newer, older_share = _arriving(commands.shape[0], valves.delay[joint] / dt - float(index), float(substeps))
-        dead_band, gain = valves.dead_band[joint], valves.gain[joint]
-        older = opening(sign * commands[newer + 1][joint], dead_band, gain)
-        mean[joint] = older_share * older + (1.0 - older_share) * opening(
-            sign * commands[newer][joint], dead_band, gain
-        )
-    return mean
+def _mean_opening(
+    valves: Valves, joint: int, sign: float, commands: wp.array[JointVector], dt: float, index: int, substeps: int
+) -> float:
+    newer, older_share = _arriving(commands.shape[0], valves.delay[joint] / dt - float(index), float(substeps))
+    older_command, newer_command = sign * commands[newer + 1][joint], sign * commands[newer][joint]
+    dead_band, gain = valves.dead_band[joint], valves.gain[joint]
+    older = opening(older_command, dead_band, gain)
+    return older_share * older + (1.0 - older_share) * opening(newer_command, dead_band, gain)
 
 
 @wp.func
 def desired_speeds(
-    circuit: Circuit, commands: wp.array[JointVector], before: JointVector, dt: float, index: int, substeps: int
+    circuit: Circuit,
+    driven: JointVector,
+    commands: wp.array[JointVector],
+    before: JointVector,
+    dt: float,
+    index: int,
+    substeps: int,
 ) -> JointVector:
-    """[rad/s or m/s] at the end of the step's substep number `index`."""
-    positive = _openings(circuit.positive, 1.0, commands, dt, index, substeps)
-    negative = _openings(circuit.negative, -1.0, commands, dt, index, substeps)
-    target = wp.cw_mul(positive, circuit.positive.speed) - wp.cw_mul(negative, circuit.negative.speed)
-
-    flow, power = float(1e-6), float(1e-6)
+    """[rad/s or m/s] at the end of the step's substep number `index`. `driven` is 0 for a joint that never moves."""
+    target, flow, power = JointVector(), float(1e-6), float(1e-6)
     for joint in range(len(target)):
-        flow += wp.abs(positive[joint] - negative[joint])
-        power += at_least(circuit.torque[joint] * target[joint], 0.0)
+        if driven[joint] != 0.0:
+            positive = _mean_opening(circuit.positive, joint, 1.0, commands, dt, index, substeps)
+            negative = _mean_opening(circuit.negative, joint, -1.0, commands, dt, index, substeps)
+            target[joint] = positive * circuit.positive.speed[joint] - negative * circuit.negative.speed[joint]
+            flow += wp.abs(positive - negative)
+            power += at_least(circuit.torque[joint] * target[joint], 0.0)
     supplied = at_most(at_most(circuit.flow / flow, circuit.power / power), 1.0)
 
     after = JointVector()
     for joint in range(len(target)):
-        way = wp.where(target[joint] != 0.0, target[joint], before[joint])
-        lag = wp.where(way > 0.0, circuit.positive.lag[joint], circuit.negative.lag[joint])
-        after[joint] = lagged(before[joint], supplied * target[joint], lag, dt)
+        if driven[joint] != 0.0:
+            way = wp.where(target[joint] != 0.0, target[joint], before[joint])
+            lag = wp.where(way > 0.0, circuit.positive.lag[joint], circuit.negative.lag[joint])
+            after[joint] = lagged(before[joint], supplied * target[joint], lag, dt)
     return after

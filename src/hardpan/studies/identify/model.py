@@ -48,7 +48,8 @@ def _drive(circuits: wp.array[Circuit], commands: wp.array[JointVector], speeds:
     for cell in range(speeds.shape[0]):
         newest = speeds.shape[0] - 1 - cell
         # The addend keeps a speed that dies away from the subnormal numbers, which are slow.
-        speed = desired_speeds(circuit, commands[newest : newest + _SLOTS], speed, DT, 0, 1) + JointVector(1e-20)
+        recent = commands[newest : newest + _SLOTS]
+        speed = desired_speeds(circuit, JointVector(1.0), recent, speed, DT, 0, 1) + JointVector(1e-20)
         speeds[cell] = speed
 
 
