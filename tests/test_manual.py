@@ -91,7 +91,9 @@ def test_commands_that_are_not_run_are_valid(page, tmp_path, monkeypatch):
         write_config(tmp_path, name, content)
     for command in commands_that_are_not_run(page):
         arguments = parse_arguments(shlex.split(re.sub(r"=N\b", "=1", command), comments=True))
-        checked_command(Composer(arguments.config_dirs), arguments.overrides)
+        checked = checked_command(Composer(arguments.config_dirs), arguments.overrides)
+        if checked.cfg.mode == "machine" and "mass=" in command:  # Later commands name the file that it writes.
+            checked.run()
 
 
 def anchors_of(page):

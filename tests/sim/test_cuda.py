@@ -45,7 +45,11 @@ def test_the_search_for_kernels_finds_them():
 
 @pytest.mark.parametrize("name", KERNEL_MODULES)
 def test_a_modules_kernels_compile_for_cuda(name, tmp_path):
-    assert_compiles(importlib.import_module(name), tmp_path)
+    kernels = [value for value in vars(importlib.import_module(name)).values() if isinstance(value, wp.Kernel)]
+    compiled_together = {kernel.module for kernel in kernels if kernel.func.__module__ == name}
+    assert compiled_together
+    for module in compiled_together:
+        assert_compiles(module, tmp_path)
 
 
 @pytest.mark.parametrize(("model", "planar"), [(Simulator, True), (FieldSoil, False)])
