@@ -1,4 +1,5 @@
 import pkgutil
+import shutil
 import subprocess
 import sys
 
@@ -210,3 +211,19 @@ def test_a_refusal_imports_neither_torch_nor_warp_and_leaves_no_folder(tmp_path)
     assert done.stdout.splitlines()[-1] == "(1, 1, 0) set()"
     assert "Traceback" not in done.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_edit_to_a_shipped_file_reaches_the_next_config_of_the_same_process(tmp_path, monkeypatch):
+    shutil.copytree(conf_dir(), tmp_path / "conf")
+    monkeypatch.setattr("hardpan.config.files.checkout_root", lambda: tmp_path)
+    for seed in (1, 2):
+        write_config(tmp_path, "conf/experiment/edited.yaml", f"seed: {seed}")
+        assert load_config(["+experiment=edited"]).seed == seed
+
+
+def test_an_edit_to_a_users_file_reaches_the_next_config_of_the_same_process(tmp_path):
+    for number in (1, 2):
+        write_config(tmp_path, "experiment/edited.yaml", f"seed: {number}")
+        write_config(tmp_path, "ours.yaml", f"defaults: [mini_2t, _self_]\nname: ours_{number}")
+        assert load_config(["+experiment=edited"], [tmp_path]).seed == number
+        assert load_config([f"machine={tmp_path / 'ours.yaml'}"]).machine.name == f"ours_{number}"

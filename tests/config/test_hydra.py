@@ -17,6 +17,8 @@ INTERNALS = {
     "_internal.config_loader_impl:ConfigLoaderImpl.load_configuration": "self config_name overrides run_mode",
     "_internal.config_loader_impl:ConfigLoaderImpl.load_sweep_config": "self master_config sweep_overrides",
     "_internal.config_repository:ConfigRepository": "config_search_path",
+    "_internal.config_repository:ConfigRepository.get_sources": "self",
+    "_internal.config_repository:ConfigRepository.load_config": "self config_path",
     "_internal.config_repository:CachingConfigRepository": "delegate",
     "_internal.config_repository:CachingConfigRepository.group_exists": "self config_path",
     "_internal.config_repository:CachingConfigRepository.get_group_options": "self group_name",

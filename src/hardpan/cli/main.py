@@ -1,6 +1,7 @@
 """The entry of `python -m app` and `hardpan`."""
 
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -27,6 +28,7 @@ def main(words: Sequence[str] | None = None) -> int:
     try:
         if words is None:
             switch_to_enclosing_checkout()
+            gc.set_threshold(20_000)  # By default, importing torch and Warp spends over a second in the collector.
             if isinstance(sys.stdout, io.TextIOWrapper):
                 sys.stdout.reconfigure(errors="backslashreplace")  # a label with accents, in an ASCII locale
         with printing():

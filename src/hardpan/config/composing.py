@@ -4,7 +4,7 @@ import contextlib
 import copy
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import TypeAdapter, ValidationError
 
-from hardpan.config.files import with_home
+from hardpan.config.files import conf_dir, is_yaml, shipped_options, with_home
 from hardpan.config.hydra import Choices, ConfigFiles, Layers
 from hardpan.config.keys import ABSENT, Schema, get_key, leaves, merged, set_key, unknown_key
 from hardpan.config.modes import mode_names, options_class
@@ -46,6 +46,7 @@ class Composer:
         self.config_dirs = [with_home(folder).absolute() for folder in config_dirs]
         self.files = ConfigFiles(self.config_dirs, config_name)
         self._merged: dict[str, Layers] = {}
+        self._shared = _merges_of_shipped_files(config_name, _state_of(conf_dir()))
         self._warned: set[str] = set()
 
     def checked(self, overrides: Sequence[Override]) -> Config:
@@ -133,7 +134,9 @@ class Composer:
         chosen = self.choices(overrides)
         if repr(chosen) not in self._merged:
             options_class(str(chosen.get("mode", "train")))
-            self._merged[repr(chosen)] = self.files.merge(chosen)
+            shipped = not self.config_dirs and all(name in shipped_options(group) for group, name in chosen.items())
+            known = self._shared if shipped else self._merged
+            self._merged[repr(chosen)] = known[repr(chosen)] = known.get(repr(chosen)) or self.files.merge(chosen)
         return self._merged[repr(chosen)]
 
     def _set_values(self, data: dict[str, Any], overrides: Sequence[Override]) -> list[str]:
@@ -148,6 +151,16 @@ class Composer:
             set_key(data, override.key, merged(get_key(data, override.key), value))
             keys += [key for key, _ in leaves({override.key: value})]
         return keys
+
+
+def _state_of(folder: Path) -> frozenset[tuple[Path, bytes]]:
+    return frozenset((file, file.read_bytes()) for file in folder.rglob("*") if is_yaml(file))
+
+
+@lru_cache(maxsize=1)
+def _merges_of_shipped_files(config_name: str, state: object) -> dict[str, Layers]:
+    """Hydra takes a quarter of a second to merge them, so composers share their merges until a file changes."""
+    return {}
 
 
 def composer_for(cfg: Config) -> Composer:

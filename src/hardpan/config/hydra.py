@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import quote, unquote
 
 from hydra import version
@@ -89,10 +89,10 @@ class FolderSource(ConfigSource):
         return Path(self.path, config_path).is_dir()
 
     def is_config(self, config_path: str) -> bool:
-        return bool(self._files(config_path))
+        return bool(self.files(config_path))
 
     def load_config(self, config_path: str) -> ConfigResult:
-        file, *twins = self._files(config_path)
+        file, *twins = self.files(config_path)
         if twins:
             raise HardpanError(f"{file} and {twins[0].name} have the same name. Keep one of them.")
         text = read_text(file)
@@ -115,7 +115,7 @@ class FolderSource(ConfigSource):
             raise HardpanError(f"{file}: cannot read '{error.full_key}': {str(error).splitlines()[0]}") from error
         return ConfigResult(provider=self.provider, path=str(file), config=content, header={"package": package})
 
-    def _files(self, config_path: str) -> list[Path]:
+    def files(self, config_path: str) -> list[Path]:
         if (file := Path(unquote(config_path.partition("/")[2]))).is_absolute():
             return [file] if is_yaml(file) else []
         stem = re.sub(r"\.ya?ml$", "", config_path)
@@ -154,6 +154,25 @@ def _choose_groups(experiment: dict[str, Any]) -> None:
     experiment["defaults"] = others + [{f"override /{group}": option} for group, option in chosen.items()]
 
 
+class _Repository(ConfigRepository):
+    """Parses a file once for each text that it has had, since building OmegaConf's nodes is most of a composition."""
+
+    _parsed: ClassVar[dict[tuple[str, str], tuple[list[str], ConfigResult | None]]] = {}
+
+    def load_config(self, config_path: str) -> ConfigResult | None:
+        source = next((source for source in self.get_sources() if source.is_config(config_path)), None)
+        if isinstance(source, FolderSource) and "/" in config_path:
+            texts = [read_text(file) for file in source.files(config_path)]
+        elif source and config_path.startswith("hydra/"):
+            texts = []
+        else:  # A user's config.yaml may take from the shipped one, and a ConfigStore has no text to compare.
+            return super().load_config(config_path)
+        key = source.full_path(), config_path
+        if key not in self._parsed or self._parsed[key][0] != texts:
+            self._parsed[key] = texts, super().load_config(config_path)
+        return self._parsed[key][1]
+
+
 @dataclass
 class Layers:
     data: dict[str, Any] = field(default_factory=dict)
@@ -178,7 +197,7 @@ class ConfigFiles:
             version.setbase("1.3")
         self.config_name = config_name
         self.search_path = search_path(config_dirs)
-        self._repository = CachingConfigRepository(ConfigRepository(self.search_path))
+        self._repository = CachingConfigRepository(_Repository(self.search_path))
 
     def is_group(self, key: str) -> bool:
         return key in GLOBAL_GROUPS or ("." not in key and self._repository.group_exists(key.partition("@")[0]))

@@ -99,10 +99,10 @@ def _training(trained: Config, checkpoint: str | None) -> dict[str, Any]:
 def _parent(run: Run) -> dict[str, str] | None:
     """The checkpoint that a run was tuned from. Its `recipe` is a hash that the parent's other seeds share."""
     try:
-        name, given = run.info().parent, getattr(run.config().options, "init_from", None) or ""
+        if (name := run.info().parent) is None:
+            return None
+        given = getattr(run.config().options, "init_from", None) or ""
     except HardpanError:  # the checkpoint lies outside a run's folder
-        return None
-    if name is None:
         return None
     (run_id, iteration), path = split_pin(name), Path(split_pin(given)[0]).expanduser()
     for parent in (Run(folder) for folder in (path, path.parent, run.path.parent / run_id) if folder.name == run_id):
