@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,9 @@ from tests.builders.cli import Cli
 # No test may reach W&B's servers, or a cluster named in the developer's own site file.
 os.environ["WANDB_MODE"] = "offline"
 os.environ["HARDPAN_SITE"] = os.devnull
+# Each core has a worker already, so the idle threads of torch and BLAS would only spin against another one.
+os.environ["OMP_NUM_THREADS"] = "1"
+gc.set_threshold(20_000)  # as `python -m app` does
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -80,9 +80,11 @@ def test_evaluating_leaves_networks_random_state_a_training_env_and_the_disk_as_
         generators = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate()
         return generators, [module.training for module in network.modules()], torch.get_num_threads()
 
+    torch.set_num_threads(2)  # An evaluation takes one.
     before, weights, env_before = state(), copy.deepcopy(network.state_dict()), training.snapshot()
     evaluate(policy, *SMALL)
     assert state() == before
+    torch.set_num_threads(1)
     torch.testing.assert_close(network.state_dict(), weights, rtol=0, atol=0)
     torch.testing.assert_close(training.snapshot()["tensors"], env_before["tensors"], rtol=0, atol=0)
     assert list(tmp_path.iterdir()) == []
