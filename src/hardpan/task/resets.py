@@ -39,7 +39,7 @@ def _totals_at_rest(model: Model, state: EnvState) -> StepTotals:
     return totals
 
 
-@wp.func(inline=False)
+@wp.func
 def _draw_strata(model: Model, world: World, task: Task, env: int, start: int, given: wp.uint32) -> None:
     """`given` is what drew the soil, so that these belong to the same part of a mixture."""
     rng, ranges, ground = wp.uint32(given), model.strata, task.starts.ground[start]
