@@ -25,7 +25,7 @@ cases:
   loose_spoil: {headline: success_rate}
   long_delays: {headline: success_rate, delay: [0.35, 0.6], out_of_distribution: true}
   tall_ramps_30deg:
-    headline: in_soil_dwell_5cm
+    headline: success_rate
     terrain:
       target_depth: 0.5
       entry_angle: 0.5236
@@ -34,7 +34,7 @@ cases:
       exit_foot: [1.0, 1.4]
       parts: {continuing: 0, entry: 1, exit: 1}
   tall_ramps_45deg:
-    headline: in_soil_dwell_5cm
+    headline: success_rate
     terrain:
       target_depth: 0.5
       entry_angle: 0.7854
@@ -43,7 +43,7 @@ cases:
       exit_foot: [1.0, 1.4]
       parts: {continuing: 0, entry: 1, exit: 1}
   tall_ramps_60deg:
-    headline: in_soil_dwell_5cm
+    headline: success_rate
     terrain:
       target_depth: 0.5
       entry_angle: 1.0472

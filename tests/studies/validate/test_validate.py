@@ -2,10 +2,13 @@
 
 import math
 import re
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from hardpan.sim.particles import blade
 from hardpan.soil import blade_test
 from hardpan.viewing import markdown
 from tests.builders.cli import Cli
@@ -56,9 +59,9 @@ def test_a_users_file_is_tested_with_its_own_tool_and_soil(cli, tmp_path):
     document = cli.json("mode=validate", "models=field", f"measurements='{tmp_path / name}.csv'")
     shallow, deep = document["tests"]
     angles = {"rake": math.radians(60), "friction_angle": math.radians(30), "tool_friction_angle": math.radians(20)}
-    blade = blade_test(depth=0.1, width=0.4, height=0.3, travel=[0.1, 0.5], cohesion=5e3, unit_weight=18e3, **angles)
+    cut = blade_test(depth=0.1, width=0.4, height=0.3, travel=[0.1, 0.5], cohesion=5e3, unit_weight=18e3, **angles)
     assert (shallow["name"], deep["name"]) == (f"{name}_1_draft", f"{name}_2_draft")
-    assert deep["simulated"] == pytest.approx(blade.horizontal) and deep["expected"] == [950, 1300]
+    assert deep["simulated"] == pytest.approx(cut.horizontal) and deep["expected"] == [950, 1300]
     assert markdown.plain(deep["name"]) in Path(document["report"]).read_text()
 
 
@@ -71,3 +74,27 @@ def test_a_set_up_that_no_model_can_run_loses_no_other(cli, tmp_path):
 
 def test_an_unknown_model_is_refused(cli):
     assert "Did you mean 'field'" in cli.refusal("mode=validate", "models=[feild]")
+
+
+def test_particles_stand_beside_the_blade_and_the_law_and_their_doubts_are_reported(cli, monkeypatch):
+    """The solver itself is tested with the soil model. Here it is a stand-in that gives 1 kN/m."""
+
+    def draw_blade(travel, *_):
+        return blade.Draft(np.full(travel.shape, 1e3), np.full(travel.shape, -1e2), solves=10, unconverged=3)
+
+    monkeypatch.setattr(blade, "draw_blade", draw_blade)
+    document = cli.json("mode=validate", "models=[basic,particles]")
+    tests = by_name(document)
+    in_particles = [name for name, model in tests if model == "particles"]
+    assert in_particles == ["blade_draft", "blade_vertical", "law_sand_draft", "law_clay_draft"]
+    assert tests["blade_draft", "particles"]["simulated"] == pytest.approx([457] * 6)
+    assert all(tests[f"law_{soil}_draft", "basic"]["error"] < 1e-3 for soil in ("sand", "clay"))
+    report = Path(document["report"]).read_text()
+    assert "particles in law_clay: blade_test: 3 of 10 solves" in report and "particles in plate_loose" in report
+
+
+def test_without_the_extra_the_other_models_are_reported_and_the_extra_is_named(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "newton", None)
+    outcome = cli("mode=validate", "models=[field,particles]", "json=true")
+    assert outcome.code == 1 and "pip install '.[particles]'" in outcome.err
+    assert {model for _, model in by_name(outcome.json)} == {"field"} and Path(outcome.json["report"]).is_file()

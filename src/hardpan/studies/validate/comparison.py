@@ -14,7 +14,7 @@ from hardpan.studies.validate.measurements import BinTest
 # A cut of a bucket's size, where nothing was measured.
 _BLADE = {"depth": 0.25, "width": 1.0, "rake": math.radians(60), "tool_friction_angle": math.radians(20)}
 _BLADE_HEIGHT = 0.8
-_TRAVEL = (0.1, 0.2, 0.3, 0.4, 0.5)
+_TRAVEL = (0.1, 0.25, 0.5, 0.75, 1.0)
 _SOILS = {
     "sand": {"cohesion": 0.0, "adhesion": 0.0, "friction_angle": math.radians(35), "unit_weight": 17e3},
     "clay": {"cohesion": 30e3, "adhesion": 0.0, "friction_angle": math.radians(20), "unit_weight": 19e3},
@@ -36,7 +36,8 @@ class Comparison:
     @property
     def ratios(self) -> Values:
         """Simulated over expected, wherever that is not 0."""
-        return self.simulated[self.expected != 0] / self.expected[self.expected != 0]
+        held = np.flatnonzero(self.expected)
+        return self.simulated[held] / self.expected[held]
 
     @property
     def errors(self) -> Values:

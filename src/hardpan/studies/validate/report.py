@@ -1,7 +1,7 @@
 """The errors as a table, and the models beside what they should give as a plot and a page."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -40,14 +40,17 @@ def error_table(comparisons: Sequence[Comparison]) -> Table:
     return Table("Soil models beside their references", header, rows, note, labels=3)
 
 
-def write_report(comparisons: Sequence[Comparison], left_out: Sequence[str], folder: Path) -> tuple[Path, Path]:
+def write_report(
+    comparisons: Sequence[Comparison], remarks: Mapping[str, Sequence[str]], folder: Path
+) -> tuple[Path, Path]:
     """The page and its plot."""
     page, plot = folder / "report.md", folder / "validation.png"
     panels = [[one for one in comparisons if one.name == name] for name in dict.fromkeys(c.name for c in comparisons)]
     _plot(panels, plot)
     lines = ["# Validation", "", f"![Each test, with every model]({plot.name})", ""]
     lines += error_table(comparisons).as_markdown(2)
-    lines += ["## Left out", "", *(f"- {markdown.plain(text)}" for text in left_out), ""] if left_out else []
+    for heading, texts in remarks.items():
+        lines += [f"## {heading}", "", *(f"- {markdown.plain(text)}" for text in texts), ""] if texts else []
     for panel in panels:
         lines += _points(panel).as_markdown(2)
     write_text(page, "\n".join(lines))
@@ -86,7 +89,7 @@ def _draw(axes: Axes, panel: Sequence[Comparison]) -> None:
     style = "o" if test.reference == "measured" else "--"
     marker = "." if len(first.distance) <= _MOST_LISTED else ""
     dot = 6 if marker else 2
-    axes.plot(first.distance, first.expected / size, style, color=palette.INK, markersize=dot, label=test.reference)
+    axes.plot(first.distance, first.expected / size, style, color=palette.INK, ms=dot, zorder=3, label=test.reference)
     for one in panel:
         colour = palette.CURVES[list(SOIL_MODELS).index(one.model) % len(palette.CURVES)]
         label = f"{one.model}: up to {one.errors.max():.0%} off"
