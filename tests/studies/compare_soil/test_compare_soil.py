@@ -10,6 +10,7 @@ from hardpan.evaluation.metrics.statistics import wilson_interval
 from hardpan.evaluation.results import read_result
 from hardpan.studies.compare_soil import pictures
 from hardpan.viewing import palette
+from hardpan.viewing.trajectory import read_trajectory
 from tests.builders.cli import Cli
 from tests.builders.grainy import Grainy, offer_model
 
@@ -102,6 +103,14 @@ def test_the_report_holds_the_tables_and_a_picture_with_particles_in_the_model_t
     ).all(-1)
     basic, stronger = (half.sum() for half in np.split(grains, 2, axis=1))
     assert basic == 0 and stronger > 1000
+
+
+def test_until_the_soil_is_touched_noisy_sensors_and_valves_do_the_same_in_each_model(brief):
+    noisy = ("models=[basic,field]", "policy=bundled:fee_excavation", "sensors=field", "episodes=1")
+    basic, field = (read_trajectory(Path(path)) for path in brief(*noisy).json["trajectories"])
+    assert not basic["in_soil"].any() and np.abs(basic["qd"][-1]).max() > 0.05
+    for channel in ("action", "qd_desired", "q"):
+        np.testing.assert_allclose(field[channel], basic[channel], atol=1e-4)
 
 
 def test_an_interruption_or_a_failure_loses_no_finished_episode(brief):
