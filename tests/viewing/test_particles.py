@@ -12,12 +12,12 @@ from tests.builders.envs import small_env
 from tests.builders.grainy import UNDER, Grainy, offer_model
 from tests.builders.posed_dig import posed_dig
 
-DARK, LIGHT = palette.STRATA
+TOP, SECOND = palette.STRATA
 
 
 @pytest.fixture(scope="module")
 def dig():
-    """A bed of particles 5 cm apart. Row 0 is thrown up from a light layer, and the last is unused."""
+    """A bed of particles 5 cm apart. Row 0 is thrown up from the top layer, and the last is unused."""
     outward, up = np.meshgrid(np.arange(2.0, 3.0, 0.05), np.arange(-0.025, -0.6, -0.05))
     particles = np.tile(np.column_stack([outward.ravel(), up.ravel()]), (25, 1, 1))
     particles[:, 0] += np.outer(np.arange(25), [0.2, 0.02])
@@ -50,8 +50,8 @@ def test_particles_of_other_frames_are_refused(dig, tmp_path):
 
 def test_a_particle_keeps_its_layers_colour_between_frames_and_replaces_the_styled_load(dig):
     film = Film(dig)
-    assert colours_at(film, 0, 2.5 - 0.025j, 2.5 - 0.125j, 6.7 + 0.445j) == [LIGHT, DARK, palette.SKY]
-    assert colours_at(film, 23.5, 6.7 + 0.445j) == [LIGHT]
+    assert colours_at(film, 0, 2.5 - 0.025j, 2.5 - 0.125j, 6.7 + 0.445j) == [TOP, SECOND, palette.SKY]
+    assert colours_at(film, 23.5, 6.7 + 0.445j) == [TOP]
     assert not (film.at_step(24)[:, :890] == palette.rgb(palette.LOAD)).all(axis=-1).any()
 
 
@@ -67,13 +67,13 @@ def test_in_3d_exposed_particles_span_the_bucket_and_buried_ones_show_in_translu
     with Viewer(dig, port=0) as viewer:
         viewer.time.value = viewer.time.max
         nodes = viewer.scenes[0]._nodes
-        light, dark = (nodes[f"turning/particles {colour}"] for colour in (LIGHT, DARK))
-        thrown = light.points[light.points[:, 2] > 0]
+        top, second = (nodes[f"turning/particles {colour}"] for colour in (TOP, SECOND))
+        thrown = top.points[top.points[:, 2] > 0]
         assert np.allclose(thrown[:, ::2], [6.8, 0.455], atol=0.005) and "turning/load" not in nodes
         assert np.ptp(thrown[:, 1]) == pytest.approx(dig.setting.machine.bucket.width, abs=0.07)
-        assert not len(dark.points)
+        assert not len(second.points)
         viewer.wireframe.value = True
-        assert dark.points[:, 2].min() < -0.5
+        assert second.points[:, 2].min() < -0.5
 
 
 @pytest.mark.slow
@@ -94,5 +94,5 @@ def test_an_env_renders_its_present_particles_and_those_of_its_last_episode(tmp_
     conf = offer_model(monkeypatch, tmp_path)
     env = small_env("soil_model=grainy", "num_envs=2", "task.episode_seconds=0.15", config_dirs=[conf])
     env.step(0 * env.sim.actions)
-    present, final = ((env.render(final=final) == palette.rgb(DARK)).all(axis=-1) for final in (False, True))
+    present, final = ((env.render(final=final) == palette.rgb(TOP)).all(axis=-1) for final in (False, True))
     assert min(present.sum(), final.sum()) > 200 and (present != final).any()

@@ -46,7 +46,8 @@ def standard_charts(trajectory: Trajectory) -> list[Chart]:
     torque_limit = max(1.25, min(np.abs(np.nan_to_num(trajectory["tau_applied"])).max() + 0.1, 3))
     if setting.is_scoop:
         fill, gates = {"fill": trajectory["fill_ratio"]}, (rules.close_fill, rules.full_fill)
-        progress = Chart("Bucket fill", fill, (-0.04, 1.1), "{:.0%}", {"fill": palette.LOAD}, marks=gates)
+        fullest = max(float(np.nan_to_num(fill["fill"], posinf=0).max()), 1) + 0.1  # particles heap above the rim
+        progress = Chart("Bucket fill", fill, (-0.04, fullest), "{:.0%}", {"fill": palette.LOAD}, marks=gates)
     else:
         depth = 100 * trajectory["depth"]
         deepest = max(10 * size, 1.15 * depth[np.isfinite(depth)].max(initial=0))

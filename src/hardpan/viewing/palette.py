@@ -24,7 +24,7 @@ SOIL_DEEP = "#33230f"
 SOIL_LINE = "#5c4326"
 LOAD = "#7a4e22"
 SOIL_LOOSE = "#8f6636"
-STRATA = ("#6b4420", "#b98443")  # of particles, by the layer that they began in
+STRATA = ("#6f4722", "#b5803f")  # of particles, by the layer that they began in
 
 # From Okabe and Ito's palette, whose colours stay apart under colour blindness.
 TARGET = "#0072b2"

@@ -4,14 +4,14 @@ import numpy as np
 
 from hardpan.viewing import palette
 from hardpan.viewing.shapes import Points
-from hardpan.viewing.trajectory import Array
+from hardpan.viewing.trajectory import Array, Terrain
 
-_LAYER = 0.1  # [m] thick, times the machine's size
+_LAYER = 0.1  # [m] about this thick, times the machine's size
 
 
 class Particles:
-    def __init__(self, recorded: Array, size: float) -> None:
-        """`recorded` is `Trajectory.particles`."""
+    def __init__(self, recorded: Array, terrain: Terrain, size: float) -> None:
+        """`recorded` is `Trajectory.particles`. The layers follow the surface on which they began."""
         from scipy.spatial import KDTree  # slow to import, and every env imports this file
 
         self._recorded = recorded
@@ -19,9 +19,11 @@ class Particles:
         gaps = KDTree(first).query(first, k=2)[0][:, 1] if len(first) > 1 else [0.02 * size]
         self.spacing = max(float(np.median(gaps)), 0.002 * size)
         """[m] between neighbours."""
+        outward, up = np.nan_to_num(recorded[0]).T
         # A lone frame does not tell where its particles began.
-        heights = np.nan_to_num(recorded[0, :, 1]) * (len(recorded) > 1)
-        self._layers = np.floor(heights / (_LAYER * size)).astype(int) % len(palette.STRATA)
+        depths = (np.interp(outward, terrain.x, terrain.start[0]) - up) * (len(recorded) > 1)
+        thickness = self.spacing * max(round(_LAYER * size / self.spacing), 1)
+        self._layers = np.floor(depths / thickness).astype(int) % len(palette.STRATA)
 
     def at(self, step: float) -> dict[str, Points]:
         """By colour, as outward + 1j * up [m]."""

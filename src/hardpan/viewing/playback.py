@@ -85,7 +85,8 @@ class Playback:
         self.pins: Array = self._state[:, :4]
         """Boom pivot, boom tip, bucket pivot and edge as outward + 1j * up, shape (frames, 4)."""
         self.turns: Array = self._state[:, 4].real
-        self.particles = None if trajectory.particles is None else Particles(trajectory.particles, self.size)
+        recorded = trajectory.particles
+        self.particles = None if recorded is None else Particles(recorded, trajectory.terrain, self.size)
         first = self.at(0)
         self.excavator = Excavator(self.machine, first.section.ground_at, self.particles is not None)
 

@@ -142,15 +142,17 @@ class Scene:
     def _particles(self, particles: Particles, moment: Moment, half_width: float, wireframe: bool) -> None:
         """The slab is plane, so its particles repeat across the bucket. Buried ones show only in translucent soil."""
         spacing, section = particles.spacing, moment.section
+        near, far = self.playback.trajectory.terrain.x[[0, -1]]
         across = np.linspace(-half_width, half_width, min(math.ceil(2 * half_width / spacing) + 1, _MOST_COPIES))
-        for colour, places in particles.at(moment.step).items():
+        for colour, all_places in particles.at(moment.step).items():
+            places = all_places[(near <= all_places.real) & (all_places.real <= far)]
             exposed = places.imag > np.interp(places.real, section.distance, section.surface) - 2 * spacing
             cloud = [in_space(places if wireframe else places[exposed], across[0])]
             cloud += [in_space(places[exposed], leftward) for leftward in across[1:]]
             name, spots = f"turning/particles {colour}", np.concatenate(cloud)
             if name not in self._nodes:
                 self._nodes[name] = self._scene.add_point_cloud(
-                    f"{self._root}/{name}", spots, palette.rgb(colour), point_size=1.3 * spacing, point_shape="circle"
+                    f"{self._root}/{name}", spots, palette.rgb(colour), point_size=0.8 * spacing, point_shape="circle"
                 )
             self._nodes[name].points = spots
 

@@ -117,7 +117,7 @@ class Trajectory:
     @property
     def title(self) -> str:
         name = self.label.policy or self.setting.task
-        return f"{self.label.soil_model} soil: {name}" if self.label.soil_model else name
+        return f"{self.label.soil_model}  ·  {name}" if self.label.soil_model else name
 
     @property
     def steps(self) -> int:

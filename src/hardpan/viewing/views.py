@@ -60,6 +60,9 @@ class SideView:
 
     def _ruler(self) -> None:
         view = self.view
+        if self.playback.particles:
+            strip = Box(view.box.left, view.box.bottom, view.box.right, view.box.bottom + 26)
+            self.canvas.page.fill(strip.corners, palette.SOIL)
         every = max(1, round(view.window.width / 11))
         for metres in range(0, int(view.window.right - 0.3 * every) + 1, every):
             foot = view.on_page(complex(metres, view.window.bottom))

@@ -23,9 +23,10 @@ def test_draft_over_the_section_is_the_soils_own_resistance(dig):
     assert figures["swept_m3"] == pytest.approx((0.028 + 0.35 + 0.013) * width, rel=0.01)
     assert figures["lowered_m3"] == pytest.approx(figures["swept_m3"], rel=0.02)
     assert figures["draft_work_j"] / figures["swept_m3"] == pytest.approx(RESISTANCE)
-    depth, draft, upward = Stroke.of(dig).means_between(0.2, 0.3)
+    depth, draft, upward = Stroke.of(dig).means_where("depth", 0.2, 0.3)
     assert (draft, upward) == pytest.approx(RESISTANCE * width * depth * np.array([1, -0.25]))
-    assert np.isnan(Stroke.of(dig).means_between(0.3, 0.4)).all()
+    assert np.isnan(Stroke.of(dig).means_where("depth", 0.3, 0.4)).all()
+    assert Stroke.of(dig).means_where("fill", 0.25, 0.5)[0] == pytest.approx(0.25)
 
 
 def test_ground_that_the_edge_passes_again_is_not_swept_twice(dig):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -32,7 +32,7 @@ OF_THE_GROUND = (
     Metric("raised_m3", "Raised", "m³", "productivity"),
     APART,
 )
-_DEPTH_BANDS = 6
+_BANDS = 6
 
 
 @dataclass(frozen=True)
@@ -66,20 +66,24 @@ class SoilComparison:
     def counts(self, name: str) -> dict[str, int]:
         return dict(Counter(episode["outcome"] for episode in self.episodes[name]).most_common())
 
-    def force_by_depth(self) -> Iterator[dict[str, Any]]:
-        """Each band counts only the episodes in which every model cut at its depths, so all have the same soils."""
-        deepest = max(stroke.depth.max(initial=0) for strokes in self.strokes.values() for stroke in strokes)
-        edges = MaxNLocator(_DEPTH_BANDS, steps=[1, 2, 5, 10]).tick_values(0, deepest) if deepest else []
+    def force_by(self, measure: Literal["depth", "fill"]) -> Iterator[dict[str, Any]]:
+        """In bands. Each counts only the episodes in which every model cut within it, so all have the same soils."""
+        most = max(getattr(stroke, measure).max(initial=0) for own in self.strokes.values() for stroke in own)
+        edges = MaxNLocator(_BANDS, steps=[1, 2, 2.5, 5, 10]).tick_values(0, 1.001 * most) if most else []
+        width = self.trajectories[self.names[0]][0].setting.machine.bucket.width
         for low, high in pairwise(map(float, edges)):
-            means = np.array([[stroke.means_between(low, high) for stroke in own] for own in self.strokes.values()])
+            means = np.array([[one.means_where(measure, low, high) for one in own] for own in self.strokes.values()])
             if (shared := np.isfinite(means).all(axis=(0, 2))).any():
                 rows = zip(self.names, means[:, shared].mean(axis=1).tolist(), strict=True)
-                models = {name: dict(zip(("depth_m", "draft_n", "upward_n"), row, strict=True)) for name, row in rows}
-                yield storable({"from_m": low, "to_m": high, "episodes": int(shared.sum()), "models": models})
+                models = {
+                    name: {"depth_m": depth, "draft_n": draft, "upward_n": upward, "draft_pa": draft / (depth * width)}
+                    for name, (depth, draft, upward) in rows
+                }
+                yield storable({"from": low, "to": high, "episodes": int(shared.sum()), "models": models})
 
     def to_dict(self) -> dict[str, Any]:
-        models = {name: self._model(name) for name in self.names}
-        return {"episodes": len(self.numbers), "models": models, "force_by_depth": list(self.force_by_depth())}
+        bands = {"force_by_depth": list(self.force_by("depth")), "force_by_fill": list(self.force_by("fill"))}
+        return {"episodes": len(self.numbers), "models": {name: self._model(name) for name in self.names}, **bands}
 
     def _model(self, name: str) -> dict[str, Any]:
         metrics = (*self.of_the_policy, *OF_THE_SOIL, *OF_THE_GROUND)

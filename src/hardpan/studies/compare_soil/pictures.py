@@ -45,10 +45,9 @@ def draw_side_by_side(path: Path, trajectories: Sequence[Trajectory]) -> None:
             draw_dig(view, playback, moment)
             force = np.linalg.norm(playback.signal("soil_force", moment)) / 1000
             reading = f"{moment.time:.1f} s  ·  {force:.1f} kN  ·  {moment.fill_ratio:.0%} full"
-            canvas.text(complex(left + 10, top - height + 16), reading, 14)
+            canvas.text(complex(left + 10, top - 16), reading, 14)
             if verdict := playback.verdict(moment):
-                corner = complex(view.box.right - 10, view.box.bottom + 16)
-                canvas.text(corner, verdict[0], 14, verdict[1], "right", bold=True)
+                canvas.text(complex(left + 10, top - 36), verdict[0], 14, verdict[1], bold=True)
     save_image(path, canvas.image())
 
 
@@ -64,7 +63,7 @@ def _around_the_dig(playbacks: Sequence[Playback]) -> Box:
     edges = np.concatenate([playback.pins[:, 3] for playback in playbacks])
     shown = np.concatenate([playback.pins[_steps_shown(playback.trajectory), 2:].ravel() for playback in playbacks])
     left, right = edges.real.min() - 0.7 * bucket, max(edges.real.max(), shown.real.max() + 0.3 * bucket) + 0.4 * bucket
-    bottom, top = min(edges.imag.min(), shown.imag.min() - 0.3 * bucket) - 0.35 * size, shown.imag.max() + 0.15 * bucket
+    bottom, top = min(edges.imag.min(), shown.imag.min() - 0.3 * bucket) - 0.35 * size, shown.imag.max() + 0.3 * bucket
     spare = max(1.9 * (top - bottom) - (right - left), 0) / 2
     return Box(left - spare, bottom, right + spare, top)
 
@@ -72,7 +71,7 @@ def _around_the_dig(playbacks: Sequence[Playback]) -> Box:
 def plot_forces(path: Path, comparison: SoilComparison) -> None:
     figure = Figure(figsize=(13, 4), layout="constrained")
     draft, upward, by_soil = figure.subplots(1, 3)
-    bands = list(comparison.force_by_depth())
+    bands = list(comparison.force_by("depth"))
     for name, colour in zip(comparison.names, palette.CURVES, strict=False):
         strokes, means = comparison.strokes[name], [band["models"][name] for band in bands]
         for axes, force in ((draft, "draft"), (upward, "upward")):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from hardpan.evaluation.metrics.summary import METRICS, NOT_MEASURED, Metric, estimate, unconverged_note
 from hardpan.storage.atomic import write_text
@@ -24,7 +25,8 @@ def summary_tables(comparison: SoilComparison) -> list[Table]:
     return [
         _paired(comparison, "How the policy fared", comparison.of_the_policy, f"{paired} {outcomes} {solves}".strip()),
         _paired(comparison, "The soil, for the same cut", OF_THE_SOIL, swept),
-        _by_depth(comparison),
+        _in_bands(comparison, "depth"),
+        _in_bands(comparison, "fill"),
         _paired(comparison, "The ground left behind", OF_THE_GROUND, apart),
     ]
 
@@ -42,18 +44,21 @@ def _paired(comparison: SoilComparison, title: str, metrics: Sequence[Metric], n
     return Table(title, ["Figure", "Model", "Value", "Interval", "Difference", "Interval", "Reading"], rows, note, 2)
 
 
-def _by_depth(comparison: SoilComparison) -> Table:
-    columns = [(name, force) for force in ("draft", "upward") for name in comparison.names]
+def _in_bands(comparison: SoilComparison, measure: Literal["depth", "fill"]) -> Table:
+    """Against fill, the draft is taken over the section, since the depth changes along a stroke too."""
+    unit, draft = (" cm", ("Draft", "draft_n", _FORCE)) if measure == "depth" else ("%", ("Draft", "draft_pa", DRAFT))
+    columns = [(name, *figure) for figure in (draft, ("Upward", "upward_n", _FORCE)) for name in comparison.names]
     rows = [
         [
-            f"{100 * band['from_m']:g} to {100 * band['to_m']:g} cm",
+            f"{100 * band['from']:g} to {100 * band['to']:g}{unit}",
             str(band["episodes"]),
-            *(_FORCE.show(band["models"][name][f"{force}_n"]) for name, force in columns),
+            *(metric.show(band["models"][name][key]) for name, _, key, metric in columns),
         ]
-        for band in comparison.force_by_depth()
+        for band in comparison.force_by(measure)
     ]
-    header = ["Depth", "Episodes", *(f"{force.capitalize()} in {name}" for name, force in columns)]
-    return Table("Force against depth", header, rows, "Over the episodes in which every model cut at that depth.")
+    header = [measure.capitalize(), "Episodes", *(f"{label} in {name}" for name, label, *_ in columns)]
+    note = f"Over the episodes in which every model cut at that {measure}."
+    return Table(f"Force against {measure}", header, rows, note)
 
 
 def _by_episode(comparison: SoilComparison) -> Table:

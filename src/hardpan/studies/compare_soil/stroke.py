@@ -21,6 +21,7 @@ class Stroke:
     depth: Array  # [m] below the surface on which the episode began, so a heap does not count
     draft: Array  # [N] the soil's force against the advance
     upward: Array  # [N]
+    fill: Array
 
     @classmethod
     def of(cls, played: Trajectory) -> Self:
@@ -31,11 +32,11 @@ class Stroke:
         advance, depth = np.minimum(passed, reach)[:-1] - reach[1:], (below[:-1] + below[1:]) / 2
         steps = np.flatnonzero((advance > 0) & (depth > 0))
         draft, _, upward = sound["soil_force"][steps + 1].astype(float).T
-        return cls(steps + 1, advance[steps], depth[steps], draft, upward)
+        return cls(steps + 1, advance[steps], depth[steps], draft, upward, sound["fill_ratio"][steps])
 
-    def means_between(self, shallowest: float, deepest: float) -> Array:
-        """Depth, draft and upward force, over the distance that was cut at these depths. NaN if none was."""
-        weights = self.advance * ((shallowest < self.depth) & (self.depth <= deepest))
+    def means_where(self, measure: str, low: float, high: float) -> Array:
+        """Depth, draft and upward force, over the distance that was cut with `measure` in this range. NaN if none."""
+        weights = self.advance * ((low <= getattr(self, measure)) & (getattr(self, measure) < high))
         columns = np.stack([self.depth, self.draft, self.upward])
         return columns @ weights / weights.sum() if weights.any() else np.full(3, np.nan)
 

@@ -108,7 +108,7 @@ def _scenarios(given: Config, options: CompareSoilOptions, policy: Policy) -> di
     case = next(iter(cfg.suite.cases.values()))
     cfg = cfg.with_pins_of(cfg, ("soil", "terrain"), {"soil": cfg.preset("soil", "soft"), "terrain": case.terrain})
     suite = SuiteConfig(name=_CASE, cases={_CASE: case.model_copy(update={"soil": cfg.soil, "terrain": cfg.terrain})})
-    size = {"contract.num_envs": options.episodes, "contract.steps": STEPS_PER_EPISODE}
+    size = {"contract.num_envs": options.episodes, "contract.steps": STEPS_PER_EPISODE, "contract.robustness": False}
     cfg = cfg.updated({"suite": suite, **size} | ({"contract.seed": cfg.seed} if cfg.pins("seed") else {}))
 
     chosen = {name_of(one, "soil_model"): one.soil_model for one in (policy.config, cfg) if one}
@@ -145,7 +145,7 @@ def _report(
     shown = options.show if options.show in numbers else min(numbers, key=lambda n: starts[n].label.partial_state)
     remarks = [
         f"{len(numbers)} episode{'s' * (len(numbers) > 1)} of {own.task.name} on {own.machine.name}, with "
-        f"soil={own.soil.name}, terrain={own.terrain.name} and seed {own.seed}"
+        f"sensors={own.sensors.name}, soil={own.soil.name}, terrain={own.terrain.name} and seed {own.seed}"
         f"{', out of distribution' if scenario.out_of_distribution else ''}. They begin alike in every model."
     ]
     remarks += [f"Left out: {one['model']} failed in {one['episodes']}. {one['error']}" for one in known["failures"]]
