@@ -31,7 +31,7 @@ WITHOUT_A_UNIT = {
     r"ObservationTerm\.scale": "a free factor",
     r"Termination\.(easiest_)?threshold": "only the user's own function knows its unit",
     r"Parts\..*": "relative odds",
-    r"\w*Soil\w*\.cavity_factor": "a pure number",
+    r"\w*Soil\w*\.cavity_factor|SoilModelConfig\.tolerance": "pure numbers",
 }
 
 
@@ -94,6 +94,7 @@ FILLED_IN = {
         **{f"sensors.{name}.{error}": 0.015 for name in (*SAMPLED, "ground", "target") for error in ERRORS},
         **{f"sensors.{name}.latency": [0.02, 0.08] for name in SAMPLED},
         "sensors.scan_interval": 2,
+        "soil_model": {"name": "particles", "voxel": 0.05},
         "soil.loose_cover": [0.3, 1],
         "soil.layers": {"hardpan": {"probability": 0.5, "depth": 0.3, "thickness": 0.2, "added_cohesion": 1e5}},
         "machine.hydraulics.dead_band": [0, 0.08],
@@ -106,6 +107,7 @@ FILLED_IN = {
         "task.starts.bearing_offset": [0.15, 0.5],
         "task.easiest_rules.max_side_force": 16000,
         "task.staged_reward": {"stages": [{"name": "only", "rewards": {}, "gate": GATE}]},
+        "suite.cases.default.soil.loose_cover": [0.3, 1],
         "suite.cases.default.partial_share": 0.2,
         "suite.cases.default.delay": [0.35, 0.6],
     },
