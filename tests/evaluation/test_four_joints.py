@@ -12,6 +12,7 @@ import hardpan
 from hardpan.deploy.export import describe_policy
 from hardpan.evaluation.results import read_result
 from hardpan.studies.workspace.folder import Workspace
+from hardpan.viewing.trajectory import read_trajectory
 from tests.builders.cli import Cli
 from tests.builders.envs import SHARED_TURN, SMALL
 
@@ -107,6 +108,12 @@ def test_its_workspace_is_laid_out_for_its_machine(run):
         hardpan.load_config(["mode=workspace", MACHINE]).options.workspace.design,
     )
     assert -site.target.min() == pytest.approx(design.depth) and design.depth > 0.7
+
+
+def test_a_script_plays_a_named_machine_on_that_machines_terrain(cli):
+    played = cli.json("mode=play", "policy=scripted:dig", "machine=mini_2t", "viewer=none")
+    terrain = read_trajectory(Path(played["trajectory"])).terrain
+    assert played["faithful"] and np.max(terrain.ground - terrain.target) < 0.4
 
 
 def test_a_bank_keeps_a_small_machines_scoops(cli):

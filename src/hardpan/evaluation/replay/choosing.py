@@ -45,7 +45,7 @@ def _fresh(given: Config, options: PlayOptions, policies: list[Policy]) -> Chose
     first, lead = policies[0], lead_policy(policies)
     cfg, case = _benchmark(given, options.case, lead, ("task", "contract", "machine", "bucket"))
     # On another machine than its own, a policy's episode is never that of its benchmark.
-    swapped = {"machine", "bucket"} & {*given.pinned}
+    swapped = lead.config is not None and bool({"machine", "bucket"} & {*given.pinned})
     benchmark = _benchmark(given, case, lead, ("task", "contract"))[0] if swapped else cfg
     reference, level = build_scenario(benchmark, case, first), None
     if (trained := first.config) is not None and not swapped and "task" not in given.pinned:
@@ -57,7 +57,7 @@ def _fresh(given: Config, options: PlayOptions, policies: list[Policy]) -> Chose
         cfg = cfg.with_defaults(world_of(lead.config))
     if not cfg.task.turn and options.level is None and not given.pins("contract.level"):
         level = _logged_level(first)
-    case_groups = {"soil": reference.config.soil, "terrain": reference.config.terrain}
+    case_groups = {group: getattr(cfg.suite.cases[case], group) for group in ("soil", "terrain")}
     cfg = cfg.updated(case_groups | ({} if level is None else {"contract.level": level}))
     # The named task and machine are in place already, with the geometry that suits them.
     single = given.with_defaults({"pinned": [key for key in given.pinned if key not in ("task", "machine")]})
