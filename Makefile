@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+# The builds of ROS 2 that the tests use exist for this platform alone. Elsewhere those tests skip.
+ROS := $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),$(VENV)/ros/.installed)
 
 # Further arguments: make train ARGS="seed=1", make test ARGS="-k soil"
 ARGS ?=
@@ -21,7 +23,7 @@ train: $(INSTALLED)
 	$(BIN)/python -m app +experiment=hard_soil $(ARGS)
 
 # The tests of one file share trained runs and Slurm jobs, so a file stays on one worker.
-test: $(INSTALLED)
+test: $(INSTALLED) $(ROS)
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile -ra $(ARGS)
 
 test-quick: $(INSTALLED)
@@ -38,4 +40,11 @@ $(INSTALLED): pyproject.toml constraints.txt
 		"Hardpan needs Python 3.11 to 3.13. Name one: make $(MAKECMDGOALS) PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Apart from the other packages: inside the venv, these would restart every Python process with their own library path.
+$(VENV)/ros/.installed: tests/deploy/ros/requirements.txt | $(INSTALLED)
+	rm -rf $(@D)
+	$(BIN)/python -m pip install --quiet --no-deps --no-compile --ignore-installed --no-warn-script-location \
+		--only-binary :all: --prefix $(@D) --requirement $<
 	touch $@

@@ -1,2 +1,4 @@
+defaults: [/ros_names@ros, _self_]
+
 logs: null
 output: null

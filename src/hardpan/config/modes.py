@@ -22,6 +22,8 @@ class Mode(NamedTuple):
 MODES = {
     "train": Mode("learning.options:TrainOptions", "learning.train:run_train"),
     "export": Mode("deploy.options:ExportOptions", "deploy.export:run_export"),
+    "ros": Mode("deploy.ros.options:RosOptions", "deploy.ros.nodes:run_ros"),
+    "parity": Mode("deploy.ros.options:ParityOptions", "deploy.ros.parity:run_parity"),
     "benchmark": Mode("evaluation.options:BenchmarkOptions", "evaluation.benchmark:run_benchmark"),
     "compare": Mode("evaluation.options:CompareOptions", "evaluation.compare:run_compare"),
     "diagnose": Mode("evaluation.options:DiagnoseOptions", "evaluation.diagnosis:run_diagnose"),

@@ -88,10 +88,3 @@ def test_a_bad_log_is_refused_with_its_line_or_column(changes, message, machine,
     columns = {heading: values for heading, values in (COLUMNS | changes).items() if values is not None}
     with pytest.raises(HardpanError, match=message):
         read_log(write_log(tmp_path / "log.csv", columns), machine)
-
-
-def test_a_bag_is_refused_as_one(machine, tmp_path):
-    (tmp_path / "metadata.yaml").touch()
-    for path in (tmp_path, tmp_path / "run.mcap"):
-        with pytest.raises(HardpanError, match="is a ROS bag"):
-            read_log(path, machine)

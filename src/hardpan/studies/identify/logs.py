@@ -29,9 +29,9 @@ _UNITS = {  # the first is meant where a heading names none
     "length": {"m": 1, "cm": 0.01, "mm": 0.001},
 }
 _EMPTY = ("", "-", "na", "n/a", "nan", "-nan", "null", "none")
-_JITTER = 0.05  # [s] by which a row may be out of order
-_SLOWEST_RATE = 2  # [Hz]
-_FASTEST_JOINT = 4  # [rad/s or m/s] over three times a quick swing
+JITTER = 0.05  # [s] by which a row may be out of order
+SLOWEST_RATE = 2  # [Hz]
+FASTEST_JOINT = 4  # [rad/s or m/s] over three times a quick swing
 _TURN = 2 * math.pi + 0.1  # [rad] with room for noise
 
 
@@ -65,8 +65,6 @@ class Log:
 
 
 def read_log(path: Path, machine: MachineConfig) -> Log:
-    if path.suffix.lower() in (".bag", ".mcap", ".db3") or (path / "metadata.yaml").is_file():
-        raise HardpanError(f"{path} is a ROS bag, which mode=identify cannot read yet. Export it as a CSV file.")
     sheet = _Sheet(read_table(path, "log", _MAX_MEGABYTES, _rank_as_header, _is_unit, _COLUMNS))
     commands, positions = {}, {}
     for joint in NAMES:
@@ -85,6 +83,12 @@ def read_log(path: Path, machine: MachineConfig) -> Log:
     if not commands:
         raise sheet.refusal(f"no joint of {machine.name} has values for both its command and its position.")
     return Log(path, commands, positions)
+
+
+def brisk_speed(time: Values, positions: Values) -> float:
+    """Over half a second, and exceeded only now and then, so that noise and single wild values do not count."""
+    later = np.minimum(np.searchsorted(time, time + 0.5), len(time) - 1)
+    return float(np.percentile(np.abs(positions[later] - positions) / np.maximum(time[later] - time, 0.5), 98))
 
 
 def _is_unit(text: str) -> bool:
@@ -159,12 +163,12 @@ class _Sheet:
             timed = timed[::-1]
         steps = np.diff(time[timed])
         usual = np.median(steps[steps > 0]) if steps.max() > 0 else 0.0
-        if not 1e-4 <= usual <= 1 / _SLOWEST_RATE:
+        if not 1e-4 <= usual <= 1 / SLOWEST_RATE:
             raise self.refusal(
-                f"'{self.title(place)}' advances by {usual:.3g} s a row, and a log needs {_SLOWEST_RATE} to 10,000 "
+                f"'{self.title(place)}' advances by {usual:.3g} s a row, and a log needs {SLOWEST_RATE} to 10,000 "
                 "rows a second. If it is not in seconds, name its unit, as in 'time (ms)' or 'time (ns)'."
             )
-        if len(back := timed[1:][steps < -_JITTER]):
+        if len(back := timed[1:][steps < -JITTER]):
             raise self.refusal(f"'{self.title(place)}' goes back. Keep each run in a file of its own.", back[0])
         order = timed[np.argsort(time[timed], kind="stable")]
         self.rows = [self.rows[index] for index in order]
@@ -187,9 +191,8 @@ class _Sheet:
         start = abs(np.median(values[:9]))
         if not slides and (self.units[place] or np.percentile(np.abs(values), 99) < _TURN):
             values = np.unwrap(values)
-        later = np.minimum(np.searchsorted(time, time + 0.5), len(time) - 1)
-        speed = np.percentile(np.abs(values[later] - values) / np.maximum(time[later] - time, 0.5), 98)
-        if not self.units[place] and (speed > _FASTEST_JOINT or (start > _TURN and joint != "J_TURN")):
+        speed = brisk_speed(time, values)
+        if not self.units[place] and (speed > FASTEST_JOINT or (start > _TURN and joint != "J_TURN")):
             title, (right, likely, unit) = self.title(place), ("m", "mm", "mm") if slides else ("rad", "degrees", "deg")
             raise self.refusal(
                 f"'{title}' looks like {likely}: it starts {start:.3g} from zero and moves by up to {speed:.3g} a "

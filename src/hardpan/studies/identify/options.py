@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from hardpan.config.modes import ModeOptions
 from hardpan.config.schema.base import UserPath
+from hardpan.deploy.ros.options import RosNames
 
 
 class IdentifyOptions(ModeOptions):
@@ -15,8 +16,9 @@ class IdentifyOptions(ModeOptions):
     required = ("output",)
     example = "logs=[monday.csv,friday.csv] machine=tracked_22t output=mine/machine/fitted.yaml"
 
-    logs: tuple[UserPath, ...] | None = Field(description="CSV files of commands and joint positions, one for each run")
+    logs: tuple[UserPath, ...] | None = Field(description="CSV files or bags of commands and positions, one a run")
     output: UserPath | None = Field(description="the new machine file; without logs, a .csv file for the commands")
+    ros: RosNames = Field(description="the names in a bag: ros.topics.joint_states, ros.topics.commands, ros.joints")
 
     @field_validator("logs", mode="before")
     @classmethod

@@ -11,10 +11,12 @@ from hardpan.config import Config
 from hardpan.config.keys import set_key
 from hardpan.config.schema.base import Range
 from hardpan.config.schema.machine import DIRECTIONS, MachineConfig
+from hardpan.deploy.ros.bags import is_bag
 from hardpan.errors import HardpanError
 from hardpan.output import say, warn
 from hardpan.runs.info import now
 from hardpan.storage.atomic import write_text
+from hardpan.studies.identify.bag_log import read_bag_log
 from hardpan.studies.identify.findings import Findings, identify
 from hardpan.studies.identify.logs import NAMES, read_log
 from hardpan.studies.identify.options import IdentifyOptions
@@ -31,7 +33,10 @@ def run_identify(cfg: Config, options: IdentifyOptions) -> dict[str, Any]:
     if not options.logs:
         return _write_commands(machine, output)
     check_output(output)
-    logs = [read_log(path, machine) for path in dict.fromkeys(options.logs)]
+    logs = [
+        read_bag_log(path, machine, options.ros) if is_bag(path) else read_log(path, machine)
+        for path in dict.fromkeys(options.logs)
+    ]
     with threadpool_limits(
         1
     ):  # The matrices are narrow, and on a busy machine BLAS's threads only wait for each other.
