@@ -199,14 +199,17 @@ class Bench:
         self.loop = ControlLoop(controller, cfg.options, make_for_bag, self._note, steady=lambda: self.steady)
         self.ground, self.state = (next(one for key, _, one in records if key == t) for t in ("ground", "joint_states"))
         self.loop.on_ground(self.ground)
+        self.records = [("ground", 0, self.ground)]
 
     def _note(self, key, message):
+        self.records.append((key, round(self.time * SECOND), message))
         self.commands.append(message) if key == "commands" else self.statuses.append(read_status(message))
 
     def measure(self, after=PERIOD, joint_slice=slice(None), age=0.0, **fields):
         self.steady, self.time = self.steady + after, self.time + after
         fields = {name: getattr(self.state, name) for name in ("name", "position", "velocity", "effort")} | fields
         message = joints(self.time - age, **{name: values[joint_slice] for name, values in fields.items()})
+        self.records.append(("joint_states", round(self.time * SECOND), message))
         self.loop.on_joints(message, round(self.time * SECOND))
 
     @property
@@ -248,6 +251,17 @@ def test_joint_states_at_100_hz_from_two_publishers_make_one_step_in_each_period
         if tick == 1:
             bench.loop.start()
     assert bench.moves and sum("step" in status for status in bench.statuses) in (10, 11)
+
+
+def test_a_robots_bag_with_a_latched_map_and_late_uneven_joint_states_replays_exactly(bench, replay):
+    rng = np.random.default_rng(0)
+    for tick in range(200):
+        position = bench.state.position + 1e-3 * tick
+        bench.measure(rng.uniform(0.005, 0.015), age=rng.uniform(0.02, 0.024), position=position, velocity=[])
+        if tick == 20:
+            bench.loop.start()
+    result = replay(bench.records).json
+    assert result["steps"] >= 11 and result["max_observation_error"] == result["max_action_error"] == 0
 
 
 def test_what_a_robot_leaves_empty_or_nan_is_estimated_and_the_status_says_so(bench):

@@ -86,8 +86,8 @@ def _run_sim(cfg: Config, options: RosOptions) -> dict[str, Any]:
                 if options.lockstep:
                     _await_answer(session, robot, stop)
                 # Lockstep is as fast as the two nodes can go, except while there is nothing to do.
-                is_paced = not options.lockstep or robot.is_idle
-                due = max(due + is_paced * robot.period / SECOND, time.monotonic())
+                pace = robot.period / SECOND if not options.lockstep or robot.is_idle else 0.0
+                due = max(due + pace, time.monotonic() + pace / 2)  # a sim that falls behind must still listen
                 while (left := due - time.monotonic()) > 0:
                     session.spin(left)
                 robot.advance()

@@ -114,7 +114,9 @@ class ParityOptions(ControlOptions):
 
     bag: UserPath | None = Field(description="a recorded bag to replay through the controller, which needs no ROS")
     episodes: int = Field(ge=1, le=10_000, description="to dig in closed loop")
-    tolerance: float = Field(gt=0, description="the largest difference that passes, in observations and actions")
+    tolerance: Annotated[float, Field(gt=0), units.FRACTION(0, 1)] = Field(
+        description="the largest difference that passes, in observations and actions"
+    )
 
     def why_unused(self, key: str) -> str | None:
         if self.bag and key.partition(".")[0] in (*_WORLD, "bucket", "episodes"):

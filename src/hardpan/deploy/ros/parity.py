@@ -41,9 +41,11 @@ def run_parity(cfg: Config, options: ParityOptions) -> dict[str, Any]:
 def _closed_loop(cfg: Config, options: ParityOptions) -> tuple[Differences, dict[str, Any]]:
     assert options.policy is not None
     require_ros(options.ros)
-    task = world_for(cfg, load_policy(options.policy, cfg.output_root, cfg.ledger_dir)).task
+    policy = load_policy(options.policy, cfg.output_root, cfg.ledger_dir)
+    reference = policy.describe()["reference"] or options.policy  # a run may save another checkpoint meanwhile
+    cfg, task = cfg.with_defaults({"policy": reference}), world_for(cfg, policy).task
     folder = cfg.output_root.absolute() / "parity" / f"{now():%y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-    export, bag = exported(cfg, options.policy, folder), folder / "bag"
+    export, bag = exported(cfg, reference, folder), folder / "bag"
     controller = Controller(export, options.depth_margin, options.timeout)
     folder.mkdir(parents=True, exist_ok=True)
     outcomes = record_closed_loop(cfg, options, export, bag)
