@@ -98,13 +98,12 @@ def end(process, how):
 def kill_the_controller(controller):
     dig()
     end(controller, controller.kill)
-    sim_statuses.clear()
-    until(lambda: len(sim_statuses) >= 20)
+    until(lambda: sim_statuses and sim_statuses[-1]["stamp"] > commands[-1]["stamp"] + 3)
     last = commands[-1]
     applied = {
         round((status["stamp"] - last["stamp"]) / 0.15): any(map(float, status["observation.arm_last_action"].split()))
         for status in sim_statuses
-        if "action" in status
+        if "action" in status and status["stamp"] > last["stamp"]
     }
     speed = max(map(abs, joint_states[-1].velocity))
     return {"last_moves": last["moves"], "moved_by_step": list(applied.items()), "final_speed": speed}

@@ -256,8 +256,8 @@ def test_joint_states_at_100_hz_from_two_publishers_make_one_step_in_each_period
 def test_a_robots_bag_with_a_latched_map_and_late_uneven_joint_states_replays_exactly(bench, replay):
     rng = np.random.default_rng(0)
     for tick in range(200):
-        position = bench.state.position + 1e-3 * tick
-        bench.measure(rng.uniform(0.005, 0.015), age=rng.uniform(0.02, 0.024), position=position, velocity=[])
+        position = bench.state.position - 2e-4 * tick  # the arm rises
+        bench.measure(rng.uniform(0.005, 0.015), slice(5), age=rng.uniform(0.02, 0.024), position=position, velocity=[])
         if tick == 20:
             bench.loop.start()
     result = replay(bench.records).json

@@ -56,6 +56,7 @@ def test_killing_the_controller_stops_the_sims_machine(heard):
 def test_killing_the_sim_makes_the_controller_command_zero(heard):
     after = heard["sim_killed"]
     first_zero = after["moves"].index(False)
+    print(f"The zero came {after['seconds']:.3f} s after the kill.")
     assert first_zero <= 2 and not any(after["moves"][first_zero:])  # those before it were already under way
     assert after["status"]["reason"] == "silent_input"
 
