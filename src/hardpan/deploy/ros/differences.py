@@ -84,8 +84,8 @@ class Differences:
                 detail = f"the controller is in '{status['state']}', for {status['reason']}. {status['sentence']}"
             elif term == "command" and velocities is not None:
                 detail = f"the controller gives {_shown(given.velocities)}, and the bag has {_shown(velocities)}."
-                pairs = np.array([[given.velocities[name], velocity] for name, velocity in velocities.items()])
-                cause = cause or self._mix_up(list(velocities), *pairs.T, np.zeros(len(pairs)))
+                ours, theirs = np.transpose([(given.velocities[name], velocities[name]) for name in velocities])
+                cause = cause or self._mix_up(list(velocities), ours, theirs, np.zeros(len(ours)))
             else:
                 shown = (np.array2string(terms[term], precision=4, threshold=12) for terms in (seen, expected))
                 detail = "the controller has {}, and should have {}.".format(*shown)
@@ -96,7 +96,7 @@ class Differences:
     def _as_observed(self, arm: Values) -> Values:
         """The term `arm_joint_pos` at these positions. An older export does not say what it subtracts."""
         assert self._positions
-        return self._positions.scale * (arm - np.array(self._positions.subtract or np.nan))
+        return np.asarray(self._positions.scale * (arm - np.array(self._positions.subtract or np.nan)))
 
     def _lateness(self, given: Step) -> str | None:
         age = (given.stamp - int(given.status.get("joints_stamp", given.stamp))) / SECOND

@@ -71,7 +71,7 @@ def _read_point_cloud(cloud: Message, names: RosNames) -> tuple[Values, Values, 
     if not (near := (np.abs(x) <= _FURTHEST) & (np.abs(y) <= _FURTHEST)).any():
         raise HardpanError(f"The ground has no point within {_FURTHEST:g} m of the machine.")
     (x, rows), (y, columns) = (_cells(values[near], names.cloud_cell) for values in (x, y))
-    cells, layers = rows * len(y) + columns, {}
+    cells, layers = rows * len(y) + columns, dict[str, Heights]()
     for key, name in names.layers:
         if (field := "z" if key == "elevation" else name) in fields:
             known = np.isfinite(heights := column(field)[near])

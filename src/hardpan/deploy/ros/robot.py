@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections import Counter
+from typing import Literal
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from hardpan.deploy.ros.options import RosNames
 from hardpan.evaluation.setting import policy_settings, settled
 from hardpan.output import say, warn
 from hardpan.policies.base import Policy
-from hardpan.task.env import Measured, make_env
+from hardpan.task.env import make_env
 
 _HELD_STEPS = 2  # for which a command drives the machine, unless another comes
 _BETWEEN_EPISODES = 10 * SECOND  # by which the clock jumps, so that a controller can tell that the world is another
@@ -29,7 +30,7 @@ _SWING_ROOM = 0.5  # [rad] beyond the furthest start, over which a map with lane
 
 def world_for(cfg: Config, policy: Policy | None) -> Config:
     """What the policy was made for, in one env. Its machine stays as trained, whose speeds the commands are in."""
-    trained = policy and policy.config
+    trained = policy.config if policy else None
     cfg = settled(cfg, trained)
     if policy and trained:
         machine = {} if cfg.pins("machine") else {"machine": trained.machine}
@@ -44,6 +45,10 @@ class SimulatedRobot:
 
     With a policy, the status also holds what that policy sees and would do in the env.
     """
+
+    state: Literal["waiting", "digging", "ended"]
+    _begun: int  # the stamp of the episode's start
+    _step: int
 
     def __init__(self, cfg: Config, policy: Policy | None, names: RosNames, make: Make, publish: Publish) -> None:
         self._names, self._make, self._publish = names, make, publish
@@ -119,7 +124,7 @@ class SimulatedRobot:
         outcome = self.env.outcomes[int(final["outcome"][0])]
         torque = final["tau_applied"] * torch.from_numpy(self._conventions.effort_limits(final["q"][0]))
         last = {name: final[name].clone() for name in ("q", "qd", "fill_ratio")}
-        self._measured: Measured = dataclasses.replace(self._measured, torque=torque, **last)
+        self._measured = dataclasses.replace(self._measured, torque=torque, **last)
         self.state, self._details = "ended", {"outcome": outcome}
         self.outcomes[outcome] += 1
         say(f"Episode {self._episode} ended in {outcome}, after {self._step} steps.")
