@@ -11,3 +11,4 @@ max_iterations: 500
 task:
   rewards:
     negative: {weight: -4.0}
+    hasty_exit: {kind: dense, weight: -0.6, threshold: 0.7}

@@ -35,16 +35,6 @@ def arm_postures(
     return q, (np.abs(elbow_cosine) <= 1) & np.all((q >= lower) & (q <= upper), axis=-1)
 
 
-def bucket_back(machine: MachineConfig, samples: int) -> NDArray[np.complex128]:
-    """[m] the bucket's outline from the heel round its back. The pivot is 0, and the edge lies on the real axis."""
-    plate = np.exp(-1j * machine.bucket.plate_angle)
-    heel = 1 - 0.42 * plate
-    t = np.linspace(0, 1, samples)
-    weights = np.stack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3], axis=-1)  # a cubic Bézier curve
-    controls = np.array([heel, heel - 0.27 * plate, 0.17 + 0.42j, 0.16 + 0.1j])
-    return np.asarray(machine.bucket.length * (weights @ controls))
-
-
 def level_stroke(machine: MachineConfig) -> tuple[float, float] | None:
     """[m] the nearest and furthest reach of the longest unbroken cut at ground level, if the arm can make one."""
     reach = np.linspace(0, machine.boom_pivot[0] + machine.arm_length, 1001)

@@ -113,6 +113,13 @@ def overspeed(s: Signals, rules: Rules, share: float) -> float:
 
 
 @wp.func
+def hasty_exit(s: Signals, rules: Rules, share: float) -> float:
+    """As `overspeed`, from the surface up to the gate `high`: real soil bulges before a bucket, above any scan."""
+    leaving = s.ever_in_soil != 0 and s.in_soil == 0 and s.high == 0
+    return float(leaving) * within(wp.length(s.edge_velocity) / rules.max_soil_speed - share, 0.0, 1.0)
+
+
+@wp.func
 def crowding(s: Signals, rules: Rules, margin: float) -> float:
     """0 until the edge is within `margin` [m] of the least reach, and 1 there."""
     return _ramp(s.edge.x, rules.min_reach + margin, rules.min_reach)

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hardpan.config.arm import bucket_back
 from hardpan.config.bucket import bucket_section
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.viewing import palette
@@ -50,9 +49,9 @@ class Mount:
 
 
 class Excavator:
-    """`parts` are listed from the back of the side view to its front. `particles` draws the bucket that they meet."""
+    """`parts` are listed from the back of the side view to its front."""
 
-    def __init__(self, machine: MachineConfig, ground_at: Callable[[float], float], particles: bool = False) -> None:
+    def __init__(self, machine: MachineConfig, ground_at: Callable[[float], float]) -> None:
         self.boom, self.stick, self.bucket = machine.boom.length, machine.stick.length, machine.bucket.length
         self.bucket_width = machine.bucket.width
         self._tracked, self._slides = machine.base.tracks is not None, machine.telescope is not None
@@ -60,8 +59,7 @@ class Excavator:
         body, self.rear = body_of(machine, ground_at)
         self._ram_foot = machine.boom_pivot[1] / 1.9 * (0.6 - 0.6j if self._tracked else 0.42 - 0.58j)
         self._plate = cmath.exp(-1j * machine.bucket.plate_angle)
-        styled = np.concatenate([[self.bucket], bucket_back(machine, 16), [self.bucket * (0.16 - 0.02j)]])
-        self.shell: Points = bucket_section(machine.bucket)[1] if particles else styled
+        self.shell: Points = bucket_section(machine.bucket)[1]
         """The bucket's steel from the edge, along the bottom plate and round the back to the lip."""
         self.parts = [*body, *self._arm(), *self._bucket_steel()]
 

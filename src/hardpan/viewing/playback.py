@@ -88,7 +88,7 @@ class Playback:
         recorded = trajectory.particles
         self.particles = None if recorded is None else Particles(recorded, trajectory.terrain, self.size)
         first = self.at(0)
-        self.excavator = Excavator(self.machine, first.section.ground_at, self.particles is not None)
+        self.excavator = Excavator(self.machine, first.section.ground_at)
 
     def at(self, step: float) -> Moment:
         step = min(max(step, 0), self.trajectory.steps)

@@ -85,3 +85,12 @@ def test_no_thrashing_gets_the_back_far_into_firm_ground(kind):
         return found
 
     assert deepest("field") < 0.15 < 0.6 < deepest("basic")
+
+
+def test_the_edge_backs_freely_out_of_its_own_cut_but_not_out_of_a_stab():
+    rig = Rig(posture(machine_of(GENERIC), [5.21] * 2, -0.2, 0.5), soil_of("soft"), changes=DIRECT | FIELD)
+    rig.sim.heights[0, :, rig.sim.grid.x > 5.25] = rig.sim.firm[0, :, rig.sim.grid.x > 5.25] = -0.2
+    for _ in range(4):
+        rig.move_edge(outward=0.2, up=0.02)
+    in_cut, in_stab = rig.mean("soil_force")[:, 0]
+    assert in_stab < -1e4 and abs(in_cut) < 0.1 * -in_stab

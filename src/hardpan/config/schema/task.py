@@ -33,7 +33,7 @@ PREDICATES = {
 # Of the built-in rewards. The unit of any other threshold is known only to the function that takes it.
 _THRESHOLDS = {
     **dict.fromkeys(["tracking", "off_target", "too_deep"], METRE(0, 0.9)),
-    **dict.fromkeys(["overload", "overspeed"], FRACTION(0, 3)),
+    **dict.fromkeys(["overload", "overspeed", "hasty_exit"], FRACTION(0, 3)),
     "crowding": METRE(0, 3),
 }
 

@@ -5,7 +5,7 @@ import warp as wp
 from hardpan.sim.analytic.contact import Contact, find_contact, lowest_of_edge
 from hardpan.sim.field.laws import bearing_capacity, bearing_factors, heap_surcharge, soil_at
 from hardpan.sim.machine.kinematics import Pose
-from hardpan.sim.primitives import at_least, at_most
+from hardpan.sim.primitives import at_least, at_most, within
 from hardpan.sim.soil.resistance import teeth_pressure
 from hardpan.sim.soil.strata import added_cohesion
 from hardpan.sim.state import EnvState, Model, World
@@ -49,7 +49,9 @@ def find_edge_contact(model: Model, world: World, env: int, state: EnvState, pos
                 pressure = bearing_capacity(factors, soil.cohesion, soil.unit_weight, depth, plate, machine.width)
                 contact.teeth += teeth_pressure(soil, depth) * machine.teeth_area / float(layout.tines)
                 contact.underside += pressure * layout.lane_width * plate
-                contact.backward += pressure * layout.lane_width * depth
+                # Behind the edge lies its own cut, unless it was stabbed in.
+                behind = heights[lane, wp.min(cell + 1, layout.cells - 1)] - pose.edge.y
+                contact.backward += pressure * layout.lane_width * within(behind, 0.0, depth)
                 contact.sideways = at_least(contact.sideways, pressure * 0.5 * depth * plate)
 
     firm_share = firm_depths / cut_depths
