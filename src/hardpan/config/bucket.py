@@ -18,9 +18,10 @@ def bucket_section(bucket: Bucket) -> tuple[Line, Line]:
     The back bulges until the bucket holds its capacity. It curves on from the plate, and so never stands below it.
     """
     plate, t = np.exp(-1j * bucket.plate_angle), np.linspace(0, 1, 13)
-    heel = 1 - np.clip(bucket.plate_length / bucket.length, 2 * _BEVEL, 0.6) * plate
+    longest = np.clip(bucket.plate_length / bucket.length, 2 * _BEVEL, 0.6)
     weights = np.stack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3], axis=-1)  # a cubic Bézier curve
     for bulge in _BULGES:
+        heel = 1 - min(longest, 1.2 * bulge) * plate  # or a shallow bucket would come to a point
         back = weights @ np.array([heel, heel - bulge * plate, _LIP + bulge * (1j - 0.3), _LIP])
         along = np.concatenate([[-plate, -plate], np.gradient(back)[1:]])
         inside = np.concatenate([[1], np.concatenate([[1 - _BEVEL * plate], back]) + _STEEL * 1j * along / abs(along)])

@@ -61,12 +61,12 @@ def test_a_bucket_set_down_on_its_back_rests_there_without_bouncing_and_lifts_of
 
 def test_the_base_feels_the_push_where_it_acts():
     machine = machine_of(GENERIC)
-    rig = Rig(posture(machine, 3.8, 0.6, -0.3, 0.2), soil_of("soft"), changes=DIRECT | FIELD)
-    for _ in range(200):
-        rig.move_edge(up=-0.2)
+    rig = Rig(posture(machine, 3.8, 0.6, -0.3, 0.2), soil_of("soft"), changes=DIRECT | FIELD, ground=0.25)
+    rig.step([0, 0.2, 0, 0, 0], times=100)
     pressed, force = rig.mean("base.forward")[0], rig.mean("soil_force")[0]
     rig.sim.heights[:] = rig.sim.firm[:] = -2
     rig.step(0)
+    assert force[2] > 1e4
     assert 0.3 < (rig.mean("base.forward")[0] - pressed) / force[2] - rig.edge[0, 0] < 1.1, "behind the edge"
 
 
@@ -91,6 +91,6 @@ def test_the_edge_backs_freely_out_of_its_own_cut_but_not_out_of_a_stab():
     rig = Rig(posture(machine_of(GENERIC), [5.21] * 2, -0.2, 0.5), soil_of("soft"), changes=DIRECT | FIELD)
     rig.sim.heights[0, :, rig.sim.grid.x > 5.25] = rig.sim.firm[0, :, rig.sim.grid.x > 5.25] = -0.2
     for _ in range(4):
-        rig.move_edge(outward=0.2, up=0.02)
+        rig.move_edge(outward=0.2, up=0.15)
     in_cut, in_stab = rig.mean("soil_force")[:, 0]
     assert in_stab < -1e4 and abs(in_cut) < 0.1 * -in_stab

@@ -12,6 +12,7 @@ from hardpan.sim.soil.strata import Inclusion, added_cohesion
 from hardpan.sim.state import EnvState, Model, World
 from hardpan.sim.terrain.height_map import MapLayout, smooth_height, tine_position
 
+_RESTING = 0.3  # the cosine between shell and ground above which one rests on the other
 _OVERHEAD = 0.2  # where the shell's outside faces up by more than this, it is its inside that lies on the soil
 
 
@@ -33,6 +34,20 @@ class _Ground:
 @wp.func
 def _on_bucket(pose: Pose, local: wp.vec2) -> wp.vec2:
     return local.x * pose.bucket_axis - local.y * swing(pose.bucket_axis)
+
+
+@wp.func
+def _push(layout: MapLayout, heights: wp.array2d[float], point: wp.vec2, heading: wp.vec2, outward: wp.vec2) -> wp.vec2:
+    """Ground that the shell rests on pushes along its own normal, or the heel would plough in like a wedge.
+
+    A shell that has followed the edge down a slot meets the slot's wall, which the map does not show.
+    """
+    step = layout.cell * heading
+    rise = smooth_height(layout, heights, point + step) - smooth_height(layout, heights, point - step)
+    normal = wp.normalize(wp.vec2(-rise, 2.0 * layout.cell))
+    if wp.dot(normal, outward) < -_RESTING:
+        return normal
+    return wp.where(outward.y < _OVERHEAD, -outward, outward)
 
 
 @wp.func(inline=False)
@@ -57,8 +72,7 @@ def _press(layout: MapLayout, shell: Shell, ground: _Ground, pose: Pose, dt: flo
                 pressure = bearing_capacity(factors, soil.cohesion, soil.unit_weight, depth, length, shell.width)
                 most += pressure * length * layout.lane_width
                 contact.sideways += pressure * length * depth / float(layout.tines)
-                outward = _on_bucket(pose, shell.normals[index])
-                push = wp.where(outward.y < _OVERHEAD, -outward, outward)
+                push = _push(layout, ground.heights, point, pose.heading, _on_bucket(pose, shell.normals[index]))
                 direction += depth * wp.vec3(push.x, push.y, wp.dot(push, swing(place - pose.edge)))
                 weights += depth
     if weights > 0.0:
