@@ -195,7 +195,7 @@ class _Sheet:
             cell, size = self.rows[beyond[0]].at(self.places[name]), units[unit]
             span = f"{lowest / size:.3g} and {highest / size:.3g}"
             raise self.refusal(f"'{title}' is {cell}, and must lie between {span}. Is its unit right?", beyond[0])
-        return values
+        return np.asarray(values)
 
     def _number(self, name: str, index: int) -> float:
         cell = self.rows[index].at(self.places[name])
