@@ -25,7 +25,9 @@ def fingerprint(*parts: Any) -> str:
 def differences(old: BaseModel | Mapping[str, Any], new: BaseModel | Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
     """`{dotted key: (old value, new value)}` for two configs or two parts of configs. An absent key reads None."""
     before, after = (dict(leaves(_settings(side))) for side in (old, new))
-    return {key: (before.get(key), after.get(key)) for key in before | after if before.get(key) != after.get(key)}
+    # An empty mapping that has gained entries is listed by those alone.
+    keys = [key for key in before | after if key in after or before[key] != {}]
+    return {key: (before.get(key), after.get(key)) for key in keys if before.get(key) != after.get(key)}
 
 
 def departures(cfg: Config) -> dict[str, Any]:

@@ -150,6 +150,16 @@ class Config(Section):
         composed = self.compose([f"{group}={option}"])
         return getattr(composed if group == "machine" else composed.for_machine(self.machine), group)
 
+    def require_modelled_ground(self) -> None:
+        """Refuse what the soil model lacks or would ignore. Modes call this before they write anything."""
+        self.soil.require_modelled_by(model := self.soil_model)
+        if model.name == "basic" and self.pins("soil.swell"):
+            raise HardpanError("soil.swell has no effect in soil_model=basic. Add soil_model=field, or leave it out.")
+        if model.name != "basic" and not self.sim.update_heights:
+            raise HardpanError(
+                f"sim.update_heights=false: soil_model={model.name} conserves soil, so its map must change."
+            )
+
     def shrunk_for_smoke(self) -> "Config":
         """With each size capped as `conf/smoke.yaml` says."""
         data, caps = self.to_dict(), dict(leaves(read_yaml(conf_dir() / "smoke.yaml")))

@@ -142,7 +142,7 @@ def plan(
             cases = chosen_cases(with_suite, getattr(cfg.options, "cases", None))
             played += [build_scenario(with_suite, case, policy, listed, rubric) for case in cases]
         for scenario in played:
-            scenario.config.soil.require_modelled_by(scenario.config.soil_model)
+            scenario.config.require_modelled_ground()
         scenarios += [replace(played[0], robustness=_wants_curves(played[0].config)), *played[1:]]
     announce_benchmark([scenario.config for scenario in scenarios])
     return scenarios

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hardpan.config import Config, differences
+from hardpan.config.names import PLAIN_WORLD
 from hardpan.errors import HardpanError
 from hardpan.evaluation.benchmark import batch_for, named_policies, plan, play, publish
 from hardpan.evaluation.comparison import Comparison, Difference
@@ -162,6 +163,14 @@ def _share_a_case(by_policy: Sequence[Sequence[Result]], policies: int) -> bool:
 def _require_one_benchmark(scenarios: Sequence[Scenario]) -> None:
     first = scenarios[0]
     if other := next((one for one in scenarios if one.contract["hash"] != first.contract["hash"]), None):
+        sides = first.config, other.config
+        if worlds := [group for group in PLAIN_WORLD if len({getattr(cfg, group).name for cfg in sides}) > 1]:
+            machine = " and machine=NAME" if first.config.machine.name != other.config.machine.name else ""
+            raise HardpanError(
+                f"{first.name} and {other.name} differ in their {' and '.join(worlds)}. Name the world to compare them "
+                f"in, with contract=field{machine}, or with {' '.join(f'{group}=NAME' for group in worlds)} "
+                f"contract=NAME{machine}."
+            )
         keys = [key for key in differences(first.contract, other.contract) if key != "hash"]
         raise HardpanError(
             f"{first.name} and {other.name} were made for different tasks or machines: {', '.join(keys[:4])} differ. "

@@ -46,8 +46,9 @@ class TrainOptions(ModeOptions):
         from hardpan.task.feasibility import refuse_impossible_task  # numpy is slow to import
 
         refuse_impossible_task(cfg)
-        for soil in (cfg.soil, *(case.soil for case in cfg.suite.cases.values())):
-            soil.require_modelled_by(cfg.soil_model)
+        cfg.require_modelled_ground()
+        for case in cfg.suite.cases.values():
+            case.soil.require_modelled_by(cfg.soil_model)
         if cfg.num_envs < cfg.agent.minibatches:
             raise HardpanError(f"num_envs={cfg.num_envs} is fewer than agent.minibatches={cfg.agent.minibatches}.")
         if (samples := cfg.num_envs * cfg.agent.steps_per_env) > MAX_ROLLOUT:

@@ -161,3 +161,16 @@ def test_spill_goes_back_at_the_near_end_of_the_stroke():
         with_spill_returned(before, after, 0.3), [[0, 0, -0.1, -0.4], [0, 0, 0, -0.4]], atol=1e-7
     )
     assert np.array_equal(with_spill_returned(before, after, 0), after)
+
+
+def test_a_design_that_undermines_the_machine_is_refused_where_that_would_end_every_scoop(csv):
+    steep = csv("target", "2.5,0 2.6,-1 5,-1 6,0")
+    laid_out(steep)
+    with pytest.raises(HardpanError, match="undermines generic_14t between"):
+        laid_out(steep, "soil_model=field")
+
+
+@pytest.mark.parametrize("machine", ["generic_14t", "tracked_22t", "mini_2t"])
+def test_the_default_design_spares_the_footing(machine):
+    site = laid_out(f"machine={machine}", "soil_model=field")[2]
+    assert (site.target < site.ground).any()

@@ -142,6 +142,8 @@ def _bank_of(played: Arrays, cfg: Config, policy: Policy, min_moved_m3: float) -
         "policy": {key: value for key, value in policy.describe().items() if key != "path"},
         "task": cfg.task.name,
         "machine": cfg.machine.name,
+        "sensors": cfg.sensors.name,
+        "soil_model": cfg.soil_model.name,
         "soil": cfg.soil.model_dump(mode="json"),
         "terrain": describe_terrain(cfg.terrain),
         "seed": cfg.seed,
@@ -155,6 +157,7 @@ def _bank_of(played: Arrays, cfg: Config, policy: Policy, min_moved_m3: float) -
 def _check_collectable(cfg: Config) -> None:
     if not cfg.sim.update_heights:
         raise HardpanError("sim.update_heights=false leaves the ground as it was, so there is nothing to collect.")
+    cfg.require_modelled_ground()
     if not cfg.task.successes:
         raise HardpanError(f"A bank holds the ground that successes leave, and the task {cfg.task.name} has none.")
     if cfg.num_envs < 2:

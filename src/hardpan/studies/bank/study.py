@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 # What a fine-tuning run keeps of its parent's config.
 _INHERITED = ("task", "machine", "sensors", "soil_model", "soil", "agent", "sim")
-_OPEN_MAPPINGS = ("task.rewards.", "task.observations.", "task.easiest_rules.", "soil.mixture.")
+_OPEN_MAPPINGS = ("task.rewards.", "task.observations.", "task.easiest_rules.", "soil.mixture.", "soil.layers.")
 
 NextStep = Literal["nothing", "bank_mix", "terrain_bank"]
 
@@ -126,6 +126,7 @@ def _study(cfg: Config, options: BankOptions, reference: str) -> dict[str, Any]:
 
     policy = load_policy(reference, cfg.output_root, cfg.ledger_dir)
     cfg = for_policy(cfg, policy)
+    cfg.require_modelled_ground()
 
     def scenario_on(case: str, terrain: dict[str, Any]) -> Scenario:
         suite = {"name": "bank_study", "cases": {case: {"soil": cfg.to_dict()["soil"], "terrain": terrain}}}

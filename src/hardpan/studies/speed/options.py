@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
+from hardpan.config import Config
 from hardpan.config.modes import ModeOptions
 from hardpan.config.schema.units import SECOND
 
@@ -33,3 +34,6 @@ class SpeedOptions(ModeOptions):
     @classmethod
     def _takes_a_single_value(cls, value: Any) -> Any:
         return [value] if isinstance(value, int | str) else value
+
+    def check(self, cfg: Config) -> None:
+        cfg.require_modelled_ground()

@@ -1,12 +1,13 @@
 """Digging scoop by scoop, each an ordinary episode, until the design is met or nothing more comes of it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from hardpan.config import Config
 from hardpan.config.names import TARGET_KINDS, TRENCH_PARTS
@@ -15,6 +16,7 @@ from hardpan.evaluation.rollout import sealed, seed_global_generators, side_effe
 from hardpan.evaluation.setting import policy_settings
 from hardpan.output import say
 from hardpan.policies.base import Policy
+from hardpan.sim.backend import SoilModel
 from hardpan.sim.terrain.maps import Grid, Terrains
 from hardpan.studies.workspace.folder import Attempt, Workspace, map_file
 from hardpan.studies.workspace.options import Planner, WorkspaceConfig
@@ -130,6 +132,7 @@ class Digger:
         observations, act = env.reset(), self._policy.for_env(sealed(env))
         done = False
         while not done:
+            before_step = env.sim.snapshot() if self._cfg.soil_model.name == "field" else None
             observations, _, ended, _ = env.step(act(observations))
             done = bool(ended)
         final = env.final_signals.numpy()[0]
@@ -139,11 +142,20 @@ class Digger:
             return Scoop(aim, outcome, seconds, start.surface[0], 0.0, 0.0)
         bucket = float(final["fill_ratio"]) * self._cfg.machine.bucket.capacity
         spilled = float(final["spilled_volume"])
-        lost = spilled / self._site.cell_area
-        if env.sim.keeps_spill:  # but for a heap that was still before the bucket when the scoop failed
-            lost = max(float(np.sum(start.surface[0] - surface, dtype=float)) - bucket / self._site.cell_area, 0.0)
-        surface = with_spill_returned(start.surface[0], surface, lost)
+        lost = 0.0 if env.sim.keeps_spill else spilled
+        lost += _heap_left(env.sim, before_step) if before_step else 0.0
+        surface = with_spill_returned(start.surface[0], surface, lost / self._site.cell_area)
         return Scoop(aim, outcome, seconds, surface, bucket, spilled)
+
+
+def _heap_left(sim: SoilModel, before_last_step: Mapping[str, Tensor]) -> float:
+    """[m³, swelled] that stood before the bucket, and so on no map, when a scoop ended in the soil.
+
+    The env has begun its next episode by now, so the last step is repeated without the task.
+    """
+    sim.restore(before_last_step)
+    sim.stepper()()
+    return float(sim.loose["heap"][0] * (1 + sim.loose["swell"][0]))
 
 
 def with_spill_returned(before: Map, after: Map, spill: float) -> Map:

@@ -115,6 +115,7 @@ def _fit_to_dig(cfg: Config, policy: Policy) -> Config:
             f"A workspace is dug in scoops, and the task {cfg.task.name} has none: its outcomes are "
             f"{', '.join(cfg.task.outcomes)}. Choose a policy or a task that ends with a filled bucket."
         )
+    cfg.require_modelled_ground()
     resolve_device(cfg)
     policy_settings(cfg, policy)
     # No table of start states is made, so its size must not limit the map's.

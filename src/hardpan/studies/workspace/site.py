@@ -100,6 +100,7 @@ def lay_out_site(cfg: Config, workspace: WorkspaceConfig) -> Site:
     if not (dug := line < ground - _NEGLIGIBLE).any():
         raise HardpanError(f"{source} lies nowhere below the ground. Heights are negative below ground level. {_DATUM}")
     _require_arm_reaches(cfg, source, grid.x[dug], line[dug])
+    _require_footing_stands(cfg, source, grid.x[dug], line[dug])
 
     near, far = grid.x[dug][[0, -1]]
     if not workspace.target and (near < rules.min_reach or far > rules.max_reach):
@@ -232,6 +233,17 @@ def _require_arm_reaches(cfg: Config, source: str, x: Line, heights: Line) -> No
         raise HardpanError(
             f"{source} asks for digging down to {heights[missed].min():.2f} m between {x[missed][0]:.2f} and "
             f"{x[missed][-1]:.2f} m from the turn axis, where no posture of {cfg.machine.name} puts the bucket's edge."
+        )
+
+
+def _require_footing_stands(cfg: Config, source: str, x: Line, heights: Line) -> None:
+    """Only the basic soil lets a machine dig within the 1:1 slope down from its own footing."""
+    footing = cfg.machine.footing
+    undermining = x[x + np.minimum(heights, 0) < footing - _SKIMMED * cfg.machine.size]
+    if cfg.soil_model.name != "basic" and len(undermining):
+        raise HardpanError(
+            f"{source} undermines {cfg.machine.name} between {undermining[0]:.2f} and {undermining[-1]:.2f} m from the "
+            f"turn axis. In soil_model={cfg.soil_model.name}, stay above a 1:1 slope down from {footing:.2f} m."
         )
 
 
