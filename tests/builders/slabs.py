@@ -64,7 +64,7 @@ def angle_of_repose(friction_angle, voxel, seconds, slowly=True):
 
 
 def draft(soil, depths=0.75, **options):
-    """[N/m] the blade's mean horizontal force from the second quarter of a depth of travel on, and its `Draft`."""
+    """[N/m] the blade's mean horizontal force over half a depth of travel up to `depths`, and its `Draft`."""
     travel = BLADE["depth"] * np.arange(0.5, depths + 0.01, 0.25)
     drawn = draw_blade(
         travel, **BLADE, soil=soil | {"tool_friction_angle": 0.3}, options=DEFAULTS.model_copy(update=options)

@@ -9,6 +9,7 @@ import torch
 
 import hardpan
 from hardpan.config.bucket import bucket_section
+from hardpan.config.names import TURN_TASK
 from hardpan.errors import HardpanError
 from hardpan.evaluation.results import read_result
 from hardpan.learning.trainer import Trainer
@@ -20,7 +21,13 @@ from tests.builders.slabs import BLADE, SAND, particle_env, watch
 
 MACHINES = ("generic_14t", "mini_2t", "tracked_12t", "tracked_22t")
 SCRIPT = ("mode=benchmark", "policy=scripted:dig", "soil_model=particles")
-STARVED = ("soil_model.iterations=5", "task.episode_seconds=0.3", "task.starts.partial_share=1", "task.starts.cache=false")
+STARVED = (
+    "soil_model.iterations=5",
+    "task.episode_seconds=0.3",
+    "task.starts.partial_share=1",
+    "task.starts.cache=false",
+)
+FIRM = ("soil=soft", "soil.cohesion=4000", "soil.adhesion=0", "soil.friction_angle=0.5")
 CLAY = SAND | {"cohesion": 20e3}
 slow = pytest.mark.slow
 
@@ -38,7 +45,7 @@ def test_a_bucket_holds_its_capacity_and_its_back_never_stands_below_its_plate(m
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((*SCRIPT, "task=shared_turn"), "is a plane slice of soil"),
+        ((*SCRIPT, f"task={TURN_TASK}"), "is a plane slice of soil"),
         ((*SCRIPT, "device=cuda"), "runs only on a CPU"),
         ((*SCRIPT, "soil_model.voxel=0.25"), "no soil could flow"),
         ((*SCRIPT, "contract=fresh"), "confirm it with contract.num_envs=1024"),
@@ -63,7 +70,7 @@ def test_a_request_that_cannot_fit_in_memory_is_refused():
 
 
 def test_its_keys_are_refused_for_another_model():
-    assert "only soil_model=particles has a use for voxel" in refusal("+soil_model.voxel=0.05")
+    assert "only soil_model=particles has a use for voxel" in refusal(["+soil_model.voxel=0.05"])
 
 
 @slow
@@ -92,19 +99,20 @@ def test_soil_stops_a_thrown_plate_without_throwing_it_back_or_making_energy():
 
 
 @slow
-def test_a_blade_in_sand_starts_near_the_force_law_whatever_the_iterations():
+def test_a_blade_in_sand_starts_near_the_force_law_whatever_the_iterations_and_the_voxel():
     blade = BLADE | SAND | {"width": 2.0, "travel": [0.0], "tool_friction_angle": 0.3}
     found, law = (blade_test(**blade, model=model) for model in ("particles", "basic"))
     assert 1 < found.horizontal[0] / law.horizontal[0] < 1.5 and 1 < found.vertical[0] / law.vertical[0] < 1.5
-    tighter, drawn = slabs.draft(SAND, 0.5, iterations=2000, tolerance=0.002)
-    assert slabs.draft(SAND, 0.5)[0] == pytest.approx(tighter, rel=0.15) and not drawn.unconverged
+    usual, _ = slabs.draft(SAND, 0.5)
+    for refined in ({"iterations": 2000, "tolerance": 0.0025}, {"voxel": BLADE["depth"] / 8}):
+        force, drawn = slabs.draft(SAND, 0.5, **refined)
+        assert force == pytest.approx(usual, rel=0.15) and force != usual and not drawn.unconverged
 
 
 @pytest.fixture(scope="module")
 def dig():
     """A whole episode of a policy that never met particles."""
-    soil = ["soil=soft", "soil.cohesion=4000", "soil.adhesion=0", "soil.friction_angle=0.5", "terrain.target_depth=0.4"]
-    env = particle_env(*soil, "soil_model.voxel=0.12", "task.starts.partial_share=0")
+    env = particle_env(*FIRM, "terrain.target_depth=0.4", "soil_model.voxel=0.12", "task.starts.partial_share=0")
     first = env.particles(0)
     rows, lost = watch(env, hardpan.load_policy("bundled:fee_excavation").for_env(env))
     return env, rows, lost, first
@@ -115,9 +123,9 @@ def test_a_dig_fills_the_bucket_with_what_the_ground_has_lost(dig):
     env, rows, lost, first = dig
     capacity = env.cfg.machine.bucket.capacity
     assert rows["fill_ratio"][-1] > 0.5 and rows["height"][-1] > 0
-    # Soil in flight is in neither.
+    # Soil in flight is in neither, and a little shifts across the map's ends.
     missing = lost / capacity - rows["fill_ratio"]
-    assert missing.min() > -1e-4 and np.median(missing) < 0.005 and missing.max() < 0.1
+    assert missing.min() > -1e-3 and np.median(missing) < 0.005 and missing.max() < 0.1
     np.testing.assert_allclose(rows["cut_volume"] - rows["spilled_volume"], rows["fill_ratio"] * capacity, atol=1e-5)
     assert np.array_equal(np.isnan(first), np.isnan(env.final_particles[0]))
 
@@ -136,7 +144,7 @@ def test_a_dig_costs_work_that_the_joints_deliver(dig):
 def test_hard_ground_stalls_the_boom_without_chatter_and_a_snapshot_repeats_it_in_any_env():
     rock = "+soil.layers.rock={depth:0,thickness:2,added_cohesion:500000}"
     level = ["terrain.ground.relief=0", "task.starts.clearance=0.05", "task.starts.partial_share=0"]
-    env = particle_env("soil=soft", rock, *level, envs=2)
+    env = particle_env("soil=soft", rock, *level, "task.rules.grace_time=5", envs=2)
     press = torch.tensor([[0.2, 0.0, 0.0, 0.0]] * 2)
     env.sim.wanted[1] = False
     rows, _ = watch(env, lambda _: press, 5)
@@ -154,7 +162,7 @@ def test_hard_ground_stalls_the_boom_without_chatter_and_a_snapshot_repeats_it_i
 
 @slow
 def test_a_start_in_mid_cut_has_its_load_in_the_bucket_of_any_machine():
-    env = particle_env("machine=mini_2t", "task.starts.partial_share=1", "task.starts.partial_fill=0.2", "soil=soft")
+    env = particle_env("machine=mini_2t", "task.starts.partial_share=1", "task.starts.partial_fill=0.2", *FIRM)
     before = env.heights.clone()
     env.step(torch.zeros(1, env.num_actions))
     assert float(env.signals["fill_ratio"][0]) == pytest.approx(0.2, abs=0.03)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from hardpan.config.root import Config
 from hardpan.config.schema.sim import VOXELS_IN_A_BUCKET
 from hardpan.errors import HardpanError, import_extra
-from hardpan.output import say
+from hardpan.output import say, warn
 
 _SECONDS_FOR_A_SOLVE = 0.2  # at the default voxel, on the core that docs/particles.md names
 _USUAL_EPISODE = 12.0  # [s]
@@ -51,11 +51,21 @@ def seconds_for_episodes(cfg: Config, episodes: int) -> float:
     return seconds_for_steps(cfg, episodes * min(_USUAL_EPISODE, cfg.task.episode_seconds) / cfg.sim.policy_dt)
 
 
-def announce_cost(what: str, seconds: float, *, chosen: bool = True, advice: str = "") -> None:
-    """A long request goes ahead only if its size was `chosen`, since the defaults are for far faster models."""
+def _cost(what: str, seconds: float) -> str:
     spans = (("days", 86_400), ("hours", 3600), ("minutes", 60))
     unit, span = next(((unit, span) for unit, span in spans if seconds >= 2 * span), ("seconds", 1))
-    cost = f"In particles, {what} will take about {float(f'{seconds / span:.2g}'):,.0f} {unit} of one core."
+    return f"In particles, {what} will take about {float(f'{seconds / span:.2g}'):,.0f} {unit} of one core."
+
+
+def warn_of_many_envs(cfg: Config) -> None:
+    """For whatever builds envs without a known budget, such as `make_env`, a bank or an audit."""
+    if (seconds := seconds_for_episodes(cfg, cfg.num_envs)) > _MOST_HOURS_UNASKED * 3600:
+        warn(_cost(f"one episode in each of {cfg.num_envs:,} envs", seconds))
+
+
+def announce_cost(what: str, seconds: float, *, chosen: bool = True, advice: str = "") -> None:
+    """A long request goes ahead only if its size was `chosen`, since the defaults are for far faster models."""
+    cost = _cost(what, seconds)
     if not chosen and seconds > _MOST_HOURS_UNASKED * 3600:
         raise HardpanError(f"{cost} {advice}")
     say(cost)

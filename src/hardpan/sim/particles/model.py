@@ -9,7 +9,7 @@ import warp as wp
 from torch import Tensor
 
 from hardpan.config import Config
-from hardpan.config.particles import require_memory, require_possible_in_particles
+from hardpan.config.particles import require_memory, require_possible_in_particles, warn_of_many_envs
 from hardpan.sim.backend import SoilModel
 from hardpan.sim.launch import Call, StructArray, shared
 from hardpan.sim.particles import arm
@@ -33,6 +33,7 @@ class ParticleSoil(SoilModel):
         require_possible_in_particles(cfg)
         self.ground = ground = Ground(cfg)
         require_memory(cfg, ground.count * PARTICLE.itemsize, ground.count * _BYTES_IN_A_SOLVE)
+        warn_of_many_envs(cfg)
         super().__init__(cfg)
         from hardpan.sim.particles.slab import Slab
 

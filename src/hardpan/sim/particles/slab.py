@@ -123,7 +123,8 @@ class Slab:
             steel = newton.ModelBuilder.ShapeConfig(density=0.0, margin=0.0)
             builder.add_shape_mesh(builder.add_body(is_kinematic=True), mesh=self._mesh(), cfg=steel)
             in_a_row = _in_space(self.spacing * (np.arange(size) + 0.5 + 0.5j), 0.5 * self.voxel).tolist()
-            builder.add_particles(in_a_row, [(0, 0, 0)] * size, [1.0] * size, [0.5 * self.spacing] * size)
+            radii = [0.5 * self.spacing] * size
+            builder.add_particles(pos=in_a_row, vel=[(0, 0, 0)] * size, mass=[1.0] * size, radius=radii)
             with compiling("newton"):
                 model = builder.finalize("cpu")
                 model.mpm.yield_pressure.fill_(_CRUSHING)
