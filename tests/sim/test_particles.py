@@ -147,7 +147,7 @@ def test_hard_ground_stalls_the_boom_without_chatter_and_a_snapshot_repeats_it_i
     env = particle_env("soil=soft", rock, *level, "task.rules.grace_time=5", envs=2)
     press = torch.tensor([[0.2, 0.0, 0.0, 0.0]] * 2)
     env.sim.wanted[1] = False
-    rows, _ = watch(env, lambda _: press, 5)
+    rows, _ = watch(env, lambda _: press, 7)
     saved = env.snapshot()
     later, _ = watch(env, lambda _: press, 3)
     assert len(later) == 3 and (later["tau_clipped"][:, 1] > 0.99).all() and (later["soil_force"][:, 2] > 40e3).all()
@@ -165,7 +165,9 @@ def test_a_start_in_mid_cut_has_its_load_in_the_bucket_of_any_machine():
     env = particle_env("machine=mini_2t", "task.starts.partial_share=1", "task.starts.partial_fill=0.2", *FIRM)
     before = env.heights.clone()
     env.step(torch.zeros(1, env.num_actions))
-    assert float(env.signals["fill_ratio"][0]) == pytest.approx(0.2, abs=0.03)
+    [now], capacity = env.signals.numpy(), env.cfg.machine.bucket.capacity
+    laid = now["fill_ratio"] + (now["spilled_volume"] - now["cut_volume"]) / capacity
+    assert laid == pytest.approx(0.2, abs=0.01) and now["fill_ratio"] > 0.1  # some slides back over the edge
     assert (env.heights - before).abs().max() < env.sim.ground.voxel
 
 

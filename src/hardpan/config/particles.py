@@ -9,8 +9,8 @@ from hardpan.config.schema.sim import VOXELS_IN_A_BUCKET
 from hardpan.errors import HardpanError, import_extra
 from hardpan.output import say, warn
 
-_SECONDS_FOR_A_SOLVE = 0.2  # at the default voxel, on the core that docs/particles.md names
-_USUAL_EPISODE = 12.0  # [s]
+_SECONDS_FOR_A_SOLVE = 0.4  # at the default voxel, on the core that docs/particles.md names
+_USUAL_EPISODE = 8.0  # [s]
 _MOST_HOURS_UNASKED = 3
 _COPIES = 3  # of the envs' state: their own, a snapshot's, and a checkpoint's
 

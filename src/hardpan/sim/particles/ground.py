@@ -75,7 +75,8 @@ class Ground:
         below = np.minimum(place.astype(int), last - 1)
         counts = np.bincount(below, 1 - (place - below), last + 1) + np.bincount(below + 1, place - below, last + 1)
         areas = np.cumsum(np.convolve(counts, [0.25, 0.5, 0.25], "same")) * self.spacing**2
-        return np.diff(np.interp(self._borders, self._columns + self.spacing / 2, areas)) / np.diff(self._borders)
+        up_to_borders = np.interp(self._borders, self._columns + self.spacing / 2, areas)
+        return np.asarray(np.diff(up_to_borders) / np.diff(self._borders))
 
     def _is_in_bucket(self, points: Array, at: Placement) -> Array:
         """Within its shell or heaped over its mouth. The voxel at the edge is still the ground's, as on a map."""
