@@ -151,7 +151,8 @@ def test_hard_ground_stalls_the_boom_without_chatter_and_a_snapshot_repeats_it_i
     saved = env.snapshot()
     later, _ = watch(env, lambda _: press, 3)
     assert len(later) == 3 and (later["tau_clipped"][:, 1] > 0.99).all() and (later["soil_force"][:, 2] > 40e3).all()
-    assert np.abs(later["edge_velocity"][:, 2]).max() < 0.03 and -later["height"].min() < env.sim.ground.voxel
+    assert later["edge_velocity"][:, 2].max() < 0.03  # it does not bounce, and in free air it would sink 7 cm
+    assert np.ptp(later["height"]) < 0.01 and -later["height"].min() < env.sim.ground.voxel
     assert min(rows["soil_work"].min(), later["soil_work"].min()) >= 0
 
     env.restore(saved, rows=[1, 0])
@@ -161,14 +162,14 @@ def test_hard_ground_stalls_the_boom_without_chatter_and_a_snapshot_repeats_it_i
 
 
 @slow
-def test_a_start_in_mid_cut_has_its_load_in_the_bucket_of_any_machine():
+def test_a_start_in_mid_cut_lays_its_load_in_the_bucket_of_a_small_machine():
     env = particle_env("machine=mini_2t", "task.starts.partial_share=1", "task.starts.partial_fill=0.2", *FIRM)
     before = env.heights.clone()
     env.step(torch.zeros(1, env.num_actions))
     [now], capacity = env.signals.numpy(), env.cfg.machine.bucket.capacity
-    laid = now["fill_ratio"] + (now["spilled_volume"] - now["cut_volume"]) / capacity
-    assert laid == pytest.approx(0.2, abs=0.01) and now["fill_ratio"] > 0.1  # some slides back over the edge
-    assert (env.heights - before).abs().max() < env.sim.ground.voxel
+    heaped = float((env.heights - before).sum()) * env.grid.cell_area / capacity  # what lies over the edge is ground
+    assert now["fill_ratio"] + heaped == pytest.approx(0.2, abs=0.01) and now["fill_ratio"] > 0.08
+    assert now["cut_volume"] >= 0
 
 
 @slow

@@ -43,13 +43,12 @@ class Ground:
 
         across = self.spacing * np.arange(-math.ceil(2 * self.length / self.spacing), 2 * self.length / self.spacing)
         places = at.origin + (across + 1j * across[:, None]).ravel()  # lowest first
-        free = (places.imag > np.interp(places.real, self._cells, heights)) & (places.real > at.origin.real)
-        # Soil over the edge does not count as fill, but the load leans on it.
-        counted, room = self._is_in_bucket(places, at), self._hollow.contains_points(pairs(at.local(places)))
-        usable = (counted | (room & free)) & ~self._is_in_steel(places, at)
-        before = np.cumsum(counted[usable]) - counted[usable]
-        places = places[usable][before < round(load / self.spacing**2)][: self._most_held]
+        clear = (places.imag > np.interp(places.real, self._cells, heights)) & (places.real > at.origin.real)
+        over_edge = clear & self._hollow.contains_points(pairs(at.local(places)))
+        places = places[(self._is_in_bucket(places, at) | over_edge) & ~self._is_in_steel(places, at)]
+        places = places[: min(round(load / self.spacing**2), self._most_held)]
         held = at_rest(np.pad(places, (0, self._most_held - len(places)), constant_values=np.nan), 0.0, **soil)
+        held["was_held"][: len(places)] = 1
         return np.concatenate([ground, held])
 
     def loosen(self, particles: Array, firm: Array, swell: float) -> None:

@@ -85,7 +85,8 @@ class ParticleSoil(SoilModel):
                 inside = (box["low"][0] < x) & (x < box["high"][0]) & (box["low"][2] < z) & (z < box["high"][2])
                 particles["cohesion"] += box["cohesion"] * inside
             self.ground.loosen(particles, self.firm[env, 0].numpy(), float(self.loose["swell"][env]))
-            grounded, held = self.ground.sort(particles, at)
+            held = particles["was_held"] != 0
+            grounded = np.isfinite(particles["position"]) & ~held
             self._own["bed"][env] = torch.from_numpy(heights - self.ground.thickness(particles["position"][grounded]))
             self._own["impulse"][env], self._own["first_fill"][env] = 0.0, self._volume(env, held)
 
