@@ -112,6 +112,7 @@ FILLED_IN = {
         "suite.cases.default.delay": [0.35, 0.6],
     },
     "workspace": {"workspace.design.width": 2},
+    **{mode: {"bearing": 0.5, "depth_margin": 0.1, "timeout": 0.2} for mode in ("ros", "parity")},
     "readiness": {"thresholds": {"approach": 0.5, "fill": 0.5, "phase": 0.5, "value": 0.5, "time": 0.5}},
 }
 # A rule between two keys refuses these first, and guesses at no unit.
