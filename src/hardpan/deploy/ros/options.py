@@ -114,7 +114,7 @@ class ParityOptions(ControlOptions):
 
     bag: UserPath | None = Field(description="a recorded bag to replay through the controller, which needs no ROS")
     episodes: int = Field(ge=1, le=10_000, description="to dig in closed loop")
-    tolerance: Annotated[float, Field(gt=0), units.FRACTION(0, 1)] = Field(
+    tolerance: Annotated[float, Field(gt=0), units.FRACTION(0, 0.05)] = Field(
         description="the largest difference that passes, in observations and actions"
     )
 
