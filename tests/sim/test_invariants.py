@@ -143,7 +143,7 @@ def test_halving_the_substep_barely_moves_a_tracked_machines_fill_and_peak_force
 
     def dig(changes):
         rig, peak = Rig(arms, soil, task, changes | model, machine=name), 0
-        for _ in range(24):
+        for _ in range(30):  # to past the landing of the heel, whose first step depends on when it begins
             rig.step([0, -0.1, 0.4, 0, 0.2])
             peak = np.maximum(peak, np.linalg.norm(rig.mean("soil_force"), axis=1))
         return rig["cut_volume"], peak
