@@ -74,7 +74,7 @@ def until(condition, meanwhile=lambda: None):
         rclpy.spin_once(node, timeout_sec=0.02)
 
 
-def dig(meanwhile=lambda: None):
+def dig(meanwhile=lambda: None, ready=lambda: True):
     """Until three commands in a row move the machine. A busy computer can make the controller fault, so start again."""
     commands.clear()
     asked = 0.0
@@ -86,7 +86,7 @@ def dig(meanwhile=lambda: None):
             start.call_async(Trigger.Request())
             asked = time.monotonic()
 
-    until(lambda: [command["moves"] for command in commands[-3:]] == [True] * 3, keep_starting)
+    until(lambda: [command["moves"] for command in commands[-3:]] == [True] * 3 and ready(), keep_starting)
 
 
 def end(process, how):
@@ -95,13 +95,18 @@ def end(process, how):
     return time.monotonic()
 
 
+def sim_moves(status):
+    return "action" in status and any(map(float, status["observation.arm_last_action"].split()))
+
+
 def kill_the_controller(controller):
-    dig()
+    # DDS matches each pair of ends in its own time, so the sim may hear, or be heard, later than the controller.
+    dig(ready=lambda: sim_statuses and sim_moves(sim_statuses[-1]))
     end(controller, controller.kill)
     until(lambda: sim_statuses and sim_statuses[-1]["stamp"] > commands[-1]["stamp"] + 3)
     last = commands[-1]
     applied = {
-        round((status["stamp"] - last["stamp"]) / 0.15): any(map(float, status["observation.arm_last_action"].split()))
+        round((status["stamp"] - last["stamp"]) / 0.15): sim_moves(status)
         for status in sim_statuses
         if "action" in status and status["stamp"] > last["stamp"]
     }
