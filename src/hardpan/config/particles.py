@@ -22,8 +22,7 @@ def require_possible_in_particles(cfg: Config) -> None:
             f"soil_model=particles is a plane slice of soil, and task={cfg.task.name} turns the cabin or has several "
             "lanes. Choose a planar task, such as task=fee_excavation, or soil_model=field."
         )
-    if not cfg.sim.update_heights:
-        raise HardpanError("sim.update_heights=false: soil_model=particles conserves soil, so its map must change.")
+    cfg.require_modelled_ground()
     if cfg.soil_model.voxel_for(length := cfg.machine.bucket.length) > length / 6:
         raise HardpanError(f"soil_model.voxel: at over {length / 6:.3g} m, no soil could flow in this bucket.")
 

@@ -3,7 +3,6 @@
 from torch import Tensor
 
 from hardpan.config import Config
-from hardpan.errors import HardpanError
 from hardpan.sim.analytic.simulator import Laws, Simulator
 from hardpan.sim.field.contact import find_edge_contact
 from hardpan.sim.field.substep import substep
@@ -18,8 +17,7 @@ class FieldSoil(Simulator):
 
     def __init__(self, cfg: Config) -> None:
         super().__init__(cfg)
-        if not cfg.sim.update_heights:
-            raise HardpanError("sim.update_heights=false: soil_model=field conserves soil, so its map must change.")
+        cfg.require_modelled_ground()
         self.model.footing, self.model.shell = cfg.machine.footing, build_shell(cfg.machine, self.device)
         self._allocate_strata(cfg)
 
