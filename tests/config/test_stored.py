@@ -18,7 +18,7 @@ from hardpan.evaluation import contracts
 from hardpan.evaluation.comparison import Comparison
 from hardpan.evaluation.replay.recorded import recorded_config
 from hardpan.evaluation.results import read_result
-from hardpan.runs.slurm.submissions import SubmittedPoint, read_submission
+from hardpan.runs.jobs.submissions import SubmittedPoint, read_submission
 from hardpan.studies.workspace.folder import Workspace
 from hardpan.studies.workspace.options import WorkspaceConfig
 from tests.builders.checkpoints import untrained_run

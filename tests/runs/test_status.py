@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from hardpan.runs.info import now
-from hardpan.runs.slurm.submissions import read_submission, write_submission
+from hardpan.runs.jobs.submissions import read_submission, write_submission
 from tests.builders.runs import contents, finished_run, new_run, pages, poking_run, queued_run, shares, tracked
 
 pytestmark = pytest.mark.slow

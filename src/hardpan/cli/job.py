@@ -11,10 +11,10 @@ from hardpan.cli.command import Command
 from hardpan.config import stored_config
 from hardpan.errors import HardpanError, ModeFailed, Stopped
 from hardpan.runs.folder import Run, runs_folder
+from hardpan.runs.jobs.submissions import SubmittedPoint, read_submission
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.provenance import cause_of_exception, this_attempt
 from hardpan.runs.slurm.sacct import INTERRUPTED, Fate, fate_of, restarts
-from hardpan.runs.slurm.submissions import SubmittedPoint, read_submission
 from hardpan.runs.tracking import StopRequest
 from hardpan.runs.wandb_access import wandb_mode
 

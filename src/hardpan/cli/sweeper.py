@@ -24,7 +24,7 @@ from hardpan.config.root import schema_of
 from hardpan.errors import HardpanError, ModeFailed
 from hardpan.evaluation.results import read_header
 from hardpan.output import say, warn
-from hardpan.runs.slurm.submissions import SWEEPS
+from hardpan.runs.jobs.submissions import SWEEPS
 from hardpan.storage.atomic import write_bytes
 
 # Slurm's default MaxArraySize admits this many.

@@ -17,7 +17,7 @@ from hardpan.evaluation.scenario import Scenario
 from hardpan.evaluation.tables import case_label
 from hardpan.output import say, warn
 from hardpan.runs.folder import Run, open_run
-from hardpan.runs.slurm.remote import Unreachable, by_host, remote_checkpoints
+from hardpan.runs.jobs.remote import Unreachable, by_host, remote_checkpoints
 from hardpan.runs.slurm.site import site_for_host
 from hardpan.storage.atomic import write_text
 from hardpan.viewing import markdown

@@ -15,6 +15,7 @@ from hardpan.errors import HardpanError
 from hardpan.output import say
 from hardpan.runs.folder import Run
 from hardpan.runs.info import LIVE_STATES, BenchmarkFailure, RunInfo
+from hardpan.runs.jobs.submissions import SWEEPS, SubmittedPoint, points_without_runs
 from hardpan.runs.ledger.records import History, swept_values
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.options import StatusOptions
@@ -22,7 +23,6 @@ from hardpan.runs.provenance import cause_in_log
 from hardpan.runs.references import select_with_ledger
 from hardpan.runs.scalars import ITERATION, LEVEL, SAMPLES, SCOOP_FINISHES, SHARE_PREFIX, read_latest, shown_outcomes
 from hardpan.runs.slurm.sacct import Verdict
-from hardpan.runs.slurm.submissions import SWEEPS, SubmittedPoint, points_without_runs
 from hardpan.runs.status import Reconciled, ask_slurm, reconcile
 
 _NEGATIVE = "total_negative"

@@ -9,9 +9,9 @@ from hardpan.config.files import with_home
 from hardpan.errors import HardpanError, nearest_choice
 from hardpan.output import warn
 from hardpan.runs.folder import CHECKPOINT_NAME, Run, list_runs, open_run
+from hardpan.runs.jobs.remote import fetch_checkpoint
 from hardpan.runs.ledger.conditions import read_conditions, require_condition
 from hardpan.runs.ledger.store import Ledger
-from hardpan.runs.slurm.remote import fetch_checkpoint
 from hardpan.storage.documents import FormatError, file_sha256
 
 PROMOTED = "promoted:"

@@ -12,11 +12,11 @@ from hardpan.config import Config
 from hardpan.errors import HardpanError
 from hardpan.runs.folder import Run, state_change
 from hardpan.runs.info import Job, RunInfo, now
+from hardpan.runs.jobs import remote
 from hardpan.runs.ledger.records import History, Sighting
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.provenance import cause_in_log, out_of_memory
 from hardpan.runs.scalars import ITERATION, read_latest
-from hardpan.runs.slurm import remote
 from hardpan.runs.slurm.sacct import Verdict, ask_sacct
 from hardpan.runs.slurm.site import site_for_cluster
 from hardpan.storage.atomic import LockedError

@@ -13,7 +13,7 @@ import pytest
 from hardpan.config.files import dump_yaml
 from hardpan.evaluation.results import read_result
 from hardpan.runs.folder import Run
-from hardpan.runs.slurm.remote import shell_on
+from hardpan.runs.jobs.remote import shell_on
 from tests.builders.cli import Cli
 from tests.builders.cluster import ENDLESS, ONE_CPU, TINY, ended, local_slurm_conf, loopback_sshd, slurm
 

@@ -13,18 +13,18 @@ from hardpan.errors import HardpanError
 from hardpan.output import warn
 from hardpan.runs.folder import Run, create_run
 from hardpan.runs.info import now
-from hardpan.runs.ledger.store import Ledger
-from hardpan.runs.slurm import remote
-from hardpan.runs.slurm.script import batch_script, probe_script
-from hardpan.runs.slurm.site import site_for_cluster
-from hardpan.runs.slurm.snapshot import (
+from hardpan.runs.jobs import remote
+from hardpan.runs.jobs.snapshot import (
     copy_input,
     input_files,
     refuse_local_references,
     snapshot_code,
     snapshot_configs,
 )
-from hardpan.runs.slurm.submissions import Point, Submission, SubmittedPoint, relative_folder, write_submission
+from hardpan.runs.jobs.submissions import Point, Submission, SubmittedPoint, relative_folder, write_submission
+from hardpan.runs.ledger.store import Ledger
+from hardpan.runs.slurm.script import batch_script, probe_script
+from hardpan.runs.slurm.site import site_for_cluster
 from hardpan.runs.wandb_access import wandb_mode
 from hardpan.storage.atomic import write_text
 from hardpan.storage.redaction import on_every_text, without_secrets

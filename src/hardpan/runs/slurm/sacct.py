@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hardpan.errors import HardpanError
 from hardpan.runs.info import LIVE_STATES, Job, now
-from hardpan.runs.slurm.remote import Shell, Unreachable, last_line, shell_on
+from hardpan.runs.jobs.remote import Shell, Unreachable, last_line, shell_on
 
 COMMAND = (
     # Times in UTC and in one form, whatever the user's profile sets; and long ranges of tasks in full.

@@ -12,8 +12,8 @@ from hardpan.errors import HardpanError
 from hardpan.output import as_plain_data
 from hardpan.runs.folder import Run
 from hardpan.runs.info import Job, RunId, Stored
+from hardpan.runs.jobs import remote
 from hardpan.runs.references import select_runs
-from hardpan.runs.slurm import remote
 from hardpan.runs.slurm.sacct import ask_sacct
 from hardpan.storage.documents import Format, read_json, read_model, write_json
 

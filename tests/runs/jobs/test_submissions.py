@@ -3,8 +3,8 @@ from datetime import timedelta
 from pathlib import Path
 from subprocess import CompletedProcess
 
-from hardpan.runs.slurm import remote
-from hardpan.runs.slurm.submissions import SubmittedPoint, read_submission, submitted_points, write_submission
+from hardpan.runs.jobs import remote
+from hardpan.runs.jobs.submissions import SubmittedPoint, read_submission, submitted_points, write_submission
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "submission"
 

@@ -4,7 +4,7 @@ import pytest
 
 from hardpan.config import load_config
 from hardpan.errors import HardpanError
-from hardpan.runs.slurm import snapshot
+from hardpan.runs.jobs import snapshot
 from tests.builders.configs import write_config
 
 pytestmark = pytest.mark.slow

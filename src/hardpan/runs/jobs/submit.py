@@ -12,8 +12,8 @@ from hardpan.config.schema.cluster import minutes_of
 from hardpan.errors import HardpanError, Stopped, nearest_choice
 from hardpan.output import say, warn
 from hardpan.runs.folder import check_resumable, open_run, runs_folder
+from hardpan.runs.jobs.snapshot import input_files
 from hardpan.runs.slurm.array import Array, Request
-from hardpan.runs.slurm.snapshot import input_files
 from hardpan.runs.status import reconcile
 
 

@@ -10,14 +10,14 @@ from hardpan.errors import HardpanError, ModeFailed
 from hardpan.output import say
 from hardpan.runs.folder import Run, state_change
 from hardpan.runs.info import LIVE_STATES, Job, RunInfo
+from hardpan.runs.jobs import remote
+from hardpan.runs.jobs.submissions import SubmittedPoint, point_of, select_jobs
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.options import CancelOptions, ResubmitOptions, SyncOptions
 from hardpan.runs.references import split_pin
-from hardpan.runs.slurm import remote
 from hardpan.runs.slurm.array import Request
 from hardpan.runs.slurm.sacct import step_name
 from hardpan.runs.slurm.site import Site, site_for_host
-from hardpan.runs.slurm.submissions import SubmittedPoint, point_of, select_jobs
 from hardpan.runs.status import reconcile
 from hardpan.runs.wandb_access import upload_command
 from hardpan.storage.atomic import write_text

@@ -1,0 +1,1 @@
+"""Commands that run elsewhere, on Slurm or on a host: submitting them, reaching them and stopping them."""
