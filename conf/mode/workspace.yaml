@@ -8,7 +8,10 @@ reason: null
 workspace:
   target: null # a CSV file, in place of the design's profile
   survey: null # a CSV file, in place of level ground
+  line: null # [[E, N], [E, N]]: where on the survey to dig, from the first point to the second
+  finish_policy: null # grades what `policy` leaves
   design:
+    length: null # m; a trench this long, in place of near and far
     depth: 0.6 # m below the machine's footing
     near: 3.0 # m from the turn axis to each rim
     far: 6.4

@@ -30,6 +30,7 @@ WITHOUT_A_UNIT = {
     r"RewardTerm\.weight|RewardStage\.bonus|Thresholds\.value|ContractConfig\.action_rate_weights": "rewards and costs",
     r"ObservationTerm\.scale": "a free factor",
     r"Termination\.(easiest_)?threshold": "only the user's own function knows its unit",
+    r"WorkspaceConfig\.line": "in the survey's coordinates",
     r"Parts\..*": "relative odds",
     r"\w*Soil\w*\.cavity_factor|SoilModelConfig\.tolerance": "pure numbers",
 }

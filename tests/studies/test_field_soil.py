@@ -7,7 +7,7 @@ from hardpan.config import differences, load_config
 from hardpan.policies.base import Actor
 from hardpan.policies.scripted import Operator, ScriptedPolicy, Style
 from hardpan.studies.workspace.digging import Digger, rank_aims
-from hardpan.studies.workspace.site import lay_out_site
+from hardpan.studies.workspace.layout import lay_out_site
 
 SCRIPT, UNCUT = "policy=scripted:dig", "soil_model=field sim.update_heights=false"
 

@@ -6,7 +6,8 @@ import pytest
 from hardpan.config import load_config
 from hardpan.errors import HardpanError
 from hardpan.studies.workspace.digging import rank_aims, with_spill_returned
-from hardpan.studies.workspace.site import lay_out_site, measure_earthwork, with_map_for
+from hardpan.studies.workspace.layout import lay_out_site, with_map_for
+from hardpan.studies.workspace.site import measure_earthwork
 
 pytestmark = pytest.mark.slow
 

@@ -17,7 +17,7 @@ from hardpan.policies.scripted import ScriptedPolicy
 from hardpan.runs.folder import open_run
 from hardpan.studies.workspace.digging import dig_workspace
 from hardpan.studies.workspace.folder import Workspace, holding, read_map
-from hardpan.studies.workspace.site import lay_out_site
+from hardpan.studies.workspace.layout import lay_out_site
 from tests.builders.checkpoints import untrained_run
 from tests.builders.cli import Cli
 from tests.builders.configs import write_config

@@ -18,7 +18,7 @@ from hardpan.output import say
 from hardpan.policies.base import Policy
 from hardpan.sim.backend import SoilModel
 from hardpan.sim.terrain.maps import Grid, Terrains
-from hardpan.studies.workspace.folder import Attempt, Workspace, map_file
+from hardpan.studies.workspace.folder import Attempt, Patch, Workspace, map_file
 from hardpan.studies.workspace.options import Planner, WorkspaceConfig
 from hardpan.studies.workspace.site import Earthwork, Map, Site, measure_earthwork
 from hardpan.task.env import ExcavationEnv, make_env
@@ -210,7 +210,7 @@ def dig_workspace(workspace: Workspace, cfg: Config, settings: WorkspaceConfig, 
             max_error_m=after.max_error_m,
             map_file=map_file(number),
         )
-        workspace.add(attempt, scoop.surface)
+        workspace.add(attempt, Patch(0, scoop.surface))
         say(
             f"scoop {attempt.scoop:3}  from {scoop.aim.reach:.1f} m at {scoop.aim.bearing:+.2f} rad  "
             f"{scoop.outcome:22}  removed {attempt.removed_m3:.3f} m³, {after.remaining_m3:.3f} left"

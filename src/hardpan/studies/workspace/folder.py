@@ -7,6 +7,7 @@ import contextlib
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,12 @@ from hardpan.errors import HardpanError, nearest_choice
 from hardpan.storage.archives import read_archive, write_archive
 from hardpan.storage.atomic import locked, remove_unfinished, write_text
 from hardpan.storage.documents import Format, read_model, write_json
-from hardpan.studies.workspace.site import Map, Site
+from hardpan.studies.workspace.site import Frame, Map, Plan, Site
 from hardpan.viewing.markdown import code, plain, table
 
 WORKSPACE = Format(kind="workspace", version=1)
-WORKSPACE_MAP = Format(kind="workspace_map", version=1)
+# A map of format 1 is a patch that covers the whole site.
+WORKSPACE_MAP = Format(kind="workspace_map", version=2, max_megabytes=1024, migrations={1: lambda document: document})
 WORKSPACES_FOLDER = "workspaces"
 _JOURNAL = "workspace.json"
 NOTES = {"problem": "What went wrong", "change": "What was changed", "reason": "Why"}
@@ -86,6 +88,16 @@ class Attempt(_Record):
     rmse_m: float
     max_error_m: float
     map_file: str
+    stand_x_m: float = 0.0  # the turn axis, in the job's frame
+    stand_y_m: float = 0.0
+    stand_height_m: float = 0.0
+    finishing: bool = False  # by the finishing policy
+    drive_seconds: float = 0.0  # to get to the stand
+    swing_seconds: float = 0.0  # to the spoil heap and back
+    energy_j: float | None = None  # the joints' work while digging; release 1 did not record it
+    spoil_m3: float = 0.0  # as heaped, so swelled
+    spoil_x_m: float = 0.0
+    spoil_y_m: float = 0.0
 
     @property
     def useful_m3(self) -> float:
@@ -96,21 +108,49 @@ def map_file(attempt: int) -> str:
     return f"maps/attempt_{attempt:04}.npz"
 
 
+@dataclass(frozen=True)
+class Patch:
+    """The ground that an attempt left, over the cells that it could change."""
+
+    first: int
+    surface: Map
+    firm: Map | None = None  # the top of the soil that was never loosened
+
+    @property
+    def cells(self) -> slice:
+        return slice(self.first, self.first + self.surface.shape[1])
+
+
 def write_map(path: Path, site: Site, surface: Map, attempt: Attempt | None) -> None:
-    header = {"cell_area": site.cell_area, "attempt": attempt and attempt.model_dump()}
-    maps = {"ground": site.ground, "target": site.target, "surface": surface}
-    write_archive(path, WORKSPACE_MAP, header, {"x": site.x, "y": site.y, **maps})
+    _write_patch(path, site, Patch(0, surface), attempt)
 
 
 def read_map(path: Path) -> tuple[Site, Map, Attempt | None]:
+    site, patch, attempt = _read_patch(path)
+    return site, patch.surface, attempt
+
+
+def _write_patch(path: Path, part: Site, patch: Patch, attempt: Attempt | None) -> None:
+    header = {"cell_area": part.cell_area, "attempt": attempt and attempt.model_dump(), "first_cell": patch.first}
+    arrays = {"x": part.x, "y": part.y, "ground": part.ground, "target": part.target, "surface": patch.surface}
+    arrays |= {} if patch.firm is None else {"firm": patch.firm}
+    arrays |= {f"beside_{name}": values for name, values in vars(part.beside).items()} if part.beside else {}
+    write_archive(path, WORKSPACE_MAP, header | {"frame": part.frame and part.frame.model_dump()}, arrays)
+
+
+def _read_patch(path: Path) -> tuple[Site, Patch, Attempt | None]:
     header, arrays = read_archive(path, WORKSPACE_MAP)
     try:
-        surface = arrays.pop("surface")
-        site = Site(cell_area=float(header["cell_area"]), **arrays)
-        for heights in (surface, site.ground, site.target):
+        patch = Patch(int(header.get("first_cell", 0)), arrays.pop("surface"), arrays.pop("firm", None))
+        beside = {name.removeprefix("beside_"): arrays.pop(name) for name in list(arrays) if "beside_" in name}
+        frame = Frame.model_validate(header["frame"]) if header.get("frame") else None
+        site = Site(
+            cell_area=float(header["cell_area"]), frame=frame, beside=Plan(**beside) if beside else None, **arrays
+        )
+        for heights in (patch.surface, site.ground, site.target, *([] if patch.firm is None else [patch.firm])):
             if heights.shape != (len(site.y), len(site.x)) or heights.dtype != np.float32:
                 raise ValueError("a map does not fit the grid")
-        return site, surface, None if header["attempt"] is None else Attempt.model_validate(header["attempt"])
+        return site, patch, None if header["attempt"] is None else Attempt.model_validate(header["attempt"])
     except (KeyError, TypeError, ValueError) as error:
         raise WORKSPACE_MAP.damaged(path, str(error).splitlines()[0]) from error
 
@@ -151,7 +191,8 @@ class Workspace:
         self.folder = folder
         self.journal = read_model(folder / _JOURNAL, WORKSPACE, Journal)
         self.site = read_map(folder / map_file(0))[0]
-        self.attempts = [self._read_attempt(number) for number in range(1, self._last_saved() + 1)]
+        saved = [self._read_attempt(number) for number in range(1, self._last_saved() + 1)]
+        self.attempts, self._patches = [attempt for attempt, _ in saved], [patch for _, patch in saved]
         for place in (folder, folder / "maps"):
             remove_unfinished(place, "")
 
@@ -190,15 +231,22 @@ class Workspace:
             raise HardpanError(f"from_scoop={scoop}: {self.folder.name} has the scoops 0 (undug) to {len(scoops)}.")
         return scoops[scoop - 1].attempt if scoop else 0
 
+    def patch_of(self, attempt: Attempt) -> Patch:
+        return self._patches[attempt.attempt - 1]
+
     def surface(self) -> Map:
-        return read_map(self.folder / map_file(self.attempt_of(len(self.scoops))))[1]
+        surface = self.site.ground.copy()
+        for patch in map(self.patch_of, self.scoops):
+            surface[:, patch.cells] = patch.surface
+        return surface
 
     def begin_segment(self, segment: Segment) -> None:
         self._save(Journal(segments=[*self.journal.segments, segment], stopped=None))
 
-    def add(self, attempt: Attempt, surface: Map) -> None:
-        write_map(self.folder / attempt.map_file, self.site, surface, attempt)
+    def add(self, attempt: Attempt, patch: Patch) -> None:
+        _write_patch(self.folder / attempt.map_file, self.site.part(patch.cells), patch, attempt)
         self.attempts.append(attempt)
+        self._patches.append(patch)
         self.write_ledger()
 
     def write_ledger(self) -> Path:
@@ -221,14 +269,16 @@ class Workspace:
         saved = [int(number) for number in numbers if number.isdecimal()]
         return max([*saved, *(segment.from_attempt for segment in self.journal.segments)])
 
-    def _read_attempt(self, number: int) -> Attempt:
+    def _read_attempt(self, number: int) -> tuple[Attempt, Patch]:
         path = self.folder / map_file(number)
-        attempt = read_map(path)[2]
+        _, patch, attempt = _read_patch(path)
+        if patch.first < 0 or self.site.ground[:, patch.cells].shape != patch.surface.shape:
+            raise WORKSPACE_MAP.damaged(path, "it does not fit the site")
         if attempt is None or not 0 <= attempt.from_attempt < attempt.attempt == number:
             raise WORKSPACE_MAP.damaged(path, f"it is not attempt {number}")
         if not 1 <= attempt.segment <= len(self.journal.segments):
             raise WORKSPACE_MAP.damaged(path, f"{_JOURNAL} has no segment {attempt.segment}")
-        return attempt
+        return attempt, patch
 
 
 def _as_csv(segments: Sequence[Segment], attempts: Sequence[Attempt], kept: set[int]) -> str:

@@ -31,11 +31,12 @@ from hardpan.studies.workspace.folder import (
     interrupted_workspaces,
     locate_workspace,
 )
+from hardpan.studies.workspace.layout import lay_out_site, with_map_for
 from hardpan.studies.workspace.options import WorkspaceOptions
 from hardpan.studies.workspace.report import summarise_workspace, summary_table, write_workspace_report
-from hardpan.studies.workspace.site import Site, lay_out_site, with_map_for
+from hardpan.studies.workspace.site import Site
 
-_SITE_KEYS = ("workspace.target", "workspace.survey", "workspace.design")
+_SITE_KEYS = ("workspace.target", "workspace.survey", "workspace.design", "workspace.line")
 # What decides how a scoop goes.
 _SHAPING = ("seed", "machine", "task", "sensors", "soil_model", "soil", "sim", "workspace")
 

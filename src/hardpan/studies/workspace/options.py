@@ -8,6 +8,10 @@ from hardpan.config.modes import ModeOptions
 from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, UserPath, number_or_range
 from hardpan.config.schema.units import CUBIC_METRE, METRE, RADIAN, SECOND
 
+MAX_LENGTH = 5000  # [m]
+MAX_SCOOPS = 100_000
+
+Point = tuple[float, float]  # easting and northing
 WallAngle = Annotated[float, Field(ge=0.05, le=1.571), RADIAN(0.05, 1.571)]
 Note = Annotated[str, Field(max_length=10_000)]
 
@@ -21,6 +25,7 @@ class Design(Section):
     entry_angle: WallAngle
     exit_angle: WallAngle
     width: Annotated[float, Field(gt=0, le=20), METRE(0.1, 15)] | None
+    length: Annotated[float, Field(gt=0, le=MAX_LENGTH), METRE(0.5, MAX_LENGTH)] | None = None  # from rim to rim
 
     @model_validator(mode="after")
     def _has_length(self) -> Self:
@@ -41,11 +46,13 @@ class Planner(Section):
 class WorkspaceConfig(Section):
     target: UserPath | None
     survey: UserPath | None
+    line: tuple[Point, Point] | None = None
     design: Design
+    finish_policy: str | None = None
     tolerance: Annotated[float, Field(gt=0, le=0.5), METRE(0.002, 0.5)]
     accepted_share: Share  # of the design's area that must be within the tolerance
     dump_seconds: Annotated[NonNegative, SECOND(1, 300)]  # that each scoop adds to the working time
-    max_scoops: Annotated[int, Field(ge=1, le=5000)]
+    max_scoops: Annotated[int, Field(ge=1, le=MAX_SCOOPS)]
     planner: Planner
 
 
