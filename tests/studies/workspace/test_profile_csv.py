@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hardpan.errors import HardpanError
-from hardpan.studies.workspace.profile_csv import read_profile
+from hardpan.studies.workspace.survey.profile_csv import read_profile
 
 POINTS = [(3.0, 0.0), (3.5, -0.625), (6.0, 0.1)]
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)

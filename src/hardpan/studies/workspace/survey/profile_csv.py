@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from hardpan.errors import HardpanError
 from hardpan.output import warn
 from hardpan.storage.csv_tables import NUMBER, SPREADSHEET_ERROR, Row, number_in, read_table
-from hardpan.studies.workspace.headings import AXES, heading, metres_in, unit_column_axes, units_in
+from hardpan.studies.workspace.survey.headings import AXES, heading, metres_in, unit_column_axes, units_in
 
 _MAX_MEGABYTES = 20
 _COLUMNS = "the columns 'distance' and 'height', or others such as x and z, or station and elevation"
