@@ -1,8 +1,6 @@
 """What a workspace ends with: its figures, its final surface and a picture of it."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,42 +8,10 @@ from matplotlib.ticker import MaxNLocator
 
 from hardpan.storage.atomic import write_text
 from hardpan.studies.workspace.folder import Workspace, write_map
-from hardpan.studies.workspace.options import WorkspaceConfig
-from hardpan.studies.workspace.site import Map, measure_earthwork
+from hardpan.studies.workspace.site import Map
 from hardpan.viewing.ground import FAULT, SOIL_LINE, draw_plan, draw_section, save_figure
 from hardpan.viewing.markdown import plain
 from hardpan.viewing.tables import Table
-
-
-def summarise_workspace(workspace: Workspace, settings: WorkspaceConfig) -> dict[str, Any]:
-    work, scoops = measure_earthwork(workspace.site, workspace.surface(), settings.tolerance), workspace.scoops
-    seconds = sum(scoop.seconds + settings.dump_seconds for scoop in scoops)
-    return {
-        "scoops": len(scoops),
-        "negatives": len(workspace.negatives()),
-        **asdict(work),
-        "dug_share": work.dug_share,
-        "working_seconds": seconds,
-        "m3_per_hour": 3600 * sum(scoop.bucket_m3 for scoop in scoops) / seconds if scoops else None,
-        "tolerance_m": settings.tolerance,
-        "accepted": work.is_accepted(settings.tolerance, settings.accepted_share),
-    }
-
-
-def summary_table(summary: dict[str, Any], settings: WorkspaceConfig) -> Table:
-    rate = summary["m3_per_hour"]
-    rows = [
-        ["Scoops", "{scoops}, of which {negatives} negative"],
-        ["Removed", "{removed_m3:.3f} m³"],
-        ["Remaining", "{remaining_m3:.3f} of {design_m3:.3f} m³ ({dug_share:.1%} dug)"],
-        ["Over-dig", "{overdig_m3:.3f} m³, at most {max_overdig_m:.3f} m deep"],
-        ["Error against the design", "RMSE {rmse_m:.3f} m, at most {max_error_m:.3f} m"],
-        ["Area within tolerance", "{met_share:.1%}"],
-        ["Output", "not measured" if rate is None else f"{rate:.1f} m³/h, with {settings.dump_seconds:g} s to dump"],
-        ["Within tolerance", "yes" if summary["accepted"] else "no"],
-    ]
-    rule = f"That takes {settings.accepted_share:.0%} of the area, and the RMSE, within {settings.tolerance:g} m."
-    return Table("Result", ["what", "value"], [[what, value.format(**summary)] for what, value in rows], rule)
 
 
 def write_workspace_report(workspace: Workspace, result: Table, stopped: str) -> dict[str, Path]:

@@ -1,0 +1,81 @@
+"""A job's figures."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import pairwise
+from statistics import fmean
+from typing import Any
+
+from hardpan.studies.workspace.folder import Attempt, Workspace
+from hardpan.studies.workspace.options import WorkspaceConfig
+from hardpan.studies.workspace.site import measure_earthwork
+from hardpan.viewing.tables import Table
+
+PHASES = ("dig", "swing", "dump", "drive")
+
+
+def summarise_workspace(workspace: Workspace, settings: WorkspaceConfig) -> dict[str, Any]:
+    work, scoops = measure_earthwork(workspace.site, workspace.surface(), settings.tolerance), workspace.scoops
+    seconds = sum(sum(phase_seconds(scoop, settings)) for scoop in scoops)
+    carried, energies = sum(scoop.bucket_m3 for scoop in scoops), [scoop.energy_j for scoop in scoops]
+    finishing = [scoop for scoop in scoops if scoop.finishing]
+    return {
+        "scoops": len(scoops),
+        "finishing_scoops": len(finishing),
+        "negatives": len(workspace.negatives()),
+        "failed_scoops": len(failed_scoops(workspace)),
+        "moves": sum(stand_of(before) != stand_of(after) for before, after in pairwise(scoops)),
+        **asdict(work),
+        "dug_share": work.dug_share,
+        "carried_m3": carried,
+        "spoil_m3": sum(scoop.spoil_m3 for scoop in scoops),
+        "working_seconds": seconds,
+        "hours": seconds / 3600,
+        "m3_per_hour": 3600 * carried / seconds if seconds else None,
+        "energy_j_per_m3": sum(filter(None, energies)) / carried if carried > 0 and None not in energies else None,
+        "cycle_seconds": {
+            "all": _mean_cycle(scoops, settings),
+            "bulk": _mean_cycle([scoop for scoop in scoops if not scoop.finishing], settings),
+            "finishing": _mean_cycle(finishing, settings),
+        },
+        "tolerance_m": settings.tolerance,
+        "accepted": work.is_accepted(settings.tolerance, settings.accepted_share),
+    }
+
+
+def failed_scoops(workspace: Workspace) -> list[Attempt]:
+    """Those that ended in neither a success nor a partial of their task, so also those that ran out of time."""
+    kinds = [workspace.config(segment).task.outcome_kinds for segment in workspace.journal.segments]
+    return [s for s in workspace.scoops if kinds[s.segment - 1].get(s.outcome) not in ("success", "partial")]
+
+
+def stand_of(scoop: Attempt) -> tuple[float, float]:
+    return scoop.stand_x_m, scoop.stand_y_m
+
+
+def phase_seconds(scoop: Attempt, settings: WorkspaceConfig) -> tuple[float, ...]:
+    """In the order of `PHASES`."""
+    return scoop.seconds, scoop.swing_seconds, settings.dump_seconds, scoop.drive_seconds
+
+
+def _mean_cycle(scoops: Sequence[Attempt], settings: WorkspaceConfig) -> dict[str, float] | None:
+    if not scoops:
+        return None
+    means = [fmean(phase) for phase in zip(*(phase_seconds(scoop, settings) for scoop in scoops), strict=True)]
+    return dict(zip(PHASES, means, strict=True)) | {"total": sum(means)}
+
+
+def summary_table(summary: dict[str, Any], settings: WorkspaceConfig) -> Table:
+    rate = summary["m3_per_hour"]
+    rows = [
+        ["Scoops", "{scoops}, of which {failed_scoops} failed"],
+        ["Removed", "{removed_m3:.3f} m³"],
+        ["Remaining", "{remaining_m3:.3f} of {design_m3:.3f} m³ ({dug_share:.1%} dug)"],
+        ["Over-dig", "{overdig_m3:.3f} m³, at most {max_overdig_m:.3f} m deep"],
+        ["Error against the design", "RMSE {rmse_m:.3f} m, at most {max_error_m:.3f} m"],
+        ["Area within tolerance", "{met_share:.1%}"],
+        ["Output", "not measured" if rate is None else f"{rate:.1f} m³/h, with {settings.dump_seconds:g} s to dump"],
+        ["Within tolerance", "yes" if summary["accepted"] else "no"],
+    ]
+    rule = f"That takes {settings.accepted_share:.0%} of the area, and the RMSE, within {settings.tolerance:g} m."
+    return Table("Result", ["what", "value"], [[what, value.format(**summary)] for what, value in rows], rule)
