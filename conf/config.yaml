@@ -19,6 +19,7 @@ defaults:
 seed: 0
 device: auto
 threads: auto
+processes: 1
 
 num_envs: 2048
 max_iterations: 300

@@ -2,6 +2,7 @@
 scheduler: slurm
 partition: null # null is the site's default
 time: 24h
+nodes: 1 # over which a run's processes are spread
 gpus: 1
 gpu_type: null
 cpus: 4

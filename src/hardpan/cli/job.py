@@ -10,6 +10,7 @@ from pathlib import Path
 from hardpan.cli.command import Command
 from hardpan.config import stored_config
 from hardpan.errors import HardpanError, ModeFailed, Stopped
+from hardpan.learning.distributed.launchers import launched_place
 from hardpan.runs.folder import Run, runs_folder
 from hardpan.runs.jobs.submissions import SubmittedPoint, read_submission
 from hardpan.runs.ledger.store import Ledger
@@ -34,6 +35,10 @@ def run_job(folder: Path, index: int) -> int:
     submission = read_submission(folder).model_copy(update={"array_id": os.environ["SLURM_ARRAY_JOB_ID"]})
     submitted = SubmittedPoint(folder, submission, index)
     command = _command(submitted)
+    if (place := launched_place(command.cfg)) and place.rank:
+        from hardpan.learning.distributed.follower import follow_to_exit
+
+        return follow_to_exit(place)
     gpus = " ".join(f"{name}={os.environ.get(name, '')}" for name in ("SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES"))
     print(f"Job {submitted.job.job_id}, start {restarts() + 1}, on {socket.gethostname()}, {gpus}\n{command.line}")
     try:

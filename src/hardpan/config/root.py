@@ -38,6 +38,7 @@ from hardpan.errors import HardpanError
 MAX_ENVS = 262_144
 MAX_MAP_CELLS = 2_000_000_000  # in the maps of all envs together
 MAX_THREADS = 1024
+MAX_PROCESSES = 256
 MAX_ITERATIONS = 10_000_000
 
 # These fields say how a config came about. Nobody sets them, and no comparison counts them.
@@ -64,6 +65,7 @@ class Config(Section):
     seed: int = Field(ge=0, lt=2**31, description="seeds the network and the episodes")
     device: str = Field(description="auto, cpu, cuda or cuda:N")
     threads: Annotated[int, Field(ge=1, le=MAX_THREADS)] | Literal["auto"] = Field(description="CPU threads, or auto")
+    processes: int = Field(default=1, ge=1, le=MAX_PROCESSES, description="share num_envs, with a GPU each")
     num_envs: int = Field(ge=1, le=MAX_ENVS, description="excavators simulated at once")
     max_iterations: Iterations = Field(description="the training budget in PPO iterations")
     max_minutes: Annotated[Positive, MINUTE(0, 20_000)] | None = Field(description="the training budget in minutes")
@@ -164,6 +166,7 @@ class Config(Section):
         """With each size capped as `conf/smoke.yaml` says."""
         data, caps = self.to_dict(), dict(leaves(read_yaml(conf_dir() / "smoke.yaml")))
         caps |= _SMOKE_IN_PARTICLES if self.soil_model.name == "particles" else {}
+        caps["num_envs"] *= self.processes
         present = {key: cap for key, cap in caps.items() if get_key(data, key) is not ABSENT}
         sizes = {key: min(cap, get_key(data, key) or cap) for key, cap in present.items()}
         return self.with_defaults({"smoke": True} | sizes)
@@ -279,6 +282,8 @@ ADDED_KEYS: list[tuple[type[Section], str, Any]] = [
     (AgentConfig, "algorithm", "hardpan"),
     (ClusterConfig, "runs_per_node", 1),
     (ClusterConfig, "whole_node_gpus", None),
+    (Config, "processes", 1),
+    (ClusterConfig, "nodes", 1),
 ]
 
 

@@ -1,5 +1,6 @@
 """The options of `mode=train`."""
 
+import math
 import re
 from typing import Annotated, Self
 
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from hardpan.config import Config
 from hardpan.config.modes import ModeOptions
 from hardpan.errors import HardpanError
+from hardpan.learning.distributed.launchers import launched_place
 
 MAX_ROLLOUT = 50_000_000  # samples that one iteration holds in memory
 
@@ -26,7 +28,7 @@ class TrainOptions(ModeOptions):
 
     uses = (
         *("experiment", "machine", "task", "sensors", "soil_model", "soil", "terrain", "curriculum", "agent", "sim"),
-        *("seed", "device", "threads", "num_envs", "max_iterations", "max_minutes", "save_interval"),
+        *("seed", "device", "threads", "processes", "num_envs", "max_iterations", "max_minutes", "save_interval"),
         *("label", "smoke", "dry_run", "contract", "suite", "logger", "cluster"),
     )
     example = "+experiment=hard_soil seed=1"
@@ -53,3 +55,26 @@ class TrainOptions(ModeOptions):
             raise HardpanError(f"num_envs={cfg.num_envs} is fewer than agent.minibatches={cfg.agent.minibatches}.")
         if (samples := cfg.num_envs * cfg.agent.steps_per_env) > MAX_ROLLOUT:
             raise HardpanError(f"num_envs × agent.steps_per_env is {samples:,} samples; the limit is {MAX_ROLLOUT:,}.")
+        if cfg.cluster.scheduler != "none" and (place := launched_place(cfg)):
+            raise HardpanError(f"Each process of {place.launcher} would submit this run. Give only processes=.")
+        if not self.resume:  # whose own config is not known yet
+            check_processes(cfg)
+
+
+def check_processes(cfg: Config) -> None:
+    if cfg.cluster.scheduler != "none":
+        cfg.cluster.for_processes(cfg.processes, cfg.smoke)
+    if cfg.processes == 1:
+        return
+    # An actor with a memory learns from whole envs, and any other from single steps.
+    each = math.ceil(cfg.agent.minibatches / (1 if cfg.agent.memory else cfg.agent.steps_per_env))
+    if cfg.num_envs < cfg.processes * each:
+        raise HardpanError(
+            f"processes={cfg.processes} share num_envs={cfg.num_envs}, and each needs at least {each} of them. "
+            "Give fewer processes or more envs."
+        )
+    if cfg.device.startswith("cuda:"):
+        raise HardpanError(
+            f"device={cfg.device} is one GPU, and processes={cfg.processes} take one each. "
+            "Give device=cuda, and choose the GPUs with CUDA_VISIBLE_DEVICES."
+        )

@@ -1,4 +1,4 @@
-"""PPO: rsl_rl's runner, configured from the agent group, with rsl_rl's own algorithm or one of two subclasses of it."""
+"""PPO: rsl_rl's runner, configured from the agent group, with rsl_rl's own algorithm or a subclass of it."""
 
 import contextlib
 import ctypes
@@ -11,12 +11,14 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import torch
+import torch.distributed as dist
 from rsl_rl.algorithms import PPO
 from rsl_rl.runners import OnPolicyRunner
 from tensordict import TensorDict
 from torch import Tensor, nn
 
 from hardpan.config.schema.training import AgentConfig
+from hardpan.learning.distributed.ranks import ALONE, Ranks
 from hardpan.policies.trained import OBSERVATION_SETS, OBSERVATION_SETS_WITH_TRUTH, model_config
 from hardpan.task.env import ExcavationEnv
 
@@ -27,7 +29,21 @@ _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _ROWS_IN_CACHE = 4096
 
 
-class BootstrappingPPO(PPO):  # type: ignore[misc]
+class DistributedPPO(PPO):  # type: ignore[misc]
+    """Standardises advantages over all ranks. Stock PPO shares the gradients, learning rate and normalisers only."""
+
+    def compute_returns(self, obs: TensorDict) -> None:
+        super().compute_returns(obs)
+        if self.is_multi_gpu:
+            advantages = (self.storage.returns - self.storage.values).double()
+            sums = torch.stack([torch.ones_like(advantages).sum(), advantages.sum(), advantages.square().sum()])
+            dist.all_reduce(sums)
+            count, total, squares = sums
+            std = ((squares - total**2 / count) / (count - 1)).clamp(min=0).sqrt()
+            self.storage.advantages = ((advantages - total / count) / (std + 1e-8)).float()
+
+
+class BootstrappingPPO(DistributedPPO):
     """Bootstraps a time-out from the episode's terminal observation. Stock PPO takes the one before the step."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -133,6 +149,8 @@ class FeedForwardPPO(BootstrappingPPO):
                 partial(self._actor_gradients, actor_batch, old_log_std), partial(self._critic_gradients, *critic_batch)
             )
             surrogate, entropy, kl = of_actor
+            if self.is_multi_gpu:
+                self._average_over_ranks(kl)
             if self.schedule == "adaptive":
                 self._adapt_learning_rate(float(kl))
             self.optimizer.step()
@@ -164,7 +182,8 @@ class FeedForwardPPO(BootstrappingPPO):
         surrogate = -torch.minimum(batch.advantages * ratio, batch.advantages * clipped).mean()
         entropy = (log_std + 0.5 + _LOG_ROOT_TWO_PI).sum()
         (surrogate - self.entropy_coef * entropy).backward()
-        nn.utils.clip_grad_norm_(self.actor.parameters(), self.max_grad_norm, foreach=True)
+        if not self.is_multi_gpu:
+            self._clip(self.actor)
         with torch.no_grad():
             spread = (2 * old_log_std).exp() + (batch.old_means - mean).square().mean(dim=0)
             kl = (log_std - old_log_std + 0.5 * spread * (-2 * log_std).exp() - 0.5).sum()
@@ -173,8 +192,22 @@ class FeedForwardPPO(BootstrappingPPO):
     def _critic_gradients(self, observations: Tensor, returns: Tensor) -> Tensor:
         loss = nn.functional.mse_loss(_output(self.critic, observations), returns)
         (self.value_loss_coef * loss).backward()
-        nn.utils.clip_grad_norm_(self.critic.parameters(), self.max_grad_norm, foreach=True)
+        if not self.is_multi_gpu:
+            self._clip(self.critic)
         return loss.detach()
+
+    def _clip(self, model: nn.Module) -> None:
+        nn.utils.clip_grad_norm_(model.parameters(), self.max_grad_norm, foreach=True)
+
+    def _average_over_ranks(self, kl: Tensor) -> None:
+        """The gradients and `kl`, in place and in one message. Clipping follows, as it would for the whole batch."""
+        tensors = [kl, *(weight.grad for weight in self.optimizer.param_groups[0]["params"])]
+        packed = torch.cat([tensor.flatten() for tensor in tensors]) / self.gpu_world_size
+        dist.all_reduce(packed)
+        for tensor, mean in zip(tensors, packed.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.copy_(mean.view_as(tensor))
+        self._clip(self.actor)
+        self._clip(self.critic)
 
     def _adapt_learning_rate(self, kl: float) -> None:
         """rsl_rl's schedule."""
@@ -201,10 +234,10 @@ def _log_prob(actions: Tensor, means: Tensor, log_std: Tensor) -> Tensor:
 
 class SingleDeviceRunner(OnPolicyRunner):  # type: ignore[misc]
     def _configure_multi_gpu(self) -> None:
-        """A WORLD_SIZE left in the environment by another tool must not start distributed training."""
+        """The config alone tells the algorithm of other ranks. rsl_rl would read WORLD_SIZE, and insist on GPUs."""
         self.is_distributed, self.gpu_world_size = False, 1
         self.gpu_local_rank = self.gpu_global_rank = 0
-        self.cfg["multi_gpu"] = None
+        self.cfg.setdefault("multi_gpu", None)
 
 
 def runner_config(agent: AgentConfig, time_scale: float, ideal_sensors: bool = True) -> dict[str, Any]:
@@ -235,9 +268,13 @@ def runner_config(agent: AgentConfig, time_scale: float, ideal_sensors: bool = T
     }
 
 
-def build_runner(env: ExcavationEnv) -> SingleDeviceRunner:
+def build_runner(env: ExcavationEnv, ranks: Ranks = ALONE) -> SingleDeviceRunner:
     """Without a log folder the runner neither prints nor saves, which leaves both to the caller."""
     config = runner_config(env.cfg.agent, env.time_scale, env.cfg.sensors.is_ideal)
+    if ranks.count > 1:
+        config["multi_gpu"] = {"global_rank": ranks.rank, "world_size": ranks.count}
+        if env.cfg.agent.algorithm == "rsl_rl":
+            config["algorithm"]["class_name"] = f"{__name__}:DistributedPPO"
     with contextlib.redirect_stdout(io.StringIO()):
         runner = SingleDeviceRunner(env, config, log_dir=None, device=env.device)
     if env.device == "cpu":

@@ -13,7 +13,8 @@ from hardpan.config.keys import get_key
 from hardpan.config.particles import announce_training
 from hardpan.errors import HardpanError, ModeFailed, Stopped
 from hardpan.evaluation.benchmark import batch_for, benchmark, plan
-from hardpan.learning.options import TrainOptions
+from hardpan.learning.distributed.launchers import launched_place
+from hardpan.learning.options import TrainOptions, check_processes
 from hardpan.output import as_plain_data, say, warn
 from hardpan.runs.folder import Run, check_resumable, create_run, open_run
 from hardpan.runs.info import BenchmarkFailure
@@ -29,7 +30,7 @@ _KEPT_FOR_THE_BENCHMARK = ("sim.substep", "sim.soil_backend", "task.starts.cache
 
 
 def train(cfg: Config) -> dict[str, Any]:
-    """Train in this process, or go on with `resume`, and then benchmark the last checkpoint.
+    """Train from this process, or go on with `resume`, and then benchmark the last checkpoint.
 
     It writes a run folder and a ledger entry as the command line does, and returns what `json=true` prints.
     """
@@ -40,6 +41,12 @@ def train(cfg: Config) -> dict[str, Any]:
     if cfg.cluster.scheduler != "none":
         raise HardpanError(f"train runs in this process. To submit to {cfg.choices['cluster']}, use the command line.")
     cfg.options.check(cfg)
+    if (place := launched_place(cfg)) and place.rank and not cfg.dry_run:
+        from hardpan.learning.distributed.follower import follow
+
+        if (result := follow(place)) is None:
+            raise HardpanError("Training has ended early. Rank 0 says why.")
+        return result
     document: dict[str, Any] = as_plain_data(run_train(cfg, cfg.options, command="hardpan.train(cfg)"))
     return document
 
@@ -57,11 +64,20 @@ def run_train(
 ) -> dict[str, Any]:
     """`command` is recorded with the run. `run_dir` is its folder, if that was made when its job was submitted."""
     cfg, stop, existing = given, stop or StopRequest(), run_dir or options.resume
+    if place := launched_place(given):
+        if sweep and not run_dir:
+            raise HardpanError(f"{place.launcher} starts one run. For a sweep, leave it out: processes= is enough.")
+        if place.rank and not given.dry_run:
+            from hardpan.learning.distributed.follower import follow_to_exit
+
+            raise SystemExit(follow_to_exit(place))
+        cfg = given = given.updated({"processes": place.count})
     run = open_run(existing, cfg.output_root) if existing else None
     if run and not run_dir:
         stored = run.config()
         cfg = given.laid_over(stored)
         check_resumable(run, stored, cfg)
+    check_processes(cfg)
     if cfg.soil_model.name == "particles":
         announce_training(cfg, max(run.checkpoints(), default=0) if run else 0)
     if cfg.dry_run:
@@ -70,16 +86,17 @@ def run_train(
         say(f"Differs from the defaults: {changes}")
         return {"config": cfg.to_dict()}
 
-    from hardpan.learning.trainer import train_to_budget, trainer_for  # refusals above need no torch
+    from hardpan.learning.distributed.leader import Team  # refusals above need no torch
+    from hardpan.learning.loop import train_to_budget, trainer_for
 
-    # All that can be refused happens before a new folder is made.
-    trainer, parent = trainer_for(cfg, run)
-    run = run or create_run(cfg, command=command, sweep=sweep or options.sweep, swept=swept, parent=parent)
-    device, count = trainer.env.device, trainer.env.sim.threads
-    threads = f", {count} thread{'s' * (count > 1)}" if device == "cpu" else ""
-    say(f"Training {run.id} on {device}{threads}, with {cfg.num_envs:,} envs.")
-    with track(run, cfg, command=command, device=device) as tracker:
-        with stop.listening(), progress() as show:
+    with contextlib.ExitStack() as held:
+        # All that can be refused happens before a new folder is made.
+        team = held.enter_context(Team(cfg, place).assembled())
+        trainer, parent = trainer_for(cfg, run, team.ranks)
+        run = run or create_run(cfg, command=command, sweep=sweep or options.sweep, swept=swept, parent=parent)
+        say(f"Training {run.id} {_where(cfg, trainer.env.device, trainer.env.sim.threads)}.")
+        tracker = held.enter_context(track(run, cfg, command=command, device=trainer.env.device))
+        with team.disbanding(), stop.listening(), progress() as show:
             checkpoint = train_to_budget(trainer, run, tracker, stop, show)
         done = trainer.progress
         document = {
@@ -95,9 +112,18 @@ def run_train(
             say(f"{done.samples:,} samples in {done.seconds:.0f} s. Saved {checkpoint}")
             document["results"] = _closing_benchmark(cfg, run, checkpoint, command)
             _suggest_next_commands(cfg, run, done.seconds)
+            team.document = document
             return document
         tracker.end_as(*stop.fate())
     raise Stopped(f"Saved {checkpoint.name}. Continue with resume={run.id}", document)
+
+
+def _where(cfg: Config, device: str, threads: int) -> str:
+    means = f"cpu, {threads} thread{'s' * (threads > 1)}" if device == "cpu" else device
+    if cfg.processes == 1:
+        return f"on {means}, with {cfg.num_envs:,} envs"
+    each = f"{means} each" if device == "cpu" else "a GPU each"
+    return f"in {cfg.processes} processes on {each}, with {cfg.num_envs:,} envs in all"
 
 
 def _closing_benchmark(cfg: Config, run: Run, checkpoint: Path, command: str) -> list[Path]:

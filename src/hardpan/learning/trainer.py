@@ -2,10 +2,11 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from hardpan.config import Config
@@ -14,16 +15,13 @@ from hardpan.config.schema.task import TaskConfig
 from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.errors import HardpanError
 from hardpan.evaluation.metrics.summary import unconverged_note
+from hardpan.learning.distributed.ranks import ALONE, Ranks
 from hardpan.learning.ppo import build_runner
 from hardpan.output import warn
-from hardpan.policies.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
-from hardpan.policies.loading import load_policy
-from hardpan.policies.trained import TrainedPolicy, require_same_interface
-from hardpan.runs.folder import Run
-from hardpan.runs.scalars import Show
-from hardpan.runs.tracking import StopRequest, Tracker
+from hardpan.policies.checkpoints import Checkpoint
+from hardpan.policies.trained import require_same_interface
 from hardpan.task.curriculum import CurriculumState, advance_curriculum
-from hardpan.task.env import FinishedEpisodes, make_env
+from hardpan.task.env import FinishedEpisodes, joined, make_env, rows_of
 
 Scalars = dict[str, float | None]
 
@@ -71,14 +69,49 @@ class Progress:
     seconds: float = 0.0
 
 
+class _Report(NamedTuple):
+    """One rank's part of an iteration."""
+
+    finished: FinishedEpisodes
+    losses: dict[str, float]
+    solves: list[int] | None  # all, and the unconverged
+    seconds: float
+
+    @staticmethod
+    def of_all(reports: Sequence["_Report"]) -> "_Report":
+        def totals(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+            return {name: sum(part[name] for part in parts) for name in parts[0]}
+
+        episodes, losses, solves, seconds = zip(*reports, strict=True)
+        counts, returns = totals([own.counts for own in episodes]), totals([own.returns for own in episodes])
+        return _Report(
+            FinishedEpisodes(counts, returns, sum(own.steps for own in episodes)),
+            {name: total / len(reports) for name, total in totals(losses).items()},
+            solves[0] and np.sum(solves, axis=0).tolist(),
+            max(seconds),
+        )
+
+
 class Trainer:
-    def __init__(self, cfg: Config) -> None:
-        self.cfg, self.env = cfg, make_env(cfg)
+    """With several ranks, each has a trainer for its share of the envs, and all call the same methods together."""
+
+    def __init__(self, cfg: Config, ranks: Ranks = ALONE) -> None:
+        self.cfg, self.ranks, self.env = cfg, ranks, make_env(ranks.share_of(cfg))
+        self._envs = torch.tensor(ranks.envs(cfg.num_envs))
         torch.manual_seed(cfg.seed)
-        self.runner = build_runner(self.env)
+        self.runner = build_runner(self.env, ranks)
         self.runner.iteration_callbacks.append(self._note_losses)
         self.progress, self._curriculum = Progress(), CurriculumState(cfg.curriculum.level)
-        self._losses: Scalars = {}
+        self._losses: dict[str, float] = {}
+        if ranks.count > 1:
+            self.runner.alg.broadcast_parameters()
+        if ranks.rank:
+            self.env.reset(streams=self._envs)
+            self._seed_own_noise()
+
+    def _seed_own_noise(self) -> None:
+        entropy = [self.cfg.seed, self.ranks.rank, self.progress.iteration]
+        torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
 
     @property
     def budget_used(self) -> float:
@@ -91,9 +124,13 @@ class Trainer:
         began, env, progress = time.perf_counter(), self.env, self.progress
         self._learn()
 
-        finished, level = env.collect_finished(), env.level
-        samples = env.num_envs * self.cfg.agent.steps_per_env
+        counts = env.sim.collect_solves()
+        solves = None if counts is None else counts.sum(dim=0).tolist()
+        own = _Report(env.collect_finished(), self._losses, solves, time.perf_counter() - began)
+        finished, losses, solves, seconds = _Report.of_all(self.ranks.from_all(own))
+        samples, level = self.cfg.num_envs * self.cfg.agent.steps_per_env, env.level
         progress.iteration += 1
+        progress.seconds += seconds
         progress.samples += samples
         progress.episodes += finished.total
         progress.episodes_at_top_level += finished.total if level == TOP_LEVEL else 0
@@ -107,12 +144,10 @@ class Trainer:
         if curriculum.level != level:
             env.set_level(curriculum.level)
 
-        seconds = time.perf_counter() - began
-        progress.seconds += seconds
         return {
             **episode_scalars(finished, self.cfg.task, env.policy_dt),
-            **self._losses,
-            **self._solves(),
+            **losses,
+            **(self._solve_scalars(*solves) if solves else {}),
             "Curriculum/level": level,
             "Task/policy_dt": env.policy_dt,
             "Task/reward_time_scale": env.time_scale,
@@ -120,10 +155,7 @@ class Trainer:
             **{f"Progress/{name}": value for name, value in asdict(progress).items() if name != "iteration"},
         }
 
-    def _solves(self) -> Scalars:
-        if (counts := self.env.sim.collect_solves()) is None:
-            return {}
-        solves, unconverged = counts.sum(dim=0).tolist()
+    def _solve_scalars(self, solves: int, unconverged: int) -> Scalars:
         if unconverged:
             note = unconverged_note([{"solves": solves, "unconverged_solves": unconverged}])
             warn(f"Iteration {self.progress.iteration}: {note}")
@@ -148,15 +180,24 @@ class Trainer:
         self._losses = {**{f"Loss/{name}": value for name, value in losses.items()}, **statistics}
 
     def checkpoint(self, run_id: str) -> Checkpoint:
+        """Rank 0's holds the envs of all ranks as one process would, so that any number of them can resume it."""
         algorithm, device = self.runner.alg, self.env.device
-        training = {
-            "optimizer": algorithm.optimizer.state_dict(),
-            "actor_memory": algorithm.actor.get_hidden_state(),
-            "progress": asdict(self.progress),
-            "curriculum": asdict(self._curriculum),
-            "env": self.env.snapshot(),
+        snapshot, memory = self.env.snapshot(), algorithm.actor.get_hidden_state()
+        snapshot["tensors"] = {name: tensor.cpu() for name, tensor in snapshot["tensors"].items()}
+        random_state = {
             "cpu_random_state": torch.get_rng_state(),
             "cuda_random_state": None if device == "cpu" else torch.cuda.get_rng_state(device),
+        }
+        own = snapshot, None if memory is None else memory.cpu(), random_state
+        snapshots, memories, random_states = zip(*self.ranks.to_first(own), strict=True)
+        training = {
+            "optimizer": algorithm.optimizer.state_dict(),
+            "actor_memory": None if memory is None else torch.cat(memories, dim=1),
+            "progress": asdict(self.progress),
+            "curriculum": asdict(self._curriculum),
+            "env": joined(snapshots),
+            **random_state,
+            **({"other_ranks": list(random_states[1:])} if self.ranks.count > 1 else {}),
         }
         return Checkpoint(
             config=self.cfg,
@@ -179,70 +220,33 @@ class Trainer:
         models = {"actor_state_dict": checkpoint.actor, "critic_state_dict": checkpoint.critic}
         algorithm.load(models | {"optimizer_state_dict": state["optimizer"]}, load_cfg=None, strict=True)
         if state["actor_memory"] is not None:
-            algorithm.actor.reset(hidden_state=state["actor_memory"].to(device))
+            algorithm.actor.reset(hidden_state=state["actor_memory"][:, self._envs].to(device))
         self.progress, self._curriculum = Progress(**state["progress"]), CurriculumState(**state["curriculum"])
         if self.env.fits(state["env"]):
-            self.env.restore(state["env"])
+            self.env.restore(rows_of(state["env"], self._envs))
         else:
             # Another machine gave other start states, or another release other fields. Go on, with new episodes.
             self.env.set_level(self._curriculum.level)
-            self.env.reset(episodes=self.progress.iteration * self.cfg.agent.steps_per_env)
-        torch.set_rng_state(state["cpu_random_state"])
-        if device != "cpu" and state["cuda_random_state"] is not None:
-            torch.cuda.set_rng_state(state["cuda_random_state"], device)
+            self.env.reset(streams=self._envs, episodes=self.progress.iteration * self.cfg.agent.steps_per_env)
+        if self.ranks.rank:
+            self._seed_own_noise()  # for a rank that the run did not have
+        for own in [state, *state.get("other_ranks", ())][self.ranks.rank :][:1]:
+            torch.set_rng_state(own["cpu_random_state"])
+            if device != "cpu" and own["cuda_random_state"] is not None:
+                torch.cuda.set_rng_state(own["cuda_random_state"], device)
 
-    def start_from(self, parent: TrainedPolicy) -> None:
+    def start_from(self, name: str, parent: Checkpoint) -> None:
         """Take over a policy's networks, and the level that it reached unless the config pins one."""
-        require_same_interface(parent.name, parent.config, self.cfg)
+        require_same_interface(name, parent.config, self.cfg)
         algorithm = self.runner.alg
         try:
-            algorithm.actor.load_state_dict(parent.checkpoint.actor)
-            algorithm.critic.load_state_dict(parent.checkpoint.critic)
+            algorithm.actor.load_state_dict(parent.actor)
+            algorithm.critic.load_state_dict(parent.critic)
         except RuntimeError as error:
             raise HardpanError(
-                f"init_from: the networks of {parent.name} have other shapes than this config's. "
+                f"init_from: the networks of {name} have other shapes than this config's. "
                 f"It was trained with agent={parent.config.agent.name} on task={parent.config.task.name}."
             ) from error
         if self.cfg.curriculum.name == "adaptive" and not self.cfg.pins("curriculum.level"):
-            self._curriculum = CurriculumState(parent.checkpoint.level)
-            self.env.set_level(parent.checkpoint.level)
-
-
-def trainer_for(cfg: Config, run: Run | None) -> tuple[Trainer, str | None]:
-    """A trainer where the run's last checkpoint left off, and the name of the policy that it was seeded with."""
-    if run and (saved := run.checkpoints()):
-        checkpoint = read_checkpoint(saved[max(saved)])
-        trainer = Trainer(cfg)
-        trainer.resume(checkpoint)
-        return trainer, None
-    if not (reference := getattr(cfg.options, "init_from", None)):
-        return Trainer(cfg), None
-    parent = load_policy(reference, cfg.output_root, cfg.ledger_dir)
-    if not isinstance(parent, TrainedPolicy):
-        raise HardpanError(f"init_from={reference}: only a checkpoint has weights to start from.")
-    trainer = Trainer(cfg)
-    trainer.start_from(parent)
-    return trainer, parent.name
-
-
-def train_to_budget(trainer: Trainer, run: Run, tracker: Tracker, stop: StopRequest, show: Show | None) -> Path:
-    """Until the budget is spent or a stop is requested. Returns the last checkpoint."""
-
-    def save() -> Path:
-        path = run.checkpoint_path(trainer.progress.iteration)
-        if not path.exists():
-            write_checkpoint(path, trainer.checkpoint(run.id))
-        return path
-
-    while trainer.budget_used < 1 and not stop.requested:
-        try:
-            scalars = trainer.iterate()
-        except Diverged as error:
-            raise HardpanError(f"{error} The last good checkpoint is {save()}") from error
-        iteration = trainer.progress.iteration
-        tracker.log(iteration, scalars)
-        if show:
-            show(iteration, trainer.budget_used, scalars)
-        if iteration % trainer.cfg.save_interval == 0:
-            save()
-    return save()
+            self._curriculum = CurriculumState(parent.level)
+            self.env.set_level(parent.level)

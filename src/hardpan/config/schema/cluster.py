@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from hardpan.config.schema.base import Positive, Section
 from hardpan.config.schema.units import GIGABYTE
+from hardpan.errors import HardpanError
 
 _WITH_UNITS = re.compile(
     r"(?:(?P<d>\d+(?:\.\d+)?)d)?(?:(?P<h>\d+(?:\.\d+)?)h)?(?:(?P<m>\d+(?:\.\d+)?)m(?:in)?)?(?:(?P<s>\d+)s)?"
@@ -46,6 +47,7 @@ class ClusterConfig(Section):
     scheduler: Literal["none", "slurm"]
     partition: SlurmName | None
     time: Duration
+    nodes: Annotated[int, Field(ge=1, le=256)] = 1
     gpus: Annotated[int, Field(ge=0, le=16)]
     gpu_type: SlurmName | None
     cpus: Annotated[int, Field(ge=1, le=1024)] | None
@@ -76,6 +78,28 @@ class ClusterConfig(Section):
         """How many points of an array share a job, and so a node."""
         room = self.whole_node_gpus // self.gpus if self.whole_node_gpus and self.gpus else points
         return max(1, min(self.runs_per_node, points, room))
+
+    def for_processes(self, processes: int, smoke: bool) -> "ClusterConfig":
+        """With the GPUs and CPUs that a run takes on each of its nodes. One GPU means one for each process."""
+        local, left_over = divmod(processes, self.nodes)
+        if self.nodes > 1 and self.scheduler != "slurm":
+            raise HardpanError(f"cluster.nodes={self.nodes} needs Slurm. Elsewhere, start each node with torchrun.")
+        if left_over:
+            raise HardpanError(f"processes={processes} cannot be spread evenly over cluster.nodes={self.nodes}.")
+        if processes == 1:
+            return self
+        if 1 < self.gpus < local:
+            raise HardpanError(f"cluster.gpus={self.gpus} is too few for {local} processes on a node. Leave it out.")
+        cpus = local * (self.cpus or (self.gpus and self.cpus_per_gpu) or 1)
+        changes = {"gpus": self.gpus and max(self.gpus, local), "cpus": cpus}
+        node = self.model_copy(update=changes | ({"runs_per_node": 1} if self.nodes > 1 else {}))
+        try:
+            node.check_grantable(smoke)
+            if self.whole_node_gpus and node.gpus > self.whole_node_gpus:
+                raise ValueError(f"a node has {self.whole_node_gpus} GPUs")
+        except ValueError as error:
+            raise HardpanError(f"processes={processes} on cluster.nodes={self.nodes} do not fit: {error}.") from None
+        return node
 
     def check_grantable(self, smoke: bool) -> None:
         """Raise ValueError for a request that the preset says its site cannot grant. Names are for Slurm to judge."""

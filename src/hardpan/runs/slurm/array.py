@@ -54,6 +54,8 @@ class Array:
 
     def __init__(self, requests: Sequence[Request], sweep: str) -> None:
         self._requests, self._sweep, self._cfg = requests, sweep, requests[0].cfg
+        if len({request.cfg.processes for request in requests}) > 1:
+            raise HardpanError("The points of one array must agree on processes. Submit each number by itself.")
         self._name = f"{sweep}.{secrets.token_hex(2)}"
         self._output_root = self._cfg.output_root.absolute()
         self._relative = relative_folder(sweep, self._name)
@@ -153,7 +155,7 @@ class Array:
             host=self.site.host,
             config_name=self._cfg.config_name,
             config_dirs=tuple(copies),
-            per_job=self._cfg.cluster.per_job(len(points)),
+            per_job=self._cfg.cluster.for_processes(self._cfg.processes, self._cfg.smoke).per_job(len(points)),
             points=tuple(points),
         )
         write_submission(self._folder, submission)

@@ -17,6 +17,7 @@ from hardpan.runs.wandb_access import chosen_mode
 
 # [s] Slurm checks time limits twice a minute, and may send its warning up to a minute early.
 _SLURM_SLACK = 120
+_LAST_WORDS = 30  # [s] for the other ranks to record why one has ended, before srun kills them
 
 # Each point is a job step, which Slurm gives its own CPUs and GPU, and its warning of the time limit.
 # The script asks for the requeue, since that ends every step, and since a step's container may lack `scontrol`.
@@ -60,12 +61,21 @@ exit $status"""
 
 def batch_script(cfg: Config, site: Site, name: str, folder: PurePath, points: int) -> str:
     """`folder` is the submission's folder as the cluster sees it."""
-    cluster, minutes, per_job = cfg.cluster, cfg.cluster.minutes(cfg.smoke), cfg.cluster.per_job(points)
+    cluster = cfg.cluster.for_processes(cfg.processes, cfg.smoke)
+    minutes, per_job = cluster.minutes(cfg.smoke), cluster.per_job(points)
+    # On one node a run is one task, which starts its other processes itself. Over several, srun starts them all.
+    tasks = cfg.processes // cluster.nodes if cluster.nodes > 1 else 1
     memory, warning = cluster.memory_per_cpu_gb, min(cluster.warning_seconds, minutes * 30)
     gpu_type, packed = f"{cluster.gpu_type}:" if cluster.gpu_type else "", per_job > 1
     gpus: Any = f"{gpu_type}{cluster.gpus * per_job}"
     # Since Slurm 22.05, srun must be told the CPUs again.
-    options = [f"--cpus-per-task={cluster.cpu_count}"]
+    options = [f"--cpus-per-task={cluster.cpu_count // tasks}"]
+    environment = _environment(site, folder)
+    if cluster.nodes > 1:
+        # To end on a bad exit would turn a crash into SIGTERM, and so into a requeue.
+        options += [f"--ntasks={cfg.processes}", "--kill-on-bad-exit=0", f"--wait={_LAST_WORDS}"]
+        # This script runs on the first node. A site's set-up lines may name another of its addresses.
+        environment.insert(0, "export MASTER_ADDR=$HOSTNAME")
     if packed:
         options += [f"--job-name={name}.$1", "--exact", "--ntasks=1", "--ntasks-per-node=1"]
         options += [f"--gpus-per-node={gpu_type}{cluster.gpus}"] if cluster.gpus else []
@@ -92,8 +102,9 @@ def batch_script(cfg: Config, site: Site, name: str, folder: PurePath, points: i
         qos=cluster.qos,
         constraint=cluster.constraint,
         time=minutes,
-        ntasks_per_node=per_job,
-        cpus_per_task=cluster.cpu_count,
+        nodes=cluster.nodes,
+        ntasks_per_node=per_job * tasks,
+        cpus_per_task=cluster.cpu_count // tasks,
         gpus_per_node=gpus if cluster.gpus else None,
         mem_per_cpu=f"{math.ceil(memory * 1024)}M" if memory else None,
         map_count=math.ceil(points / per_job),
@@ -102,7 +113,7 @@ def batch_script(cfg: Config, site: Site, name: str, folder: PurePath, points: i
         stderr_to_stdout=True,
         # The log is relative to the submission's folder, so that none of the user's paths stands in an #SBATCH line.
         additional_parameters={"output": "logs/%A_%a.log", "requeue": True, "signal": f"USR2@{warning}"},
-        setup=[*(f"#SBATCH {shlex.quote(option)}" for option in site.sbatch_options), *_environment(site, folder)],
+        setup=[*(f"#SBATCH {shlex.quote(option)}" for option in site.sbatch_options), *environment],
         use_srun=False,
     )
     # A command sent over ssh lacks the login environment, in which `module` is defined.
