@@ -107,11 +107,11 @@ class ChartView:
         if self.chart.band:
             low, high = self.chart.band
             view.fill(Box(window.left, low, window.right, high).corners, palette.TARGET, alpha=0.1)
-        for value in _ticks(window.bottom, window.top, 5):
+        for value in ticks(window.bottom, window.top, 5):
             view.line(across + 1j * value, palette.RULE)
             label = f"{value:g}".replace("-", "−")
             self.canvas.text(view.on_page(complex(window.left, value)) - 6, label, 12, palette.MUTED, "right")
-        for value in _ticks(window.left, window.right - 0.03 * window.width, 5):
+        for value in ticks(window.left, window.right - 0.03 * window.width, 5):
             at = view.on_page(complex(value, window.bottom))
             self.canvas.page.line(points(at, at - 3j), palette.MUTED)
             self.canvas.text(at - 12j, f"{value:g} s", 12, palette.MUTED, "centre")
@@ -120,6 +120,6 @@ class ChartView:
             view.line(across + 1j * value, palette.MUTED, 1, dash=4)
 
 
-def _ticks(low: float, high: float, most: int) -> list[float]:
-    ticks = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
-    return [round(float(tick), 6) + 0.0 for tick in ticks if low <= tick <= high]
+def ticks(low: float, high: float, most: int) -> list[float]:
+    found = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
+    return [round(float(tick), 6) + 0.0 for tick in found if low <= tick <= high]

@@ -1,4 +1,4 @@
-"""Sections and plans of height maps, for the reports on banks and workspaces."""
+"""Sections and plans of height maps, for the report on a bank."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from hardpan.storage.atomic import replacing
 
 Heights = NDArray[np.floating[Any]]
 
-_SOIL, _TO_DIG, FAULT, SOIL_LINE, _TARGET = "#dcc7a8", "#ab8253", "#d55e00", "#5c4326", "#0072b2"
+_SOIL, _TO_DIG, _FAULT, _SOIL_LINE, _TARGET = "#dcc7a8", "#ab8253", "#d55e00", "#5c4326", "#0072b2"
 _MARGIN = 0.25  # [m] shown above and below the maps
 
 
@@ -22,9 +22,9 @@ def draw_section(axes: Axes, x: Heights, ground: Heights, surface: Heights, targ
     bottom, below_target = min(target.min(), surface.min()) - _MARGIN, np.minimum(surface, target)
     axes.fill_between(x, bottom, below_target, color=_SOIL, linewidth=0)
     axes.fill_between(x, below_target, surface, color=_TO_DIG, linewidth=0, label="left to dig")
-    axes.fill_between(x, below_target, target, color=FAULT, linewidth=0, label="over-dug")
-    axes.plot(x, ground, color=SOIL_LINE, linewidth=0.8, linestyle=":", label="undisturbed ground")
-    axes.plot(x, surface, color=SOIL_LINE, linewidth=1.2, label="surface")
+    axes.fill_between(x, below_target, target, color=_FAULT, linewidth=0, label="over-dug")
+    axes.plot(x, ground, color=_SOIL_LINE, linewidth=0.8, linestyle=":", label="undisturbed ground")
+    axes.plot(x, surface, color=_SOIL_LINE, linewidth=1.2, label="surface")
     axes.plot(x, target, color=_TARGET, linewidth=1.2, linestyle="--", label="target")
     axes.set(xlim=(x[0], x[-1]), ylim=(bottom, ground.max() + _MARGIN))
     axes.spines[["top", "right"]].set_visible(False)

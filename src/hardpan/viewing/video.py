@@ -1,7 +1,7 @@
 """Video and GIF files. PyAV brings its own FFmpeg, so the machine needs none."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from PIL import Image as Pillow
 from hardpan.errors import HardpanError, import_extra
 from hardpan.storage.atomic import replacing
 from hardpan.viewing import H264_SUFFIX, PLAIN_SUFFIX, VP9_SUFFIX
+from hardpan.viewing.canvas import Image
 from hardpan.viewing.frames import Film
 from hardpan.viewing.trajectory import read_trajectory
 
@@ -75,14 +76,17 @@ def write_videos(
 
 
 def write_gif(film: Film, path: Path, *, fps: int = 10) -> None:
-    """A looping GIF in real time. It stays small because all frames share a palette and are not dithered."""
+    """A looping GIF in real time."""
     hundredths = max(round(100 / fps), 2)
     times = np.append(np.arange(0, film.duration, hundredths / 100), film.duration)
-    samples = np.vstack([film.at_time(share * film.duration) for share in (0.4, 1)])
-    colours = _palette(Pillow.fromarray(samples))
-    first, *rest = (
-        Pillow.fromarray(film.at_time(time)).quantize(palette=colours, dither=Pillow.Dither.NONE) for time in times
-    )
+    sample = np.vstack([film.at_time(share * film.duration) for share in (0.4, 1)])
+    save_gif((film.at_time(time) for time in times), sample, path, hundredths)
+
+
+def save_gif(frames: Iterable[Image], sample: Image, path: Path, hundredths: int) -> None:
+    """It stays small because all frames share the colours of `sample`, and are not dithered."""
+    colours = _palette(Pillow.fromarray(sample))
+    first, *rest = (Pillow.fromarray(frame).quantize(palette=colours, dither=Pillow.Dither.NONE) for frame in frames)
     durations = [10 * hundredths] * len(rest) + [round(1000 * _HOLD_SECONDS)]
     with replacing(path) as temporary:
         first.save(temporary, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
@@ -90,9 +94,10 @@ def write_gif(film: Film, path: Path, *, fps: int = 10) -> None:
 
 def _palette(sample: Pillow.Image) -> Pillow.Image:
     """The colours of large areas exactly, and a spread of others for the soft edges of lines and letters."""
-    pixels, counts = np.unique(np.asarray(sample).reshape(-1, 3), axis=0, return_counts=True)
+    # Whole numbers sort many times faster than rows of three.
+    packed, counts = np.unique(np.asarray(sample.convert("RGBA")).view(np.uint32), return_counts=True)
     spread = sample.quantize(_GIF_COLOURS // 2, Pillow.Quantize.MAXCOVERAGE)
-    commonest = pixels[np.argsort(-counts)[: _GIF_COLOURS // 2]]
+    commonest = packed[np.argsort(-counts)[: _GIF_COLOURS // 2]].view(np.uint8).reshape(-1, 4)[:, :3]
     spread.putpalette([*commonest.ravel().tolist(), *(spread.getpalette() or ())][: 3 * _GIF_COLOURS])
     return spread
 

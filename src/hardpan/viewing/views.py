@@ -87,7 +87,7 @@ class SideView:
 
 def draw_dig(view: View, playback: Playback, moment: Moment) -> None:
     """The ground, the arm with its load, and the target."""
-    _soil(view, moment.section)
+    draw_soil(view, moment.section)
     _parts(view, playback, [part for part in playback.excavator.parts if part.mount not in BODY], moment)
     view.line(moment.section.distance + 1j * moment.section.target, palette.TARGET, 1.8, dash=7)
 
@@ -110,7 +110,7 @@ def _parts(view: View, playback: Playback, parts: list[Part], moment: Moment) ->
             view.fill(outline, part.colour, palette.BUCKET, 1.6, alpha=0.22)
 
 
-def _soil(view: View, section: Section) -> None:
+def draw_soil(view: View, section: Section) -> None:
     distance, surface = section.distance, section.surface
     view.fill(between(distance, view.window.bottom - 1, surface), palette.SOIL)
     view.fill(between(distance, np.fmin(section.target, surface), surface), palette.SOIL_TO_DIG)

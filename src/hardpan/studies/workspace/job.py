@@ -50,7 +50,7 @@ def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
         stopped = dig_workspace(workspace, cfg, settings, policy)
         summary = summarise_workspace(workspace, settings)
         table = summary_table(summary, settings)
-        files = write_workspace_report(workspace, table, stopped)
+        files = write_workspace_report(workspace, settings, summary, stopped)
         workspace.mark_stopped(stopped)
     say(f"Stopped. {stopped}", "bold")
     say(table)

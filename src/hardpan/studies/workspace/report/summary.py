@@ -16,9 +16,8 @@ PHASES = ("dig", "swing", "dump", "drive")
 
 def summarise_workspace(workspace: Workspace, settings: WorkspaceConfig) -> dict[str, Any]:
     work, scoops = measure_earthwork(workspace.site, workspace.surface(), settings.tolerance), workspace.scoops
-    seconds = sum(sum(phase_seconds(scoop, settings)) for scoop in scoops)
-    carried, energies = sum(scoop.bucket_m3 for scoop in scoops), [scoop.energy_j for scoop in scoops]
-    finishing = [scoop for scoop in scoops if scoop.finishing]
+    bulk, finishing = ([scoop for scoop in scoops if scoop.finishing == kind] for kind in (False, True))
+    kinds = {"all": scoops, "bulk": bulk, "finishing": finishing}
     return {
         "scoops": len(scoops),
         "finishing_scoops": len(finishing),
@@ -27,19 +26,24 @@ def summarise_workspace(workspace: Workspace, settings: WorkspaceConfig) -> dict
         "moves": sum(stand_of(before) != stand_of(after) for before, after in pairwise(scoops)),
         **asdict(work),
         "dug_share": work.dug_share,
-        "carried_m3": carried,
         "spoil_m3": sum(scoop.spoil_m3 for scoop in scoops),
+        **output_of(scoops, settings),
+        "cycle_seconds": {name: mean_cycle(some, settings) if some else None for name, some in kinds.items()},
+        "tolerance_m": settings.tolerance,
+        "accepted": work.is_accepted(settings.tolerance, settings.accepted_share),
+    }
+
+
+def output_of(scoops: Sequence[Attempt], settings: WorkspaceConfig) -> dict[str, Any]:
+    """A bucket's load counts as it lay in the ground."""
+    seconds = sum(sum(phase_seconds(scoop, settings)) for scoop in scoops)
+    carried, energies = sum(scoop.bucket_m3 for scoop in scoops), [scoop.energy_j for scoop in scoops]
+    return {
+        "carried_m3": carried,
         "working_seconds": seconds,
         "hours": seconds / 3600,
         "m3_per_hour": 3600 * carried / seconds if seconds else None,
         "energy_j_per_m3": sum(filter(None, energies)) / carried if carried > 0 and None not in energies else None,
-        "cycle_seconds": {
-            "all": _mean_cycle(scoops, settings),
-            "bulk": _mean_cycle([scoop for scoop in scoops if not scoop.finishing], settings),
-            "finishing": _mean_cycle(finishing, settings),
-        },
-        "tolerance_m": settings.tolerance,
-        "accepted": work.is_accepted(settings.tolerance, settings.accepted_share),
     }
 
 
@@ -58,15 +62,13 @@ def phase_seconds(scoop: Attempt, settings: WorkspaceConfig) -> tuple[float, ...
     return scoop.seconds, scoop.swing_seconds, settings.dump_seconds, scoop.drive_seconds
 
 
-def _mean_cycle(scoops: Sequence[Attempt], settings: WorkspaceConfig) -> dict[str, float] | None:
-    if not scoops:
-        return None
+def mean_cycle(scoops: Sequence[Attempt], settings: WorkspaceConfig) -> dict[str, float]:
     means = [fmean(phase) for phase in zip(*(phase_seconds(scoop, settings) for scoop in scoops), strict=True)]
     return dict(zip(PHASES, means, strict=True)) | {"total": sum(means)}
 
 
 def summary_table(summary: dict[str, Any], settings: WorkspaceConfig) -> Table:
-    rate = summary["m3_per_hour"]
+    rate, energy = summary["m3_per_hour"], summary["energy_j_per_m3"]
     rows = [
         ["Scoops", "{scoops}, of which {failed_scoops} failed"],
         ["Removed", "{removed_m3:.3f} m³"],
@@ -75,6 +77,8 @@ def summary_table(summary: dict[str, Any], settings: WorkspaceConfig) -> Table:
         ["Error against the design", "RMSE {rmse_m:.3f} m, at most {max_error_m:.3f} m"],
         ["Area within tolerance", "{met_share:.1%}"],
         ["Output", "not measured" if rate is None else f"{rate:.1f} m³/h, with {settings.dump_seconds:g} s to dump"],
+        ["Working time", "{hours:.2f} h, with {moves} move" + "s" * (summary["moves"] != 1)],
+        ["Digging energy", "not measured" if energy is None else f"{energy / 1000:.0f} kJ/m³"],
         ["Within tolerance", "yes" if summary["accepted"] else "no"],
     ]
     rule = f"That takes {settings.accepted_share:.0%} of the area, and the RMSE, within {settings.tolerance:g} m."
