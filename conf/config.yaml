@@ -2,7 +2,6 @@ defaults:
   - _self_
   - machine: generic_14t
   - bucket: null
-  - task: fee_excavation
   - sensors: ideal
   - soil_model: basic
   - soil: random
@@ -12,6 +11,7 @@ defaults:
   - logger: auto
   - contract: fast
   - suite: default
+  - task: fee_excavation  # after the terrain and the suite, so that a task can bring its own
   - cluster: local
   - mode: train
   - experiment: null

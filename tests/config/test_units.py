@@ -105,6 +105,8 @@ FILLED_IN = {
         "machine.joints.J_BOOM.positive": {"speed": 0.4, "dead_band": 0.1, "delay": 0.3, "lag": 0.2, "gain": 1},
         "cluster.memory_per_cpu_gb": 4,
         "terrain.bank_share": 0.5,
+        "terrain.design": load("task=grading").terrain.design,
+        **{f"task.rules.stretch_{key}": value for key, value in (("lead_in", 0.4), ("end", 3.1), ("setback", 2.5))},
         "task.starts.bearing_offset": [0.15, 0.5],
         "task.easiest_rules.max_side_force": 16000,
         "task.staged_reward": {"stages": [{"name": "only", "rewards": {}, "gate": GATE}]},

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from hardpan.config import load_config
-from hardpan.config.names import TRENCH_PARTS
+from hardpan.config.names import TRENCH_PARTS, TURN_TASK
 from hardpan.errors import HardpanError
 from hardpan.evaluation import contracts
-from hardpan.evaluation.contracts import TURN_TASK, chosen_cases, with_task_contract
+from hardpan.evaluation.contracts import chosen_cases, with_task_contract
 from hardpan.evaluation.scenario import build_scenario
 from hardpan.evaluation.setting import for_policy
 from hardpan.sim.terrain.maps import Grid, generate_terrains

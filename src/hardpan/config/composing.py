@@ -86,14 +86,22 @@ class Composer:
     def _chosen_by_files(self, layers: Layers, overrides: Sequence[Override]) -> list[str]:
         """The groups that were chosen, and the keys that an experiment or a preset sets outside them."""
         plain, chosen = self._layers([Override("", "mode", layers.choices["mode"])]), self.choices(overrides)
-        groups = [
-            group for group, name in layers.choices.items() if group in chosen or name != plain.choices.get(group)
-        ]
+        # The terrain and the suite that a task brings are its defaults. Each merge takes time, so few are asked.
+        others = {group for group, name in layers.choices.items() if name != plain.choices.get(group)}
+        brings = "task" in others and bool(others & {"terrain", "suite"} - chosen.keys())
+        of_task = (
+            self._layers([Override("", key, layers.choices[key]) for key in ("mode", "task")]) if brings else plain
+        )
+        usual = of_task.choices | {"task": plain.choices["task"]}
+        groups = [group for group, name in layers.choices.items() if group in chosen or name != usual.get(group)]
         keys = [
             key
             for key, value in leaves(layers.data)
             if key.partition(".")[0] not in groups
-            and (value != get_key(plain.data, key) or layers.files.get(key) != plain.files.get(key))
+            and all(
+                value != get_key(one.data, key) or layers.files.get(key) != one.files.get(key)
+                for one in (plain, of_task)
+            )
         ]
         keys += ["machine.bucket", "machine.sizes_task"] if "bucket" in groups else []
         return [*(group for group in groups if group != "mode"), *keys]

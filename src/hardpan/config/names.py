@@ -6,6 +6,8 @@ JOINTS = ("J_TURN", "J_BOOM", "J_STICK", "J_TELE", "J_EE_PITCH")
 
 PLANAR_TASK = "fee_excavation"
 TURN_TASK = "m445_excavation_shared_turn_w_cabin"
+GRADING_TASK = "grading"
+GRADING_TERMS = "hardpan.task.grading"  # named as a user's module is, but it ships
 
 OutcomeKind = Literal["success", "partial", "negative", "truncation"]
 FINISHING_KINDS = ("success", "partial")

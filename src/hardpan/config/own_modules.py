@@ -12,6 +12,7 @@ from pathlib import Path
 
 from hardpan.config.files import decoded
 from hardpan.config.keys import all_values
+from hardpan.config.names import GRADING_TERMS
 from hardpan.config.root import Config
 from hardpan.errors import HardpanError
 
@@ -28,7 +29,7 @@ def modules_named_by(cfg: Config) -> set[str]:
     values = all_values({"task": cfg.task.model_dump(), "rubric": getattr(cfg.options, "rubric", None)})
     references = [(key, value) for key, value in values if value and _NAMES_CODE.fullmatch(key)]
     # A term without a colon is built in.
-    return {value.partition(":")[0] for key, value in references if ":" in value or key == "rubric"}
+    return {value.partition(":")[0] for key, value in references if ":" in value or key == "rubric"} - {GRADING_TERMS}
 
 
 def allow_modules_of(cfg: Config) -> None:
@@ -51,7 +52,7 @@ def require_allowed(module: str) -> None:
     """A module that is already imported has no code left to run."""
     if not _MODULE.fullmatch(module):
         raise HardpanError(f"{module!r} is not the name of a module. Write package.module:function.")
-    if module not in sys.modules and module not in allowed_modules():
+    if module != GRADING_TERMS and module not in sys.modules and module not in allowed_modules():
         raise HardpanError(
             f"This needs the Python module '{module}', which a stored file names and none of your configs has named. "
             f"Importing it runs its code.\nIf you trust it, set {ALLOW_VARIABLE}={module}, "

@@ -29,7 +29,7 @@ from hardpan.config.schema.cluster import ClusterConfig
 from hardpan.config.schema.machine import Base, BoundedDrive, Drive, Hydraulics, MachineConfig
 from hardpan.config.schema.sensors import IDEAL_SENSORS, SensorsConfig
 from hardpan.config.schema.sim import SimConfig, SoilConfig, SoilModelConfig, SoilRanges, TerrainConfig
-from hardpan.config.schema.task import ObservationTerm, TaskConfig
+from hardpan.config.schema.task import ObservationTerm, Rules, TaskConfig
 from hardpan.config.schema.training import AgentConfig, CurriculumConfig, LoggerConfig
 from hardpan.config.schema.units import MINUTE
 from hardpan.config.sizing import resize
@@ -272,6 +272,8 @@ ADDED_KEYS: list[tuple[type[Section], str, Any]] = [
     (Hydraulics, "pump", None),
     (MachineConfig, "sizes_task", False),
     (ObservationTerm, "history", 0),
+    *((Rules, f"stretch_{key}", 0) for key in ("lead_in", "end", "setback")),
+    (TerrainConfig, "design", None),
     (CaseConfig, "delay", None),
     *((section, "robustness", False) for section in (ContractConfig, SuiteConfig)),
     (SoilRanges, "swell", [0.25, 0.25]),

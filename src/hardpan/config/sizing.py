@@ -7,7 +7,7 @@ from typing import Any
 
 from hardpan.config.files import conf_dir, read_yaml
 from hardpan.config.keys import ABSENT, get_key, merged, set_key
-from hardpan.config.names import PLANAR_TASK, TURN_TASK
+from hardpan.config.names import GRADING_TASK, PLANAR_TASK, TURN_TASK
 from hardpan.config.schema.benchmark import REFERENCE_STEP
 from hardpan.config.schema.machine import REFERENCE_FOOTING, MachineConfig
 from hardpan.errors import HardpanError
@@ -27,7 +27,8 @@ def resize(data: dict[str, Any], old: MachineConfig | None, new: MachineConfig, 
     """
     if not (new.is_sized or (old and old.is_sized)):
         return
-    before, after = _sized_values(old), _sized_values(new)
+    grades = get_key(data, "task.rules.stretch_end") not in (ABSENT, 0)
+    before, after = _sized_values(old, grades), _sized_values(new, grades)
     cases = get_key(data, "suite.cases")
     terrains = [f"suite.cases.{name}." for name in cases] if isinstance(cases, dict) else []
     for key, value in after.items():
@@ -39,12 +40,13 @@ def resize(data: dict[str, Any], old: MachineConfig | None, new: MachineConfig, 
                 set_key(data, place, value)
 
 
-def _sized_values(machine: MachineConfig | None) -> dict[str, Any]:
-    shipped = _shipped()
+def _sized_values(machine: MachineConfig | None, grades: bool) -> dict[str, Any]:
+    """A task with a stretch goes by the values of `task=grading`, and any other by the scoop's."""
+    shipped = {key: value for key in _KEYS if (value := _shipped(grades)(key)) is not ABSENT}
     if machine is None or not machine.is_sized:
-        return {key: shipped(key) for key in _KEYS}
+        return shipped
     rules = _rules(machine)
-    return {key: _rounded(rules[key](shipped(key))) for key in _KEYS}
+    return {key: _rounded(rules[key](value)) for key, value in shipped.items()}
 
 
 def _rules(machine: MachineConfig) -> dict[str, Rule]:
@@ -81,8 +83,9 @@ def _rules(machine: MachineConfig) -> dict[str, Rule]:
     named: dict[str, Rule] = {name: _times(factor) for name, factor in factors.items()} | {
         "reach": reach,
         "nearest": lambda _: nearest,
+        "setback": lambda shipped: tipping + size * (shipped - REFERENCE_FOOTING),
         "map's start": lambda _: max(nearest - 0.4 * size, 0.0),
-        "map's cell": lambda _: (furthest - nearest + 0.9 * size) / _shipped()("task.map.cells"),
+        "map's cell": lambda _: (furthest - nearest + 0.9 * size) / _shipped(False)("task.map.cells"),
         "depths": lambda depths: [thinnest * depths[0], max(size * depths[1], thinnest * depths[0])],
         "history": lambda _: max(math.ceil(waits / REFERENCE_STEP) - 1, 0),
     }
@@ -111,6 +114,7 @@ _KEYS = {
     **_under("task.map", near="map's start", cell="map's cell"),
     **_under("task.starts", reach="reach", clearance="size", partial_depth="size", partial_travel="along"),
     **_under("task.rules", **_GATES, contact_margin="size", min_reach="nearest", max_reach="reach", max_height="size"),
+    **_under("task.rules", stretch_lead_in="size", stretch_end="reach", stretch_setback="setback"),
     **_under("task.easiest_rules", **_GATES),
     **{f"task.observations.policy.{name}.scale": "1/size" for name in _SEEN_IN_METRES},
     **{f"task.observations.policy.{name}.history": "history" for name in _DELAYED},
@@ -121,6 +125,7 @@ _KEYS = {
     "task.rewards.spill.weight": "1/volume",
     **_under("terrain", target_depth="depths", entry_rim="along", exit_foot="along"),
     **_under("terrain.ground", bump_width="size", relief="size", level="size"),
+    **_under("terrain.design", depth="size", run="size", margin="size"),
     **_under("workspace", tolerance="size"),
     **_under("workspace.design", depth="size", near="reach", far="reach"),
     **_under("workspace.planner", reach="reach", spacing="size", stroke="along", lead_in="size"),
@@ -130,9 +135,12 @@ _KEYS = {
 
 
 @cache
-def _shipped() -> Callable[[str], Any]:
-    planar, turning = (read_yaml(conf_dir() / "task" / f"{name}.yaml") for name in (PLANAR_TASK, TURN_TASK))
-    data = {"task": merged(planar, turning), "terrain": read_yaml(conf_dir() / "terrain" / "mixed.yaml")}
+def _shipped(grades: bool) -> Callable[[str], Any]:
+    planar, variant = (
+        read_yaml(conf_dir() / "task" / f"{name}.yaml") for name in (PLANAR_TASK, GRADING_TASK if grades else TURN_TASK)
+    )
+    mixed, designs = (read_yaml(conf_dir() / "terrain" / f"{name}.yaml") for name in ("mixed", GRADING_TASK))
+    data = {"task": merged(planar, variant), "terrain": merged(mixed, designs)}
     data |= read_yaml(conf_dir() / "mode" / "workspace.yaml") | read_yaml(conf_dir() / "mode" / "bank.yaml")
     return lambda key: 0 if key.endswith(".history") else get_key(data, key)
 

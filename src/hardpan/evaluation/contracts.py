@@ -5,7 +5,7 @@ from typing import Any
 
 from hardpan.config import Config, fingerprint
 from hardpan.config.composing import shipped_composer
-from hardpan.config.names import PHYSICS_VERSION, PLAIN_WORLD, PLANAR_TASK, TURN_TASK
+from hardpan.config.names import PHYSICS_VERSION, PLAIN_WORLD
 from hardpan.config.overrides import Override
 from hardpan.config.root import without_added_keys
 from hardpan.config.schema.base import Section
@@ -23,8 +23,7 @@ def describe_contract(cfg: Config) -> dict[str, Any]:
     """It leaves out what belongs to the policy: control period, observations, torque compensation and rewards."""
     task, contract = cfg.task, cfg.contract
     pinned = {
-        # Variants of a task differ only in the policy's own affairs, or in fields that are pinned below.
-        "task": TURN_TASK if task.turn else PLANAR_TASK,
+        "task": task.family,
         "seed": contract.seed,
         "num_envs": contract.num_envs,
         "episodes": contract.episodes,

@@ -12,7 +12,7 @@ from hardpan.config.schema.base import Range
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import describe_case, describe_contract
-from hardpan.evaluation.metrics.summary import ABOUT_BUCKETS
+from hardpan.evaluation.metrics.summary import ABOUT_BUCKETS, ABOUT_THE_STRETCH
 from hardpan.evaluation.results import Result
 from hardpan.evaluation.rubrics import Rubric, default_rubric
 from hardpan.evaluation.setting import policy_settings, set_aside
@@ -75,6 +75,11 @@ def build_scenario(
         raise HardpanError(
             f"suite.cases.{case_name}.headline: {described['headline']} measures buckets, and the task "
             f"{cfg.task.name} lifts none. Choose another, such as success_rate."
+        )
+    if described["headline"] in ABOUT_THE_STRETCH and not cfg.task.has_stretch:
+        raise HardpanError(
+            f"suite.cases.{case_name}.headline: {described['headline']} measures a stretch of finished ground, and the "
+            f"task {cfg.task.name} has none. Add task=grading, or choose another suite."
         )
     changes = {"soil": case.soil, "terrain": case.terrain, "task.starts.partial_share": described["partial_share"]}
     changes |= {"num_envs": cfg.contract.num_envs, "seed": cfg.contract.seed} | policy_settings(cfg, policy)

@@ -13,7 +13,7 @@ from hardpan.config import Config, differences
 from hardpan.config.composing import shipped_composer
 from hardpan.config.files import shipped_options
 from hardpan.config.keys import ABSENT, get_key
-from hardpan.config.names import PLAIN_WORLD, PLANAR_TASK, POLICY_KEYS, TURN_TASK
+from hardpan.config.names import GRADING_TERMS, PLAIN_WORLD, POLICY_KEYS
 from hardpan.config.overrides import Override
 from hardpan.config.own_modules import require_allowed
 from hardpan.config.schema.machine import MachineConfig
@@ -40,6 +40,7 @@ _GEOMETRY = [
         "rules": (
             *("high", "curl", "close", "min_reach", "max_reach", "max_height"),
             *("strip_half_width", "max_pressure_centre", "max_side_force"),
+            *("stretch_lead_in", "stretch_end", "stretch_setback"),
         ),
     }.items()
     for key in keys
@@ -78,12 +79,19 @@ def _made_for(cfg: Config, trained: Config) -> Config:
     machine = own_machine or _preset(cfg, "machine", trained.machine.name)
     cfg = cfg.for_machine(cfg.with_pins_of(cfg, ["machine"], under={"machine": machine}).machine)
     brought: dict[str, Any] = {"sensors": _sensors_of(trained), "soil_model": trained.soil_model}
-    brought["task"] = own_task or _preset(cfg, "task", _family(trained.task))
-    if own_task and trained.pins("suite") and not cfg.pins("suite"):
+    brought["task"] = own_task or _preset(cfg, "task", trained.task.family)
+    if trained.task.has_stretch and not cfg.pins("task"):  # the ground for a scoop has no design to finish
+        shipped = None if own_task else cfg.compose([f"task={trained.task.name}"]).for_machine(cfg.machine)
+        brought |= {
+            group: getattr(shipped or trained, group) for group in ("terrain", "suite") if group not in cfg.pinned
+        }
+    elif own_task and trained.pins("suite") and not cfg.pins("suite"):
         brought["suite"] = trained.suite
     brought["task.starts.cache"] = cfg.task.starts.cache
     brought |= {"task.starts.count": min(cfg.task.starts.count, brought["task"].starts.count)} if cfg.smoke else {}
-    cfg = cfg.with_pins_of(cfg, ("task", "sensors", "soil_model"), under=brought)
+    cfg = cfg.with_pins_of(
+        cfg, ("task", "sensors", "soil_model", *brought.keys() & {"terrain", "suite"}), under=brought
+    )
     return _with_geometry(cfg, trained) if own_machine and cfg.task.is_shipped and _is_on(own_machine, cfg) else cfg
 
 
@@ -141,7 +149,8 @@ def own_rewards_off(task: TaskConfig) -> dict[str, Any]:
     """The keys to replace so that the task imports no module for a reward."""
     stages = task.staged_reward.stages if task.staged_reward else ()
     terms = [term for group in (task.rewards, *(stage.rewards for stage in stages)) for term in group.values()]
-    return _NO_REWARD if any(":" in (term.func or "") for term in terms) else {}
+    modules = {(term.func or "").rpartition(":")[0] for term in terms}
+    return _NO_REWARD if modules - {"", GRADING_TERMS} else {}
 
 
 def policy_settings(cfg: Config, policy: "Policy") -> dict[str, Any]:
@@ -185,15 +194,10 @@ def _with_geometry(cfg: Config, trained: Config) -> Config:
     if cfg.task.turn != trained.task.turn:
         return cfg
     present, run = cfg.to_dict(), trained.to_dict()
-    shipped = {"task": cfg.preset("task", _family(cfg.task)).model_dump(mode="json")}
+    shipped = {"task": cfg.preset("task", cfg.task.family).model_dump(mode="json")}
     keys = [key for key in _GEOMETRY if get_key(present, key) == get_key(shipped, key)]
     keys += [eased for key in keys if get_key(run, eased := key.replace(".rules.", ".easiest_rules.")) is not ABSENT]
     return cfg.with_defaults({key: get_key(run, key) for key in keys if not cfg.pins(key)})
-
-
-def _family(task: TaskConfig) -> str:
-    """Shipped variants of a task differ only in what belongs to the policy."""
-    return TURN_TASK if task.turn else PLANAR_TASK
 
 
 def _preset(cfg: Config, group: str, name: str) -> Any:

@@ -36,6 +36,7 @@ _TERMINAL_OUTCOMES = {
     "full_rate": "Full",
     "negative_rate": "Neg.",
     "time_out_rate": "Time out",
+    "finished_rmse_m": "Finish cm",
 }
 _TERMINAL_TRACKING = {
     "in_soil_dwell_5cm": "5 cm dwell",
@@ -128,7 +129,7 @@ def _outcomes(results: Sequence[Result]) -> Table:
 
 
 def _categories(results: Sequence[Result]) -> Table:
-    keys = _applying(results, ("success_rate", "full_rate", "negative_rate", "in_soil_dwell_5cm"))
+    keys = _applying(results, ("success_rate", "full_rate", "negative_rate", "finished_rmse_m", "in_soil_dwell_5cm"))
     rows = [
         [case_label(result), name, str(figures["episodes"]), *(with_interval(figures, key) for key in keys)]
         for result in results
@@ -140,7 +141,7 @@ def _categories(results: Sequence[Result]) -> Table:
 
 
 def _by_hardness(results: Sequence[Result]) -> Table:
-    depths = ("sustainable_depth_m", "in_soil_cut_depth_mean_m", "in_soil_dwell_5cm")
+    depths = ("finished_rmse_m", "sustainable_depth_m", "in_soil_cut_depth_mean_m", "in_soil_dwell_5cm")
     keys = _applying(results, (*depths, "success_rate", "negative_rate"))
     rows = [
         [case_label(result), f"{band['cohesion'] / 1000:.0f} kPa", str(band["episodes"]), *_shown(band, keys)]

@@ -9,7 +9,7 @@ from hardpan.deploy.manifest import MANIFEST_FILE, ONNX_FILE, TORCHSCRIPT_FILE
 from hardpan.deploy.onnx_policy import OnnxPolicy
 from hardpan.errors import HardpanError, nearest_choice
 from hardpan.policies.base import Actor, Policy, as_policy
-from hardpan.policies.scripted import STYLES, ScriptedPolicy
+from hardpan.policies.scripted import SCRIPTS, ScriptedPolicy
 from hardpan.policies.trained import TrainedPolicy
 from hardpan.runs.folder import runs_folder
 from hardpan.runs.references import PROMOTED, locate_checkpoint
@@ -29,7 +29,7 @@ def load_policy(
     reference = str(reference)
     kind, _, name = reference.partition(":")
     if kind == "scripted":
-        return ScriptedPolicy(_one_of(STYLES, kind, name))
+        return ScriptedPolicy(_one_of(SCRIPTS, kind, name))
     if kind == "bundled":
         name = _one_of(_bundled_names(), kind, name)
         return TrainedPolicy(BUNDLED_FOLDER / f"{name}.pt", reference, name=reference)
@@ -59,7 +59,7 @@ def _bundled_names() -> list[str]:
 
 def _probably_meant(reference: str) -> str | None:
     """The policy behind a name that lacks its prefix, or behind an export's folder or one of its other files."""
-    for kind, names in (("bundled", _bundled_names()), ("scripted", STYLES)):
+    for kind, names in (("bundled", _bundled_names()), ("scripted", SCRIPTS)):
         if reference in names:
             return f"{kind}:{reference}"
     path = with_home(reference)

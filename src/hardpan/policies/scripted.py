@@ -17,6 +17,7 @@ from hardpan.config.names import SOIL_PARAMETERS
 from hardpan.config.schema.machine import DIRECTIONS
 from hardpan.policies.base import Actor, Policy
 from hardpan.policies.edge_control import EdgeControl
+from hardpan.policies.grader import Grader
 from hardpan.sim.capability import Statics
 from hardpan.task.env import ExcavationEnv
 
@@ -149,13 +150,17 @@ class Operator:
 
 # `idle` has no style: it does nothing.
 STYLES = {"idle": None, "scrape": Style(max_depth=0.04), "spill": Style(curls=False), "dig": Style()}
+SCRIPTS = (*STYLES, "grade")
 
 
 class ScriptedPolicy(Policy):
     def __init__(self, script: str) -> None:
-        self.name, self._style = f"scripted:{script}", STYLES[script]
+        self.name, self._style = f"scripted:{script}", STYLES.get(script)
 
     def for_env(self, env: ExcavationEnv) -> Actor:
+        if self.name == "scripted:grade":
+            grader = Grader(env)
+            return Actor(env, grader, grader.memory_size)
         if self._style is None:
             return Actor(env, lambda _, memory: (torch.zeros_like(env.sim.actions), memory))
         return Actor(env, Operator(env, self._style), memory_size=1)

@@ -151,7 +151,7 @@ def create_run(
         "command": command,
         "parent": parent,
         "task": cfg.task.name,
-        "outcomes": {} if cfg.task.is_shipped else cfg.task.outcome_kinds,
+        "outcomes": {} if cfg.task.is_shipped_scoop else cfg.task.outcome_kinds,
         "seed": cfg.seed,
         "departures": {key: value for key, value in departures(cfg).items() if key not in _NAMES_OF_A_RUN},
         "soil_mixture": {soil.name: soil.probability for soil in cfg.soil.components()},

@@ -37,6 +37,7 @@ Indices = ArrayLike | Tensor
 # A snapshot holds these structs as bare words.
 _STRUCTS: tuple[Any, ...] = (EnvState, OpenCut, Draw, Signals)
 _LAYOUT = fingerprint([np.dtype(struct.numpy_dtype()).descr for struct in _STRUCTS])
+_LAYOUT_WITHOUT_STRETCH = "eb17ad87c5924c69"  # release 1's, in which `Signals` ends before `stretch`
 # Attributes that hold or point into an env's own memory. A copy makes them anew.
 _UNCOPIED = {
     *("terms", "sim", "device", "signals", "heights", "final_signals", "final_heights", "term_rewards"),
@@ -231,11 +232,14 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
 
     def fits(self, saved: Snapshot) -> bool:
         """Whether the snapshot is on this table of start states, and its fields lie as they do in this release."""
-        return (saved["starts"], saved.get("layout")) == (self.starts.identity, _LAYOUT)
+        return saved["starts"] == self.starts.identity and saved.get("layout") in (_LAYOUT, _LAYOUT_WITHOUT_STRETCH)
 
     def restore(self, saved: Snapshot, rows: Indices | None = None) -> None:
         """Return to a snapshot. With `rows`, env i takes the place of the snapshot's env `rows[i]`."""
         tensors = saved["tensors"]
+        if saved.get("layout") == _LAYOUT_WITHOUT_STRETCH:
+            missing = self.signals.words.shape[1] - tensors["signals"].shape[1]
+            tensors = tensors | {"signals": torch.nn.functional.pad(tensors["signals"], (0, missing))}
         if rows is not None:
             tensors = {name: tensor[torch.as_tensor(rows, device=tensor.device)] for name, tensor in tensors.items()}
         own = self.sim.tensors() | self._memory.tensors()

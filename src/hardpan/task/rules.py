@@ -26,6 +26,9 @@ class Rules:
     max_reach: float
     max_height: float
     strip_half_width: float
+    stretch_lead_in: float
+    stretch_end: float
+    stretch_setback: float
 
     size: float  # of the machine: the factor on lengths that were chosen for generic_14t
     max_steps: int

@@ -12,6 +12,7 @@ from hardpan.task.perception import Maps, Measurement, perceive, timer
 from hardpan.task.rules import Rules
 from hardpan.task.signals import Signals
 from hardpan.task.state import Task
+from hardpan.task.stretch import survey_stretch
 
 STEP_TRAVEL = 0.1  # [m] about how far the edge comes in a step
 
@@ -73,6 +74,8 @@ def sense(s: wp.ref[Signals], model: Model, world: World, task: Task, rules: Rul
     s.in_soil = wp.max(s.in_soil, touched)
     _sense_state(s, state)
     _sense_step_means(s, model, state, pose)
+    if rules.stretch_end > 0.0:
+        survey_stretch(s, model.layout, maps, rules)
 
     unstable = s.pressure_centre > rules.max_pressure_centre or s.slip_ratio > rules.max_slip_ratio
     s.unstable_time = timer(s.unstable_time, unstable, s.steps, rules)

@@ -77,3 +77,9 @@ class Signals:
     masks: int  # bit i is set when termination i fired
     outcome: int  # the first of them, or -1 while the episode runs
     ending: int  # RUNNING, NEGATIVE, PARTIAL, TIMED_OUT or SUCCESS; for a scoop's successes, FULL or CLOSE
+
+    # Of the ground as it lies now, over the stretch that the episode is to finish. All are zero in a task without one.
+    stretch: wp.vec2  # [m] the reaches at which it begins and ends
+    finished_rmse: float  # [m] of the surface against the target
+    left_over: float  # [m] the mean thickness of the soil above the target
+    over_dug: float  # [m] and of that which is missing below it

@@ -74,6 +74,7 @@ def starts_key(cfg: Config, held_out: bool, bank: Bank | None = None) -> str:
         task.map,
         task.starts.model_dump(mode="json", exclude={"cache"}),
         task.rules.model_dump(include={"min_reach", "max_reach", "max_height", "max_overshoot", "strip_half_width"}),
+        task.rules.model_dump(include={"stretch_lead_in", "stretch_end", "stretch_setback"}),
         [machine.boom_pivot, machine.boom.length, machine.stick.length, machine.joints.arm_ranges],
         machine.bucket.model_dump(include={"length", "width", "plate_angle"}),
     )

@@ -15,6 +15,7 @@ from hardpan.config.arm import arm_postures
 from hardpan.config.schema.task import Starts
 from hardpan.errors import HardpanError
 from hardpan.sim.runtime import resolve_threads
+from hardpan.sim.terrain.designs import generate_designs, stretch_ends
 from hardpan.sim.terrain.maps import Grid, Maps, Terrains, generate_terrains
 
 _EXTENSIONS = 18  # of the telescope, among which a start's posture is drawn
@@ -58,8 +59,16 @@ def generate_starts(cfg: Config, rng: np.random.Generator) -> StartStates:
     starts = cfg.task.starts
     reach = rng.uniform(*starts.reach, starts.count)
     grid = Grid.of(cfg.task.map, cfg.machine)
-    threads = resolve_threads(cfg.threads)
-    terrains = generate_terrains(cfg.terrain, grid, cfg.task.rules.strip_half_width, reach, rng, threads)
+    if cfg.terrain.design is None:
+        threads = resolve_threads(cfg.threads)
+        terrains = generate_terrains(cfg.terrain, grid, cfg.task.rules.strip_half_width, reach, rng, threads)
+    elif cfg.task.has_stretch:
+        terrains = generate_designs(cfg.terrain.design, cfg.terrain.ground, grid, cfg.task.rules, reach, rng)
+    else:
+        raise HardpanError(
+            f"terrain={cfg.terrain.name} is a design to be finished, and the task {cfg.task.name} has no stretch to "
+            "finish. Add task=grading, or choose another terrain or suite."
+        )
     return valid_starts(*place_machine(cfg, terrains, reach, rng), starts)
 
 
@@ -114,7 +123,18 @@ def place_machine(
     )
     outside = (edge_reach <= rules.min_reach) | (edge_reach >= rules.max_reach) | (height >= rules.max_height)
     unreachable = np.asarray(~possible.any(axis=1))
+    no_stretch = np.zeros(count, bool)
+    if cfg.task.has_stretch:
+        design = terrains.target[
+            np.arange(count)[:, None],
+            grid.lane_of(np.outer(np.sin(bearing), grid.x)),
+            grid.cell_of(np.outer(np.cos(bearing), grid.x)),
+        ]
+        no_stretch = (
+            edge_reach - rules.stretch_lead_in - stretch_ends(rules, grid.x, design, edge_reach) < 2 * grid.cell
+        )
     return candidates, {
+        "with no stretch to finish (see task.rules.stretch_lead_in, stretch_end and stretch_setback)": no_stretch,
         "that no posture within machine.joints reaches (see task.starts.reach and rake)": unreachable,
         "outside the workspace (see task.rules.min_reach, max_reach and max_height)": outside,
         "with the edge already too far below the target": height - surface_here + room < -rules.max_overshoot / 2,

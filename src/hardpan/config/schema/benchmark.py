@@ -26,6 +26,7 @@ Headline = Literal[
     "success_rate",
     "full_rate",
     "rubric_pass_rate",
+    "finished_rmse_m",
     "in_soil_dwell_5cm",
     "in_soil_abs_error_mean_m",
     "m3_per_hour",

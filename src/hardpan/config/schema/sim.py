@@ -200,6 +200,18 @@ class Parts(Section):
         return self
 
 
+class Design(Section):
+    """A polyline to be finished, under what bulk digging has left above it."""
+
+    depth: Annotated[Range, *number_or_range(-3, 10), METRE(-2, 8)]  # below the tracks, where the edge starts
+    run: Annotated[Range, *number_or_range(0.1, 100), METRE(0.1, 30)]  # from one corner to the next
+    level_share: Share  # of the runs; the others rise or fall
+    slope: Annotated[Range, *number_or_range(0, 1), RADIAN(0, 1)]
+    margin: Annotated[Range, *number_or_range(0, 2), METRE(0, 0.9)]  # of soil above it, at its thickest
+    finished_share: Share  # of episodes that start over ground which an earlier pass has finished
+    undug_share: Share  # of episodes in which undug ground rises right after the stretch
+
+
 class TerrainConfig(Section):
     name: str
     profile_share: Share  # of episodes whose target is a profile; the others get an RBF surface
@@ -211,6 +223,7 @@ class TerrainConfig(Section):
     exit_angle: RampAngle
     entry_rim: Annotated[Range, *number_or_range(-3, 3), METRE(-3, 3)]  # the far ramp's top, outward of the start
     exit_foot: Annotated[Range, *number_or_range(0, 5), METRE(0, 5)]  # the near ramp's foot, inward of the start
+    design: Design | None = None  # for a task with a stretch. It takes the place of all of the above but `ground`
 
     # Only the bank presets have these two keys.
     bank: UserPath | None = None

@@ -7,7 +7,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from hardpan.config.files import shipped_options
-from hardpan.config.names import FINISHING_KINDS, SCOOP_OUTCOMES, TIME_OUT, OutcomeKind, usual_kind
+from hardpan.config.names import (
+    FINISHING_KINDS,
+    GRADING_TASK,
+    PLANAR_TASK,
+    SCOOP_OUTCOMES,
+    TIME_OUT,
+    TURN_TASK,
+    OutcomeKind,
+    usual_kind,
+)
 from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, number_or_range
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.config.schema.training import TOP_LEVEL
@@ -172,6 +181,11 @@ class Rules(Section):
     max_height: Annotated[Positive, METRE(0.3, 15)]
     strip_half_width: Annotated[Positive, METRE(0.05, 5)]  # within which the bucket may cut
 
+    # The stretch of ground that an episode is to finish. A task whose `stretch_end` is 0 has none.
+    stretch_lead_in: Annotated[NonNegative, METRE(0, 3)] = 0.0  # it begins this far inward of where the edge starts,
+    stretch_end: Annotated[NonNegative, METRE(0, 15)] = 0.0  # and ends at this reach,
+    stretch_setback: Annotated[NonNegative, METRE(0, 8)] = 0.0  # or at this one plus its depth below the tracks
+
 
 _RULES = {name: q for name, rule in Rules.model_fields.items() for q in rule.metadata if isinstance(q, Quantity)}
 
@@ -242,7 +256,7 @@ class TaskConfig(Section):
     @model_validator(mode="after")
     def _own_goal_has_its_own_name(self) -> Self:
         for name, kind in self.outcome_kinds.items():
-            if kind in FINISHING_KINDS and name not in SCOOP_OUTCOMES and self.is_shipped:
+            if kind in FINISHING_KINDS and name not in SCOOP_OUTCOMES and self.is_shipped_scoop:
                 raise ValueError(f"'{name}' makes this another task than {self.name}, so set task.name too")
         return self
 
@@ -264,6 +278,19 @@ class TaskConfig(Section):
     @property
     def is_shipped(self) -> bool:
         return self.name in shipped_options("task")
+
+    @property
+    def is_shipped_scoop(self) -> bool:
+        return self.is_shipped and self.name != GRADING_TASK
+
+    @property
+    def family(self) -> str:
+        """The shipped task whose contract it has. Variants differ in the policy's own affairs, or in what is pinned."""
+        return GRADING_TASK if self.name == GRADING_TASK else TURN_TASK if self.turn else PLANAR_TASK
+
+    @property
+    def has_stretch(self) -> bool:
+        return self.rules.stretch_end > 0
 
     @property
     def ends(self) -> tuple[Termination, ...]:

@@ -50,6 +50,7 @@ def episode_record(trajectory: Trajectory, sustainable_depth: float, action_weig
         **_gates(sound),
         **_productivity(sound),
         **precision,
+        **_finish(sound),
         **_capability(sound, sustainable_depth, precision["in_soil_cut_depth_mean_m"]),
         **load,
         **smoothness,
@@ -110,6 +111,15 @@ def _precision(trajectory: Trajectory) -> Figures:
         "max_cut_depth_m": _deepest(trajectory["depth"][1:]),
         "in_soil_cut_depth_mean_m": _reduced(np.mean, np.maximum(_in_soil(trajectory, "depth"), 0)),
     }
+
+
+def _finish(trajectory: Trajectory) -> Figures:
+    """Of the ground that the episode left, however it ended. Nothing for a task without a stretch."""
+    if not trajectory.setting.rules.stretch_end:
+        return {}
+    begins, ends = trajectory["stretch"][-1].tolist()
+    figures = {f"{name}_m": float(trajectory[name][-1]) for name in ("finished_rmse", "left_over", "over_dug")}
+    return figures | {"stretch_m": begins - ends}
 
 
 def _load(trajectory: Trajectory) -> tuple[Figures, dict[str, Figures]]:

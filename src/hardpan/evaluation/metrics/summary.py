@@ -47,6 +47,7 @@ BRIEF_KEYS = (
     "success_rate",
     "full_rate",
     "negative_rate",
+    "finished_rmse_m",
     "in_soil_dwell_5cm",
     "in_soil_abs_error_mean_m",
     "in_soil_cut_depth_mean_m",
@@ -148,6 +149,9 @@ _ALL = (
     Metric("score", "Score", "ratio", "outcomes", "higher"),
     Metric("peak_score", "Peak score", "ratio", "outcomes", "higher"),
     Metric("fill_ratio", "Fill", "ratio", "outcomes"),
+    Metric("finished_rmse_m", "Finished error", "m", "precision", "lower"),
+    Metric("left_over_m", "Left over", "m", "precision", "lower"),
+    Metric("over_dug_m", "Over-dug", "m", "precision", "lower"),
     _over_soil_steps(Metric("in_soil_dwell_5cm", "5 cm dwell", "share", "precision", "higher")),
     _over_soil_steps(Metric("in_soil_abs_error_mean_m", "Depth error", "m", "precision", "lower")),
     _over_soil_steps(Metric("in_soil_too_shallow_share", "Too shallow", "share", "precision", "lower")),
@@ -192,6 +196,7 @@ _ALL = (
 METRICS = {metric.key: metric for metric in _ALL}
 JOINT_METRICS = {metric.key: metric for metric in (*_TORQUES, _JOINT_POWER, _ACTION_STEP)}
 ABOUT_BUCKETS = ("full_rate", "close_rate", "fill_ratio", "m3_per_hour", "energy_j_per_m3", "delivered_m3")
+ABOUT_THE_STRETCH = ("finished_rmse_m", "left_over_m", "over_dug_m")
 _ABOUT_THE_TARGET = {metric.key for metric in _ALL if metric.topic == "precision" and metric.key != "penetration_m"}
 _ABOUT_THE_TARGET |= {"target_depth_m", "target_beyond_machine_rate"}
 
@@ -202,6 +207,8 @@ def on_topic(topic: Topic) -> list[Metric]:
 
 def applies(key: str, result: Result) -> bool:
     """Figures about buckets need a scoop. Those about the target need a scoop, or a case that is ranked by one."""
+    if key in ABOUT_THE_STRETCH:
+        return result["summary"].get(key) is not None
     on_target = key not in _ABOUT_THE_TARGET or result["case"]["headline"] in _ABOUT_THE_TARGET
     return is_scoop(result) or (key not in ABOUT_BUCKETS and on_target)
 

@@ -96,9 +96,9 @@ class Evidence:
         own = settled(self._usual, trained)
         machine = [own.machine.name] if own.machine.name != self._usual.machine.name else []
         world = {group: name for group, plain in PLAIN_WORLD.items() if (name := getattr(own, group).name) != plain}
-        if own.task.is_shipped and not machine and not world:
+        if own.task.is_shipped_scoop and not machine and not world:
             return {}
-        task = ["shared_turn"] * own.task.turn if own.task.is_shipped else [own.task.name]
+        task = ["shared_turn"] * own.task.turn if own.task.is_shipped_scoop else [own.task.name]
         parts = "_on_".join([*task, *machine]), "_".join(dict.fromkeys(world.values()))
         name = re.sub(r"[^A-Za-z0-9_-]", "_", "_in_".join(filter(None, parts)))
         name = name if name[:1].isalpha() and name not in shipped_conditions() else f"own_{name}"

@@ -84,8 +84,8 @@ def generate_terrains(
     # A profile's floor is level, so it is the ground's relief that varies its depth.
     relief = rng.uniform(*cfg.ground.relief, count)
     relief = np.where(is_profile, np.minimum(relief, cfg.depth_variation * depth), relief)
-    bumps = _bumps(cfg.ground, grid.x, grid.y, count, rng)
-    swell = _bumps(cfg.ground, grid.x, np.zeros(1), count, rng)
+    bumps = gaussian_bumps(cfg.ground, grid.x, grid.y, count, rng)
+    swell = gaussian_bumps(cfg.ground, grid.x, np.zeros(1), count, rng)
     ramps = _ramps(cfg, grid.x, reach, depth, part, rng)
     on_strip = np.abs(grid.y) < strip_half_width
     ground, target = (np.empty((count, grid.lanes, grid.cells), np.float32) for _ in range(2))
@@ -109,7 +109,7 @@ def generate_terrains(
     return Terrains(ground, ground, target, kind.astype(np.int8), part.astype(np.int8))
 
 
-def _bumps(
+def gaussian_bumps(
     cfg: Ground, x: NDArray[np.float64], y: NDArray[np.float64], count: int, rng: np.random.Generator
 ) -> Callable[[slice], Maps]:
     """For some of the terrains: sums of Gaussians, each shifted to a mean of 0 and scaled to reach ±1."""

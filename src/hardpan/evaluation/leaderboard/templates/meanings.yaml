@@ -10,6 +10,9 @@ rubric_pass_rate: The share of episodes that the judge passed. It checks the sta
 score: The judge's score at the end of an episode, from 0 to 1.
 peak_score: The judge's best score during an episode, from 0 to 1.
 fill_ratio: The bucket's fill at the end of an episode, where 1 is full.
+finished_rmse_m: The root mean square of the ground that an episode leaves against its target, over the stretch that it was to finish.
+left_over_m: The mean thickness of the soil that an episode leaves above the target, over its stretch.
+over_dug_m: The mean thickness of the soil that is missing below the target after an episode, over its stretch.
 in_soil_dwell_5cm: The share of steps in the soil with the edge within 5 cm of the target.
 in_soil_abs_error_mean_m: The mean distance of the edge from the target, over steps in the soil.
 in_soil_too_shallow_share: The share of steps in the soil with the edge more than 5 cm above the target.
