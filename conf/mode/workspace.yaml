@@ -21,7 +21,9 @@ workspace:
   tolerance: 0.05 # m
   accepted_share: 0.9
   dump_seconds: 10
-  max_scoops: 200
+  travel_speed: 0.8 # m/s
+  margin: 0.1 # m that `policy` leaves for finish_policy
+  max_scoops: 200 # more for a long job, unless you set it
   planner:
     reach: [3.6, 6.6] # m
     spacing: 0.1 # m

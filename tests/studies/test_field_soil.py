@@ -6,8 +6,9 @@ import pytest
 from hardpan.config import differences, load_config
 from hardpan.policies.base import Actor
 from hardpan.policies.scripted import Operator, ScriptedPolicy, Style
-from hardpan.studies.workspace.digging import Digger, rank_aims
 from hardpan.studies.workspace.layout import lay_out_site
+from hardpan.studies.workspace.planning.one_spot import OneSpotPlanner
+from hardpan.studies.workspace.scoop import Digger
 
 SCRIPT, UNCUT = "policy=scripted:dig", "soil_model=field sim.update_heights=false"
 
@@ -54,9 +55,9 @@ def one_scoop(policy):
     """A scoop of loose soil, and the m³ that it took from the map."""
     cfg = load_config(["mode=workspace", "soil_model=field", "soil=soft", "soil.swell=0.3", "soil.loose_cover=2"])
     site = lay_out_site(cfg, settings := cfg.options.workspace)
-    digger = Digger(cfg, policy, site)
-    scoop = digger.dig(site.ground, rank_aims(cfg, settings, site, site.ground, []), 1)
-    return scoop, site.cell_area * np.sum(site.ground - scoop.surface, dtype=float)
+    (planned,) = OneSpotPlanner(cfg, settings, site).options(site.ground, [])
+    scoop = Digger(cfg, policy).dig(planned, site.ground, site.ground, 1)
+    return scoop, site.cell_area * np.sum(site.ground - scoop.patch.surface, dtype=float)
 
 
 @pytest.mark.slow

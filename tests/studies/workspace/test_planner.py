@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from hardpan.config import load_config
-from hardpan.studies.workspace.digging import rank_aims, with_spill_returned
 from hardpan.studies.workspace.layout import lay_out_site, with_map_for
+from hardpan.studies.workspace.planning.one_spot import rank_aims
+from hardpan.studies.workspace.scoop import with_spill_returned
 
 pytestmark = pytest.mark.slow
 

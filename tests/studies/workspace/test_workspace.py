@@ -18,6 +18,7 @@ from hardpan.runs.folder import open_run
 from hardpan.studies.workspace.digging import dig_workspace
 from hardpan.studies.workspace.folder import Workspace, holding, read_map
 from hardpan.studies.workspace.layout import lay_out_site
+from hardpan.studies.workspace.scoop import Digger
 from tests.builders.checkpoints import untrained_run
 from tests.builders.cli import Cli
 from tests.builders.configs import write_config
@@ -131,7 +132,7 @@ def test_ground_that_is_too_deep_is_told_from_soil_out_of_reach(far_height, expe
     workspace.surface.return_value = np.where(
         site.x < 5, site.target - 0.08, np.maximum(far_height, site.target - 0.08)
     )
-    assert dig_workspace(workspace, cfg, settings, ScriptedPolicy("dig")).startswith(expected)
+    assert dig_workspace(workspace, settings, Digger(cfg, ScriptedPolicy("dig")), None).startswith(expected)
 
 
 def test_soil_that_is_spilled_is_not_counted_as_dug(cli):

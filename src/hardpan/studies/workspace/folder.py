@@ -6,7 +6,7 @@ An attempt's row and its map share one file, so neither is saved without the oth
 import contextlib
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ WORKSPACE = Format(kind="workspace", version=1)
 # A map of format 1 is a patch that covers the whole site.
 WORKSPACE_MAP = Format(kind="workspace_map", version=2, max_megabytes=1024, migrations={1: lambda document: document})
 WORKSPACES_FOLDER = "workspaces"
+_LEDGER_LAG = 20  # while a job runs, its ledger lacks at most one row in this many
 _JOURNAL = "workspace.json"
 NOTES = {"problem": "What went wrong", "change": "What was changed", "reason": "Why"}
 _HEADER = (
@@ -58,6 +59,8 @@ class Segment(_Record):
     problem: str | None
     change: str | None
     reason: str | None
+    finish_policy: str | None = None
+    finish_outcomes: dict[str, str] = Field(default_factory=dict)  # the kinds of its own task's outcomes
 
 
 class Journal(_Record):
@@ -119,6 +122,10 @@ class Patch:
     @property
     def cells(self) -> slice:
         return slice(self.first, self.first + self.surface.shape[1])
+
+    def lay_on(self, surface: Map, firm: Map) -> None:
+        surface[:, self.cells] = self.surface
+        firm[:, self.cells] = self.surface if self.firm is None else self.firm
 
 
 def write_map(path: Path, site: Site, surface: Map, attempt: Attempt | None) -> None:
@@ -193,6 +200,7 @@ class Workspace:
         self.site = read_map(folder / map_file(0))[0]
         saved = [self._read_attempt(number) for number in range(1, self._last_saved() + 1)]
         self.attempts, self._patches = [attempt for attempt, _ in saved], [patch for _, patch in saved]
+        self._kinds: dict[int, Mapping[str, str]] = {}  # of outcomes, by segment
         for place in (folder, folder / "maps"):
             remove_unfinished(place, "")
 
@@ -220,10 +228,16 @@ class Workspace:
         """By default the present segment's."""
         return stored_config((segment or self.segment).config, self.folder)
 
+    def outcome_kind(self, attempt: Attempt) -> str | None:
+        """In the task that it was dug under."""
+        if attempt.finishing:
+            return self.journal.segments[attempt.segment - 1].finish_outcomes.get(attempt.outcome)
+        if attempt.segment not in self._kinds:
+            self._kinds[attempt.segment] = self.config(self.journal.segments[attempt.segment - 1]).task.outcome_kinds
+        return self._kinds[attempt.segment].get(attempt.outcome)
+
     def negatives(self) -> list[Attempt]:
-        """Those of `scoops` whose outcome is a negative in the task that they were dug under."""
-        kinds = [self.config(segment).task.outcome_kinds for segment in self.journal.segments]
-        return [scoop for scoop in self.scoops if kinds[scoop.segment - 1].get(scoop.outcome) == "negative"]
+        return [scoop for scoop in self.scoops if self.outcome_kind(scoop) == "negative"]
 
     def attempt_of(self, scoop: int) -> int:
         scoops = self.scoops
@@ -235,10 +249,16 @@ class Workspace:
         return self._patches[attempt.attempt - 1]
 
     def surface(self) -> Map:
-        surface = self.site.ground.copy()
-        for patch in map(self.patch_of, self.scoops):
-            surface[:, patch.cells] = patch.surface
-        return surface
+        return self._maps()[0]
+
+    def firm(self) -> Map:
+        return self._maps()[1]
+
+    def _maps(self) -> tuple[Map, Map]:
+        surface, firm = self.site.ground.copy(), self.site.ground.copy()
+        for scoop in self.scoops:
+            self.patch_of(scoop).lay_on(surface, firm)
+        return surface, firm
 
     def begin_segment(self, segment: Segment) -> None:
         self._save(Journal(segments=[*self.journal.segments, segment], stopped=None))
@@ -247,7 +267,9 @@ class Workspace:
         _write_patch(self.folder / attempt.map_file, self.site.part(patch.cells), patch, attempt)
         self.attempts.append(attempt)
         self._patches.append(patch)
-        self.write_ledger()
+        # Rewriting it after every scoop would take a long job longer than digging does.
+        if attempt.attempt % (1 + attempt.attempt // _LEDGER_LAG) == 0:
+            self.write_ledger()
 
     def write_ledger(self) -> Path:
         """Returns the CSV file."""

@@ -13,14 +13,14 @@ from hardpan.config.keys import leaves
 from hardpan.config.root import without_added_keys
 from hardpan.errors import HardpanError
 from hardpan.evaluation.batch import Batch
-from hardpan.evaluation.setting import for_policy, policy_settings
+from hardpan.evaluation.setting import for_policy
 from hardpan.output import say
 from hardpan.policies.base import Policy
 from hardpan.policies.loading import load_policy
-from hardpan.sim.runtime import resolve_device
 from hardpan.sim.terrain.maps import Grid
 from hardpan.storage.atomic import LockedError
 from hardpan.storage.redaction import on_every_text, without_secrets
+from hardpan.studies.workspace.diggers import WORLD, Diggers, diggers_for, finish_policy_of, fit_to_dig, in_their_world
 from hardpan.studies.workspace.digging import dig_workspace
 from hardpan.studies.workspace.folder import (
     NOTES,
@@ -32,7 +32,7 @@ from hardpan.studies.workspace.folder import (
     locate_workspace,
 )
 from hardpan.studies.workspace.layout import lay_out_site, with_map_for
-from hardpan.studies.workspace.options import WorkspaceOptions
+from hardpan.studies.workspace.options import MAX_SCOOPS, WorkspaceOptions
 from hardpan.studies.workspace.report import summarise_workspace, summary_table, write_workspace_report
 from hardpan.studies.workspace.site import Site
 
@@ -43,11 +43,12 @@ _SHAPING = ("seed", "machine", "task", "sensors", "soil_model", "soil", "sim", "
 
 def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
     with contextlib.ExitStack() as held:
-        workspace, cfg, policy = (_reopened if options.resume else _begun)(cfg, options, held)
+        workspace, cfg, diggers = (_reopened if options.resume else _begun)(cfg, options, held)
         settings, folder = _options(cfg).workspace, workspace.folder
-        say(f"{policy.name} digs in {folder}")
+        say(f"{diggers.bulk.policy.name} digs in {folder}")
         ledger = workspace.write_ledger()
-        stopped = dig_workspace(workspace, cfg, settings, policy)
+        held.callback(workspace.write_ledger)
+        stopped = dig_workspace(workspace, settings, *diggers)
         summary = summarise_workspace(workspace, settings)
         table = summary_table(summary, settings)
         files = write_workspace_report(workspace, settings, summary, stopped)
@@ -62,25 +63,31 @@ def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
     return summary | {"attempts": len(workspace.attempts), "stopped": stopped} | places
 
 
-def _begun(cfg: Config, options: WorkspaceOptions, held: contextlib.ExitStack) -> tuple[Workspace, Config, Policy]:
+def _begun(cfg: Config, options: WorkspaceOptions, held: contextlib.ExitStack) -> tuple[Workspace, Config, Diggers]:
     """A new workspace, or the one that this same command was killed in."""
     policy = load_policy(str(options.policy), cfg.output_root, cfg.ledger_dir)
-    cfg = _fit_to_dig(for_policy(cfg, policy), policy)
+    finisher = finish_policy_of(cfg, options.workspace.finish_policy)
+    cfg = fit_to_dig(in_their_world(cfg, policy, finisher), policy)
     settings = _options(cfg).workspace  # its defaults have followed the policy's machine
     cfg = with_map_for(cfg, settings.design)
     site = lay_out_site(cfg, settings)
-    segment = _segment(cfg, policy, site)
+    if site.frame and not cfg.pins("workspace.max_scoops"):
+        cfg = cfg.with_defaults({"workspace.max_scoops": _ample_scoops(cfg, site)})
+    diggers = diggers_for(cfg, policy, finisher)
+    segment = _segment(cfg, diggers, site)
     for folder in interrupted_workspaces(cfg.output_root, segment):
         with contextlib.suppress(LockedError):
             held.enter_context(holding(folder))
-            return _carried_on(Workspace(folder), cfg, policy), cfg, policy
+            return _carried_on(Workspace(folder), cfg, diggers), cfg, diggers
     name = Batch.new(cfg.output_root, cfg.label or policy.name).folder.name
     folder = cfg.output_root.absolute() / WORKSPACES_FOLDER / name
     held.enter_context(holding(folder))
-    return Workspace.create(folder, site, segment), cfg, policy
+    return Workspace.create(folder, site, segment), cfg, diggers
 
 
-def _reopened(given: Config, options: WorkspaceOptions, held: contextlib.ExitStack) -> tuple[Workspace, Config, Policy]:
+def _reopened(
+    given: Config, options: WorkspaceOptions, held: contextlib.ExitStack
+) -> tuple[Workspace, Config, Diggers]:
     """The workspace keeps its machine and its task, but a policy that drives other joints brings its own task."""
     folder = locate_workspace(str(options.resume), given.output_root)
     held.enter_context(holding(folder))
@@ -92,10 +99,10 @@ def _reopened(given: Config, options: WorkspaceOptions, held: contextlib.ExitSta
 
     policy = load_policy(reference, cfg.output_root, cfg.ledger_dir)
     task = {} if policy.config and policy.config.task.turn != cfg.task.turn else {"task": cfg.task}
-    world = {group: getattr(cfg, group) for group in ("machine", "sensors", "soil_model")}
+    world = {group: getattr(cfg, group) for group in WORLD}
     settled = for_policy(cfg.updated(world | task), policy)
     layout = {} if given.pins("task.map") else {"task.map": stored.task.map}
-    cfg = _fit_to_dig(cfg.with_defaults({"task": settled.task, **task, **layout}), policy)
+    cfg = fit_to_dig(cfg.with_defaults({"task": settled.task, **task, **layout}), policy)
 
     same_site = Grid.of(cfg.task.map, cfg.machine) == Grid.of(stored.task.map, stored.machine)
     if same_site and any(key.startswith(_SITE_KEYS) for key in before.keys() - kept.keys()):
@@ -104,28 +111,20 @@ def _reopened(given: Config, options: WorkspaceOptions, held: contextlib.ExitSta
     if not same_site:
         anew = cfg.next_command("mode=workspace", f"policy={reference}", f"workspace.survey={folder}/final_surface.csv")
         raise HardpanError(f"{folder.name} keeps its design, survey and map. Begin another on its ground: {anew}")
-    return _carried_on(workspace, cfg, policy), cfg, policy
+    diggers = diggers_for(cfg, policy, finish_policy_of(cfg, _options(cfg).workspace.finish_policy))
+    return _carried_on(workspace, cfg, diggers), cfg, diggers
 
 
-def _fit_to_dig(cfg: Config, policy: Policy) -> Config:
-    """All misfits are refused here, before anything is written."""
-    if not cfg.sim.update_heights:
-        raise HardpanError("sim.update_heights=false leaves the ground as it was, so no trench would come of it.")
-    if not cfg.task.is_scoop:
-        raise HardpanError(
-            f"A workspace is dug in scoops, and the task {cfg.task.name} has none: its outcomes are "
-            f"{', '.join(cfg.task.outcomes)}. Choose a policy or a task that ends with a filled bucket."
-        )
-    cfg.require_modelled_ground()
-    resolve_device(cfg)
-    policy_settings(cfg, policy)
-    # No table of start states is made, so its size must not limit the map's.
-    return cfg.with_defaults({"task.starts.count": 1})
+def _ample_scoops(cfg: Config, site: Site) -> int:
+    """Enough for hard ground, where a bucket comes up a tenth full."""
+    bucketfuls = site.cell_area * float((site.ground - site.target).sum()) / cfg.machine.bucket.capacity
+    area = site.cell_area * int((site.target < site.ground).sum()) / cfg.machine.bucket.width / cfg.machine.size
+    return min(_options(cfg).workspace.max_scoops + round(10 * bucketfuls + 5 * area), MAX_SCOOPS)
 
 
-def _carried_on(workspace: Workspace, cfg: Config, policy: Policy) -> Workspace:
+def _carried_on(workspace: Workspace, cfg: Config, diggers: Diggers) -> Workspace:
     """A new segment begins, unless the command only goes on with the present one."""
-    present, segment = workspace.segment, _segment(cfg, policy, workspace.site)
+    present, segment = workspace.segment, _segment(cfg, diggers, workspace.site)
     changes = differences(_shaping(workspace.config().to_dict()), _shaping(segment.config))
     changed = [f"policy={segment.policy}"] if segment.policy != present.policy else []
     changed += [f"{key}={new}" for key, (_, new) in changes.items()]
@@ -141,23 +140,37 @@ def _carried_on(workspace: Workspace, cfg: Config, policy: Policy) -> Workspace:
     return workspace
 
 
-def _segment(cfg: Config, policy: Policy, site: Site) -> Segment:
+def _segment(cfg: Config, diggers: Diggers, site: Site) -> Segment:
     """As if it were the first."""
-    described = policy.describe()
-    reference = described["reference"]
+    policy, finisher = diggers.bulk.policy, diggers.finisher
     # The site enters by its maps, and a greater limit on scoops only carries the same work further.
-    shaping = _shaping(without_added_keys(cfg))
+    shaping, config = _shaping(without_added_keys(cfg)), cfg.to_dict()
     shaping["workspace"] = {name: shaping["workspace"][name] for name in ("tolerance", "planner")}
+    if finisher:
+        shaping["finish"] = _identity(finisher.policy), config["workspace"]["margin"]
+        config["workspace"]["finish_policy"] = _reference(finisher.policy)
     maps = hashlib.sha256(site.ground.tobytes() + site.target.tobytes()).hexdigest()
-    texts = {"policy": policy.name, "config": cfg.to_dict(), **cfg.options.model_dump(include=set(NOTES))}
+    texts = {"policy": policy.name, "finish_policy": finisher and finisher.policy.name, "config": config}
     return Segment(
         began=datetime.now(UTC).isoformat(timespec="seconds"),
         from_attempt=0,
-        reference=str(Path(reference).absolute()) if Path(reference).is_file() else reference,
-        recipe=fingerprint(described["sha256"] or reference, maps, shaping),
+        reference=_reference(policy),
+        recipe=fingerprint(_identity(policy), maps, shaping),
         changed=[],
-        **on_every_text(texts, without_secrets),
+        finish_outcomes=dict(finisher.cfg.task.outcome_kinds) if finisher else {},
+        **on_every_text(texts | cfg.options.model_dump(include=set(NOTES)), without_secrets),
     )
+
+
+def _reference(policy: Policy) -> str:
+    """Loads it again, from any folder."""
+    reference: str = policy.describe()["reference"]
+    return str(Path(reference).absolute()) if Path(reference).is_file() else reference
+
+
+def _identity(policy: Policy) -> str:
+    described = policy.describe()
+    return str(described["sha256"] or described["reference"])
 
 
 def _shaping(config: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from hardpan.config.modes import ModeOptions
 from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, UserPath, number_or_range
-from hardpan.config.schema.units import CUBIC_METRE, METRE, RADIAN, SECOND
+from hardpan.config.schema.units import CUBIC_METRE, METRE, METRE_PER_SECOND, RADIAN, SECOND
 
 MAX_LENGTH = 5000  # [m]
 MAX_SCOOPS = 100_000
@@ -52,6 +52,8 @@ class WorkspaceConfig(Section):
     tolerance: Annotated[float, Field(gt=0, le=0.5), METRE(0.002, 0.5)]
     accepted_share: Share  # of the design's area that must be within the tolerance
     dump_seconds: Annotated[NonNegative, SECOND(1, 300)]  # that each scoop adds to the working time
+    travel_speed: Annotated[float, Field(gt=0, le=10), METRE_PER_SECOND(0.05, 3)] = 0.8
+    margin: Annotated[float, Field(gt=0, le=1), METRE(0.01, 0.5)] = 0.1  # left for finish_policy
     max_scoops: Annotated[int, Field(ge=1, le=MAX_SCOOPS)]
     planner: Planner
 

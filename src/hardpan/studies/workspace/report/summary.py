@@ -49,8 +49,7 @@ def output_of(scoops: Sequence[Attempt], settings: WorkspaceConfig) -> dict[str,
 
 def failed_scoops(workspace: Workspace) -> list[Attempt]:
     """Those that ended in neither a success nor a partial of their task, so also those that ran out of time."""
-    kinds = [workspace.config(segment).task.outcome_kinds for segment in workspace.journal.segments]
-    return [s for s in workspace.scoops if kinds[s.segment - 1].get(s.outcome) not in ("success", "partial")]
+    return [scoop for scoop in workspace.scoops if workspace.outcome_kind(scoop) not in ("success", "partial")]
 
 
 def stand_of(scoop: Attempt) -> tuple[float, float]:

@@ -1,0 +1,1 @@
+"""What to dig next, and from where."""
