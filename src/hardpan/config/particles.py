@@ -71,7 +71,7 @@ def announce_cost(what: str, seconds: float, *, chosen: bool = True, advice: str
 
 
 def announce_benchmark(cases: Sequence[Config]) -> None:
-    if not (slow := [cfg for cfg in cases if cfg.soil_model.name == "particles"]):
+    if not (slow := [cfg for cfg in cases if cfg.soil_model.has_particles]):
         return
     for cfg in slow:
         require_possible_in_particles(cfg)

@@ -165,7 +165,7 @@ class Config(Section):
     def shrunk_for_smoke(self) -> "Config":
         """With each size capped as `conf/smoke.yaml` says."""
         data, caps = self.to_dict(), dict(leaves(read_yaml(conf_dir() / "smoke.yaml")))
-        caps |= _SMOKE_IN_PARTICLES if self.soil_model.name == "particles" else {}
+        caps |= _SMOKE_IN_PARTICLES if self.soil_model.is_slow else {}
         caps["num_envs"] *= self.processes
         present = {key: cap for key, cap in caps.items() if get_key(data, key) is not ABSENT}
         sizes = {key: min(cap, get_key(data, key) or cap) for key, cap in present.items()}

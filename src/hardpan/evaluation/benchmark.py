@@ -150,8 +150,8 @@ def plan(
 
 def _wants_curves(cfg: Config) -> bool:
     wanted = cfg.contract.robustness or cfg.suite.robustness
-    if wanted and cfg.soil_model.name == "particles":
-        say("No robustness curves are measured in particles, where they would take hours.", "dim")
+    if wanted and cfg.soil_model.is_slow:
+        say(f"No robustness curves are measured in {cfg.soil_model.name}, where they would take hours.", "dim")
         return False
     return wanted
 

@@ -79,7 +79,7 @@ def describe_suite(cfg: Config) -> dict[str, dict[str, Any]]:
 def with_task_contract(cfg: Config, in_the_field: bool = False) -> Config:
     """`particles`, `field`, or else `fresh` for a task that turns, unless one was chosen. Single values are kept."""
     name = _FIELD_CONTRACT if in_the_field else _TURN_CONTRACT if cfg.task.turn else cfg.contract.name
-    name = _PARTICLE_CONTRACT if cfg.soil_model.name == "particles" else name
+    name = _PARTICLE_CONTRACT if cfg.soil_model.is_slow else name
     if "contract" in cfg.pinned or cfg.contract.name == name:
         return cfg
     default, usual = (shipped_composer().load(chosen).contract for chosen in ([], [Override("", "contract", name)]))

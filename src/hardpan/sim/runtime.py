@@ -106,9 +106,11 @@ def resolve_device(cfg: Config) -> str:
     """`cpu` or `cuda:N`. Only `auto` may fall back to the CPU, and not inside a job that asked for a GPU."""
     if cfg.device == "cpu":
         return "cpu"
-    if cfg.soil_model.name == "particles":
+    if not cfg.soil_model.runs_on_cuda:
         if cfg.device != "auto":
-            raise HardpanError(f"device={cfg.device}: soil_model=particles runs only on a CPU. Give device=cpu.")
+            raise HardpanError(
+                f"device={cfg.device}: soil_model={cfg.soil_model.name} runs only on a CPU. Give device=cpu."
+            )
         return "cpu"
     index = int(cfg.device.partition(":")[2] or 0)
     if (problem := _why_unusable(index)) is None:

@@ -21,7 +21,6 @@ SOIL_MODELS = {
     "field": "hardpan.sim.field.simulator:FieldSoil",
     "particles": "hardpan.sim.particles.model:ParticleSoil",
 }
-_MODELS_WITH_STRATA = ("field", "particles")
 VOXELS_IN_A_BUCKET = 16  # along its length, unless `soil_model.voxel` says otherwise
 _PARTICLE_KEYS = ("voxel", "time_step", "iterations", "tolerance")
 
@@ -49,15 +48,31 @@ class SoilModelConfig(Section):
 
     @model_validator(mode="after")
     def _keys_are_used(self) -> Self:
-        if self.name != "particles" and (unused := sorted(self.model_fields_set & set(_PARTICLE_KEYS))):
+        if not self.has_particles and (unused := sorted(self.model_fields_set & set(_PARTICLE_KEYS))):
             raise ValueError(f"only soil_model=particles has a use for {unused[0]}")
         return self
 
     @model_serializer(mode="wrap")
     def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {
-            key: value for key, value in dump(self).items() if self.name == "particles" or key not in _PARTICLE_KEYS
-        }
+        return {key: value for key, value in dump(self).items() if self.has_particles or key not in _PARTICLE_KEYS}
+
+    @property
+    def has_strata(self) -> bool:
+        """Its ground can have layers, hard spots and a loose cover."""
+        return self.name in ("field", "particles")
+
+    @property
+    def has_particles(self) -> bool:
+        return self.name == "particles"
+
+    @property
+    def is_slow(self) -> bool:
+        """One env's step takes about a second, so the usual budgets would take days."""
+        return self.has_particles
+
+    @property
+    def runs_on_cuda(self) -> bool:
+        return not self.has_particles
 
     def voxel_for(self, bucket_length: float) -> float:
         return self.voxel or bucket_length / VOXELS_IN_A_BUCKET
@@ -163,7 +178,7 @@ class SoilConfig(SoilRanges):
 
     def require_modelled_by(self, model: SoilModelConfig) -> None:
         layered = any(soil.ranges.inclusions or soil.ranges.loose_cover[1] for soil in self.components())
-        if layered and model.name not in _MODELS_WITH_STRATA:
+        if layered and not model.has_strata:
             raise HardpanError(
                 f"The soil '{self.name}' has layers, hard spots or a loose cover, and soil_model={model.name} has only "
                 "uniform ground. Add soil_model=field, or choose another soil or suite."

@@ -83,7 +83,7 @@ def run_compare_soil(cfg: Config, options: CompareSoilOptions) -> dict[str, Any]
         # A model that cannot run is refused before another has cost anything.
         envs = [(model, env_of(model.scenario)) for model in models if model.missing]
         for model, env in envs:
-            if (own := env.cfg).soil_model.name == "particles":
+            if (own := env.cfg).soil_model.has_particles:
                 announce_cost("these episodes", seconds_for_episodes(own, len(model.missing)))
         say(f"Batch: {batch}\nIf this is cut short, repeat it with that folder as batch=DIR.", "dim")
         try:
