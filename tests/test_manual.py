@@ -50,7 +50,9 @@ def test_the_training_page_runs(tmp_path, monkeypatch):
     assert len(list_runs(Path("outputs"))) == 2
 
 
-@pytest.mark.parametrize("page", ["architecture.md", "clusters.md", "machines.md", "configuration.md", "physics.md"])
+@pytest.mark.parametrize(
+    "page", ["architecture.md", "clusters.md", "machines.md", "configuration.md", "physics.md", "search.md"]
+)
 def test_a_reference_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     run_examples(page)

@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from hardpan.cli.command import Command
@@ -17,6 +18,7 @@ from hardpan.output import say
 from hardpan.runs.folder import Run, slug
 from hardpan.runs.info import now
 from hardpan.runs.jobs.control import to_resubmit
+from hardpan.runs.jobs.submissions import SWEEPS
 from hardpan.runs.jobs.submit import submit, with_its_run
 from hardpan.runs.options import ResubmitOptions
 from hardpan.runs.slurm.array import Request
@@ -30,14 +32,20 @@ class Sweep:
     runs: list[dict[str, Any]] = field(default_factory=list)
     scripts: list[str] = field(default_factory=list)
     status_command: str = ""
+    folder: Path | None = None
+
+    def take_name(self, name: str, cfg: Config) -> Path:
+        self.name, self.status_command = name, cfg.next_command("mode=status", f"sweep={name}")
+        self.folder = cfg.output_root.absolute() / SWEEPS / name
+        return self.folder
 
     def start(self, commands: Sequence[Command]) -> list[dict[str, Any]]:
         """Run or submit the commands, and return a document for each. A point that fails does not stop the rest."""
         self.name = self.name or _name_for(commands[0].cfg)
-        self.status_command = commands[0].cfg.next_command("mode=status", f"sweep={self.name}")
+        self.take_name(self.name, commands[0].cfg)
         requests = {index: _request(command) for index, command in enumerate(commands) if command.is_submitted}
         for index, command in enumerate(commands):
-            _check_inputs(requests[index].cfg if index in requests else command.cfg)
+            check_inputs(requests[index].cfg if index in requests else command.cfg)
         documents: dict[int, dict[str, Any]] = {}
         if requests:
             submitted, scripts = submit(list(requests.values()), self.name, _run_silently)
@@ -46,7 +54,7 @@ class Sweep:
             self.scripts += scripts
         for index, command in enumerate(commands):
             if index not in documents:
-                say(f"[{index + 1}/{len(commands)}] {command.line}")
+                say(f"[{index + 1}/{len(commands)}] {command.line}" if len(commands) > 1 else command.line)
                 documents[index] = self._run_here(command)
                 self.runs.append(documents[index])
         return [documents[index] for index in range(len(commands))]
@@ -80,7 +88,7 @@ class Sweep:
             return planned | {"error": f"{type(error).__name__}: {error}"}
 
 
-def _check_inputs(cfg: Config) -> None:
+def check_inputs(cfg: Config) -> None:
     """A module that is not allowed, or an unfit terrain bank, must stop the sweep now, and not its hundredth point."""
     for module in sorted(modules_named_by(cfg)):
         require_allowed(module)

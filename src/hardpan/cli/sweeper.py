@@ -1,20 +1,21 @@
 """`-m`: a Hydra sweeper chooses the points, and Hardpan's launcher validates and starts them."""
 
+import functools
 import itertools
 import math
 import shutil
-import statistics
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import open_dict
 
 from hardpan.cli.command import Arguments, Command, checked_command
+from hardpan.cli.search.scores import scored
+from hardpan.cli.search.waiting import as_they_end
 from hardpan.cli.sweep import Sweep
-from hardpan.config import Config
 from hardpan.config.composing import Composer
 from hardpan.config.files import dump_yaml, read_yaml, with_home
 from hardpan.config.hydra import SweepLoader, quoted
@@ -22,19 +23,13 @@ from hardpan.config.keys import Schema
 from hardpan.config.overrides import Override
 from hardpan.config.root import schema_of
 from hardpan.errors import HardpanError, ModeFailed
-from hardpan.evaluation.results import read_header
-from hardpan.output import say, warn
-from hardpan.runs.jobs.submissions import SWEEPS
-from hardpan.storage.atomic import write_bytes
+from hardpan.output import say
+from hardpan.storage.atomic import write_text
 
 # Slurm's default MaxArraySize admits this many.
 MAX_POINTS = 1000
 _NEVER_SWEPT = ("mode", "json", "dry_run")
 _BEST_FILE = "optimization_results.yaml"  # as Hydra's optimising sweepers name it
-
-
-class _DrySearch(Exception):
-    """Ends a search whose further points would depend on results."""
 
 
 class Points:
@@ -48,7 +43,6 @@ class Points:
         self._overrides = [
             override for override in overrides if override is last[override.key] or not self._sweeps(override)
         ]
-        self.started: list[Config] = []
         self.sweep = Sweep()
 
     def swept(self) -> dict[str, str]:
@@ -59,42 +53,26 @@ class Points:
             raise HardpanError(f"{swept[fixed[0]]}: '{fixed[0]}' cannot be swept. Give one value.")
         return {key: self._for_sweeper(override) for key, override in swept.items()}
 
-    def launch(self, points: Sequence[Sequence[str]]) -> list[float | None]:
-        """Each point's held-out success rate, if it has one by now. None starts unless all are valid."""
-        return self._start([self._command(point) for point in points])
+    def launch(self, points: Sequence[Sequence[str]]) -> list[Callable[[], float | None]]:
+        """None starts unless all are valid. For each, a function that waits for its end and gives its score."""
+        commands = [self.command(point) for point in points]
+        documents = self.sweep.start(commands)
+        return [
+            functools.cache(functools.partial(self._score, *pair)) for pair in zip(commands, documents, strict=True)
+        ]
 
-    def try_out(self, points: Sequence[Sequence[str]]) -> list[float | None]:
-        """Like `launch`, for a search, which needs these results to choose its next points."""
-        if self.started:
-            return [self._later_trial(point) for point in points]
-        commands = [self._command(point) for point in points]
-        if any(command.is_submitted for command in commands):
-            raise HardpanError(
-                "Optuna chooses each trial from the results so far, and a submitted job returns none. "
-                "Use cluster=local, also inside a Slurm allocation, or leave out hydra/sweeper to submit a grid."
-            )
-        rates = self._start(commands)
-        if commands[0].cfg.dry_run:
-            raise _DrySearch
-        if any(rate is None and "error" not in run for rate, run in zip(rates, self.sweep.runs, strict=True)):
-            raise HardpanError(f"Optuna needs a success rate, and this mode={commands[0].cfg.mode} gave none.")
-        return rates
+    def launch_grid(self, points: Sequence[Sequence[str]]) -> list[Callable[[], None]]:
+        """Hydra's own sweeper reads each value and uses none, so nothing is waited for."""
+        return [lambda: None for _ in self.launch(points)]
 
-    def _later_trial(self, point: Sequence[str]) -> float | None:
-        """An invalid corner of the search space must not cost the trials that are done."""
-        try:
-            return self.launch([point])[0]
-        except ModeFailed:
-            raise
-        except HardpanError as error:
-            warn(f"A trial is skipped: {error}")
-            return None
+    def _score(self, command: Command, document: dict[str, Any]) -> float | None:
+        if document["job_id"]:
+            point_id = document["run_id"] or command.point_id
+            document |= dict(as_they_end(command.cfg, str(self.sweep.name), [point_id]))[point_id]
+        score: float | None = scored(document)["score"]
+        return score
 
-    def _start(self, commands: Sequence[Command]) -> list[float | None]:
-        self.started += [command.cfg for command in commands]
-        return [success_rate(document) for document in self.sweep.start(commands)]
-
-    def _command(self, point: Sequence[str]) -> Command:
+    def command(self, point: Sequence[str]) -> Command:
         chosen = {override.key: override for override in map(self._from_sweeper, point)}
         typed = {override.key for override in self._overrides}
         overrides = [chosen[key] for key in chosen if key not in typed]
@@ -133,26 +111,30 @@ def run_sweep(composer: Composer, arguments: Arguments) -> dict[str, Any]:
     with open_dict(loader.config):
         for override in arguments.overrides:
             params.pop(override.key, None)
-    if "optuna" in sweeper.get("_target_", ""):
-        loader.launch = points.try_out
-        _aim(sweeper, is_chosen="hydra.sweeper.direction" in asked)
-        if composer.switch("dry_run", arguments.overrides):
-            sweeper.storage = None
-    else:
+    is_search = "optuna" in sweeper.get("_target_", "")
+    if not is_search:
         _refuse_too_many(loader, [*swept.values(), *(f"{key}={values}" for key, values in params.items())])
+    if sweeper.get("_target_", "").endswith(".BasicSweeper"):
+        loader.launch = points.launch_grid
     chosen_folder = with_home(loader.config.hydra.sweep.dir) if "hydra.sweep.dir" in asked else None
+    best: dict[str, Any] = {}
     # Hydra's own sweeper saves its config, which says nothing that the runs do not.
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            loader.sweep(list(swept.values()), scratch)
-        except _DrySearch:
-            say(f"Those are the first of {sweeper.n_trials} trials. The others depend on their results.")
+            if is_search:
+                from hardpan.cli.search.search import Search  # Optuna is an extra
+
+                best = Search(loader, swept, points.command, points.sweep).run(
+                    scratch, "hydra.sweeper.direction" in asked
+                )
+            else:
+                loader.sweep(list(swept.values()), scratch)
         except (ValueError, RuntimeError) as error:
             points.sweep.finish()  # It says why, if the trials have failed.
             raise HardpanError(f"The sweeper gave up: {error}") from error
-        if chosen_folder and not any(cfg.dry_run for cfg in points.started):
+        best = _saved_best(Path(scratch, _BEST_FILE), best, points.sweep)
+        if chosen_folder and not composer.switch("dry_run", arguments.overrides):
             shutil.copytree(scratch, chosen_folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        best = _saved_best(Path(scratch, _BEST_FILE), points)
     try:
         return points.sweep.finish() | best
     except ModeFailed as failure:
@@ -160,31 +142,19 @@ def run_sweep(composer: Composer, arguments: Arguments) -> dict[str, Any]:
         raise
 
 
-def success_rate(document: dict[str, Any]) -> float | None:
-    """The mean over the benchmark results that a point made, if it made any."""
-    results = document.get("results")
-    paths = [Path(path) for path in results if isinstance(path, str | Path)] if isinstance(results, list) else []
-    return statistics.fmean(read_header(path)["summary"]["success_rate"] for path in paths) if paths else None
-
-
-def _aim(sweeper: DictConfig, is_chosen: bool) -> None:
-    """Optuna's own default is to minimise, which would seek the worst policy."""
-    direction = OmegaConf.to_container(sweeper)["direction"]  # type: ignore[index, call-overload]
-    if not is_chosen and not isinstance(direction, str):
-        sweeper.direction = "maximize"
-    elif direction not in ("maximize", "minimize", ["maximize"], ["minimize"]):
-        raise HardpanError(f"hydra.sweeper.direction={direction}: must be maximize or minimize, for the success rate.")
-
-
-def _saved_best(found: Path, points: Points) -> dict[str, Any]:
+def _saved_best(found: Path, more: dict[str, Any], sweep: Sweep) -> dict[str, Any]:
     """Show and keep what an optimising sweeper found."""
-    if not found.exists() or not points.started:
+    if not found.exists() or sweep.folder is None:
         return {}
-    best = {key: value for key, value in read_yaml(found).items() if key != "name"}
-    file = points.started[0].output_root.absolute() / SWEEPS / str(points.sweep.name) / _BEST_FILE
-    say(f"{dump_yaml(best)}Saved to {file}")
-    write_bytes(file, found.read_bytes())
-    return best | {"best_file": file}
+    saved = read_yaml(found) | more
+    best = {key: value for key, value in saved.items() if key != "name"}
+    write_text(sweep.folder / _BEST_FILE, dump_yaml(saved))
+    # YAML would fold a long command, which could then not be pasted.
+    shown = dump_yaml({key: value for key, value in best.items() if key != "best_command" and value is not None})
+    again = f"best_command: {best['best_command']}\n" if best.get("best_command") else ""
+    say(f"{shown}{again}Saved to {sweep.folder / _BEST_FILE}")
+    write_text(found, dump_yaml(saved))
+    return best | {"best_file": sweep.folder / _BEST_FILE}
 
 
 def _refuse_too_many(loader: SweepLoader, arguments: list[str]) -> None:

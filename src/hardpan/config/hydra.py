@@ -44,7 +44,8 @@ _OWN_NAME = ("soil", "machine", "task", "suite")
 _USE_CLUSTER = "choose where jobs run with cluster=slurm, and their resources with cluster.time and the like."
 
 Choices = dict[str, str | list[str] | None]
-Launch = Callable[[Sequence[Sequence[str]]], Sequence[float | None]]  # from points to what a sweeper sees of each
+# From points to what a sweeper sees of each. That is asked for only when the sweeper looks, since it may mean waiting.
+Launch = Callable[[Sequence[Sequence[str]]], Sequence[Callable[[], float | None]]]
 
 
 def flags_parser() -> argparse.ArgumentParser:

@@ -1,4 +1,4 @@
-"""One Slurm array: its run folders, its code snapshot and its `sbatch`. A failure leaves nothing behind."""
+"""One Slurm array: its run folders, its code snapshot and its `sbatch`. A refusal leaves nothing behind."""
 
 import re
 import secrets
@@ -29,6 +29,7 @@ from hardpan.runs.wandb_access import wandb_mode
 from hardpan.storage.atomic import write_text
 from hardpan.storage.redaction import on_every_text, without_secrets
 
+_PASSING_FAULT = re.compile("Unable to contact slurm|Socket timed out|temporarily un|Zero Bytes were", re.IGNORECASE)
 _NO_WANDB = (
     "These runs will go without W&B online{where}: their curves stay in their folders. "
     "Run `wandb login`{where} and `wandb online`, and keep logger=auto or logger=wandb."
@@ -85,7 +86,12 @@ class Array:
             if self.site.host:
                 self._push([run for run in runs if run])
             self.warn_without_wandb(pushed=True)
-            answer = self._sbatch("--parsable", f"--chdir={self._there(self._folder)}")
+            try:
+                answer = self._sbatch("--parsable", f"--chdir={self._there(self._folder)}")
+            except (remote.Unreachable, KeyboardInterrupt):
+                undo.pop_all()
+                warn(f"Slurm may have taken the job {self._name} without answering, so its folders are kept.")
+                raise
             if not (array_id := re.match(r"\d+", remote.last_line(answer))):
                 raise HardpanError(f"sbatch answered with no job id: {answer}")
             undo.pop_all()
@@ -185,9 +191,11 @@ class Array:
             done = remote.run_on(self.site, ["sbatch", *flags], self._script)
         except remote.Unreachable as error:
             hint = "" if self.site.host else " To submit to another machine, name its host in cluster/site.yaml."
-            raise HardpanError(f"{error}{hint}") from None
+            raise remote.Unreachable(f"{error}{hint}") from None
         if done.returncode:
             cause = " ".join(done.stderr.replace("sbatch: error:", "").split())
+            if _PASSING_FAULT.search(cause):
+                raise remote.Unreachable(f"Slurm takes no job just now: {cause}.")
             raise HardpanError(f"Slurm refuses the job: {cause}. dry_run=true shows what is asked for.")
         return done.stdout
 

@@ -1,0 +1,1 @@
+"""Sweeps that choose their points from the scores so far."""
