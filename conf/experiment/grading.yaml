@@ -7,13 +7,15 @@ defaults:
   - override /soil: field
   - override /task: grading
 
+num_envs: 1024
 max_iterations: 500
 agent:
   normalize_observations: true
-  initial_std: 0.2
+  initial_std: 0.12
   entropy_coef: 0.001
   gamma: 0.995
 task:
+  starts: {partial_share: 0.2}
   observations:
     policy:
       arm_last_action: {history: 5}

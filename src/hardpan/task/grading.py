@@ -86,12 +86,16 @@ def progress(s: Signals, rules: Rules) -> float:
 
 @wp.func
 def off_design(s: Signals, rules: Rules, band: float) -> float:
-    """The error that the edge leaves behind on each metre: its square within `band` [m], and less beyond."""
-    error = (s.target_error + wp.min(s.depth, 0.0)) / band
+    """The edge's error on each metre: its square within `band` [m], and less beyond. Off the stretch, only below."""
     on_stretch = s.edge.x < s.stretch[0] and stretch_left(s, rules) > 0.0
-    if not on_stretch or (error < 0.0 and s.depth < 0.0):
-        error = wp.min(s.target_error / band, 0.0)
+    error = wp.where(on_stretch, s.target_error, wp.min(s.target_error, 0.0)) / band
     return wp.max(-s.edge_velocity.x / rules.size, 0.0) * wp.log(1.0 + error * error)
+
+
+@wp.func
+def hovering(s: Signals, rules: Rules) -> float:
+    """From 0 on the design to 1 far above it. Without it, a policy learns to fly over the soil and never meets it."""
+    return float(stretch_left(s, rules) > 0.0) * _ramp(s.target_error, 0.0, _THICKEST * rules.size)
 
 
 @wp.func
