@@ -8,7 +8,7 @@ defaults:
   - override /task: grading
 
 num_envs: 1024
-max_iterations: 500
+max_iterations: 400
 agent:
   normalize_observations: true
   initial_std: 0.12

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from hardpan.config import Config, load_config
-from hardpan.config.names import PLANAR_TASK, TURN_TASK
+from hardpan.config.names import GRADING_TASK, PLANAR_TASK, TURN_TASK
 from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.errors import HardpanError, import_extra, nearest_choice
 from hardpan.task.env import make_env, restore_some, rows_of
@@ -25,6 +25,7 @@ TASKS = {
     "FeeExcavation-v0": PLANAR_TASK,
     "SharedTurn-v0": TURN_TASK,
     "SharedTurnNoAoaActor-v0": f"{TURN_TASK}_no_aoa_actor",
+    "Grading-v0": GRADING_TASK,
 }
 
 _SAME_STEP, _NEXT_STEP = gymnasium.vector.AutoresetMode.SAME_STEP, gymnasium.vector.AutoresetMode.NEXT_STEP
@@ -187,10 +188,10 @@ def _config_of(task: str, overrides: Sequence[str], config: Config | None) -> Co
         raise HardpanError("Give either overrides or a config. config.updated({...}) changes one.")
     # The id's task is only a default: the overrides, or their experiment, may choose a variant of it.
     choices = [word for word in overrides if word.lstrip("+").startswith(("task=", "experiment="))]
-    chosen = task == PLANAR_TASK or any("task=" in word for word in choices) or load_config(choices).task.turn
+    chosen = task == PLANAR_TASK or any("task=" in word for word in choices) or "task" in load_config(choices).pinned
     cfg = config or load_config(overrides if chosen else [f"task={task}", *overrides])
-    if cfg.task.turn != (task != PLANAR_TASK):
-        other = next(name for name, its_task in TASKS.items() if (its_task != PLANAR_TASK) == cfg.task.turn)
+    if cfg.task.turn != task.startswith(TURN_TASK):
+        other = next(name for name, its_task in TASKS.items() if its_task.startswith(TURN_TASK) == cfg.task.turn)
         raise HardpanError(f"task={cfg.task.name} drives other joints than this id's. Make hardpan.gym:{other}.")
     return cfg
 

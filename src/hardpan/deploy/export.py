@@ -58,9 +58,13 @@ _SOURCE = ("name", "run_id", "iteration", "samples", "sha256", "level", "soil_mi
 def describe_policy(policy: TrainedPolicy, cfg: Config) -> Manifest:
     """`cfg` gives the soil and terrain of the golden episode. All else is the policy's own."""
     trained, machine = policy.config, policy.config.machine
+    # The ground for a scoop has no design to finish.
+    terrain = (
+        trained.terrain if trained.task.has_stretch and not cfg.pins("terrain") else cfg.for_machine(machine).terrain
+    )
     ground = {
         "soil": cfg.soil,
-        "terrain": cfg.for_machine(machine).terrain,
+        "terrain": terrain,
         "seed": cfg.seed,
         "task.starts.cache": False,
     }

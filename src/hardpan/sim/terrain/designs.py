@@ -67,13 +67,11 @@ def generate_designs(
 
 
 def _polylines(design: Design, x: Values, count: int, rng: np.random.Generator) -> Values:
-    """Heights [m], shape (count, cells). No ramp leads straight into one that runs the other way."""
+    """Heights [m], shape (count, cells)."""
     corners = np.cumsum(rng.uniform(*design.run, (count, _RUNS)), axis=1)
     corners = x[0] + corners - rng.random((count, 1)) * corners[:, :1]
     slopes = np.tan(rng.uniform(*design.slope, (count, _RUNS))) * rng.choice([-1, 1], (count, _RUNS))
     slopes *= rng.random((count, _RUNS)) >= design.level_share
-    for run in range(1, _RUNS):
-        slopes[:, run] = np.where(slopes[:, run] * slopes[:, run - 1] < 0, -slopes[:, run], slopes[:, run])
     runs = (x[:, None] > corners[:, None, :-1]).sum(axis=2)
     heights: Values = (x[1] - x[0]) * np.cumsum(np.take_along_axis(slopes, runs, axis=1), axis=1)
     return heights

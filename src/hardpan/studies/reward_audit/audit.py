@@ -23,7 +23,7 @@ from hardpan.task.env import ExcavationEnv
 from hardpan.viewing.tables import Table
 from hardpan.viewing.trajectory import Array
 
-DIGGER = "scripted:dig"
+DIGGER, GRADER = "scripted:dig", "scripted:grade"
 # What each of digging's rivals does instead.
 SHORTCUTS = {
     "scripted:idle": "idling",
@@ -170,6 +170,8 @@ def run_reward_audit(cfg: Config, options: RewardAuditOptions) -> dict[str, Any]
         load_policy(name, cfg.output_root, cfg.ledger_dir) for name in references if name not in (DIGGER, *SHORTCUTS)
     ]
     cfg = for_policy(cfg, lead_policy([*given, *scripted_policies()]), with_rewards=True)
+    if cfg.task.has_stretch and not given:
+        given = [load_policy(GRADER, cfg.output_root, cfg.ledger_dir)]
     for policy in given:
         policy_settings(cfg, policy)  # refuses a misfit before anything is played
 
@@ -177,7 +179,7 @@ def run_reward_audit(cfg: Config, options: RewardAuditOptions) -> dict[str, Any]
     for policy in [*scripted_policies(scoop=cfg.task.is_scoop), *given]:
         name = policy.name if policy.name not in earned else policy.describe()["reference"]
         earned[name] = earnings_of(policy, cfg, options.episodes, options.level)
-    # No script is written for a task that is no scoop, so there the first trained policy stands for doing it well.
+    # In a task that is no scoop, the first policy that was given stands for doing it well.
     yardstick = earned[given[0].name if given and not cfg.task.is_scoop else DIGGER]
     rivals = [earned[name] for name in SHORTCUTS if name in earned]
     summaries = {name: earnings.summary(yardstick) for name, earnings in earned.items()}
