@@ -19,10 +19,11 @@ from hardpan.studies.workspace.window import Window
 
 _STEEPEST = 1.0  # slope that a bucket is asked to follow, and at which the machine's weight spreads into the ground
 _FACE = 0.6  # slope of the face that is left toward the machine, where there is room
+_TOE = 1.0
 _PASSES = 2  # fruitless ones, after which a stretch counts as finished
 _STEP = 1.0  # from one stand to the next, as a share of the span of reaches at which the policy learnt to start
 _THICKEST = 2.0  # margins that a finishing pass takes
-_BULK_SLACK = 0.5  # margins by which bulk digging may leave more than one
+_BULK_SLACK = 1.0  # margins by which bulk digging may leave more than one
 _FINISH_SLACK = 0.5  # of the tolerance; soil that stands higher calls for another pass
 # The next two are multiplied by the machine's size.
 _CLEARANCE = 0.3  # [m] kept from the footing's slope
@@ -113,12 +114,13 @@ class MovingPlanner:
         if fruitless >= (_PASSES if finishing else planner.patience):
             return None
         present, ground, goal = window.read(surface), window.read(self._site.ground), window.read(self._goal)
+        top, slope = self._face(stand, goal)
         if finishing:
-            target = np.maximum(goal, _no_steeper(present - _THICKEST * self._margin, _FACE * grid.cell))
+            target = np.maximum(goal, _no_steeper(present - _THICKEST * self._margin, slope * grid.cell))
             slack = _FINISH_SLACK * settings.tolerance
         else:
             target, slack = goal + self._margin, max(settings.tolerance, _BULK_SLACK * self._margin)
-        target = np.minimum(np.maximum(target, self._face(stand, goal)), ground).astype(np.float32)
+        target = np.minimum(np.maximum(target, slope * (top - grid.x)), ground).astype(np.float32)
 
         under_bucket = np.abs(grid.y) < self._cfg.machine.bucket.width / 2
         left = np.maximum(present - (goal if finishing else target), 0)[under_bucket]
@@ -132,16 +134,14 @@ class MovingPlanner:
         aims = [Aim(float(at), 0.0, min(float(m3), capacity)) for at, m3 in zip(reaches, soil, strict=True)]
         return NextScoop(window, target, aims, finishing)
 
-    def _face(self, stand: Stand, goal: Map) -> Map:
-        """The lowest that may be dug: a slope down from near the machine, which is below the stand's own stretch."""
+    def _face(self, stand: Stand, goal: Map) -> tuple[float, float]:
+        """The face that is left toward the machine: [m] the reach of its rim, and its slope. It spares the stretch."""
         x, rules = self._grid.x, self._cfg.task.rules
-        top = max(self._footing, rules.min_reach + _CURLING * self._cfg.machine.size)
-        stretch = (x > stand.near) & (x < stand.far)
-        depth = -goal.min(axis=0)[stretch]
-        top = max(min(top, (x[stretch] - depth / _STEEPEST).min()), self._footing)
-        slope = np.clip((depth / np.maximum(x[stretch] - top, 1e-3)).max(), _FACE, _STEEPEST)
-        face: Map = slope * (top - x)
-        return face
+        stretch = (x > stand.near - _TOE * self._lead_in[False]) & (x < stand.far)
+        x, depth = x[stretch], -goal.min(axis=0)[stretch]
+        top = min(rules.min_reach + _CURLING * self._cfg.machine.size, (x - depth / _STEEPEST).min())
+        top = max(top, self._footing)
+        return top, float(np.clip((depth / np.maximum(x - top, 1e-3)).max(), _FACE, _STEEPEST))
 
     def _gave_up(self, tried: Sequence[Attempt]) -> str | None:
         """A stretch that resists is left behind, but not one after another."""
