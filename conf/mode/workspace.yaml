@@ -1,4 +1,7 @@
 policy: null
+policies: null
+finish_policies: null
+seeds: null
 resume: null
 from_scoop: null
 problem: null

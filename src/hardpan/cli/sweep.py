@@ -57,6 +57,9 @@ class Sweep:
                 say(f"[{index + 1}/{len(commands)}] {command.line}" if len(commands) > 1 else command.line)
                 documents[index] = self._run_here(command)
                 self.runs.append(documents[index])
+        names = [" ".join(f"{key}={value}" for key, value in command.swept.items()) for command in commands]
+        if table := commands[0].cfg.options.sweep_table([(name, documents[index]) for index, name in enumerate(names)]):
+            say(table)
         return [documents[index] for index in range(len(commands))]
 
     def finish(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The table of modes, and what their options share."""
 
 import pkgutil
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from pydantic import Field, field_validator
@@ -84,6 +85,10 @@ class ModeOptions(Section):
 
     def check(self, cfg: "Config") -> None:
         """Refuse a config that is valid, but that this mode cannot run."""
+
+    def sweep_table(self, points: Sequence[tuple[str, dict[str, Any]]]) -> object:
+        """What a sweep shows at its end, from each point's swept values and document. None shows nothing."""
+        return None
 
     @property
     def references(self) -> list[str]:

@@ -20,6 +20,7 @@ from hardpan.policies.loading import load_policy
 from hardpan.sim.terrain.maps import Grid
 from hardpan.storage.atomic import LockedError
 from hardpan.storage.redaction import on_every_text, without_secrets
+from hardpan.studies.workspace.comparison import compare_on_a_job
 from hardpan.studies.workspace.diggers import WORLD, Diggers, diggers_for, finish_policy_of, fit_to_dig, in_their_world
 from hardpan.studies.workspace.digging import dig_workspace
 from hardpan.studies.workspace.folder import (
@@ -42,6 +43,8 @@ _SHAPING = ("seed", "machine", "task", "sensors", "soil_model", "soil", "sim", "
 
 
 def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
+    if options.is_comparison:
+        return compare_on_a_job(cfg, options, run_workspace)
     with contextlib.ExitStack() as held:
         workspace, cfg, diggers = (_reopened if options.resume else _begun)(cfg, options, held)
         settings, folder = _options(cfg).workspace, workspace.folder

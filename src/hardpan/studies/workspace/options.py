@@ -1,6 +1,7 @@
 """The options of `mode=workspace`."""
 
-from typing import Annotated, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -10,9 +11,13 @@ from hardpan.config.schema.units import CUBIC_METRE, METRE, METRE_PER_SECOND, RA
 
 MAX_LENGTH = 5000  # [m]
 MAX_SCOOPS = 100_000
+MAX_SEEDS = 1000
+_SEEDS = 5
 
 Point = tuple[float, float]  # easting and northing
 WallAngle = Annotated[float, Field(ge=0.05, le=1.571), RADIAN(0.05, 1.571)]
+Reference = TypeVar("Reference")
+Compared = Annotated[tuple[Reference, ...], Field(min_length=2, max_length=16)]
 Note = Annotated[str, Field(max_length=10_000)]
 
 
@@ -68,6 +73,13 @@ class WorkspaceOptions(ModeOptions):
     example = "policy=scripted:dig soil=soft"
 
     policy: str | None = Field(description="the policy that digs")
+    policies: Compared[str] | None = Field(None, description="several to compare on this job, as in policies=[P,Q]")
+    finish_policies: Compared[str | None] | None = Field(
+        None, description="finishing policies to compare; null is none"
+    )
+    seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] | None = Field(
+        None, description=f"on how many seeds, from seed upward, the job is dug; a comparison takes {_SEEDS}"
+    )
     workspace: WorkspaceConfig = Field(description="the design, its tolerance and the planner; workspace.target=CSV")
     resume: str | None = Field(description="a workspace to continue, by name or folder")
     from_scoop: Annotated[int, Field(ge=0)] | None = Field(description="go back to the ground after this scoop")
@@ -81,9 +93,43 @@ class WorkspaceOptions(ModeOptions):
             raise ValueError("from_scoop needs resume=WORKSPACE")
         return self
 
+    @model_validator(mode="after")
+    def _compares_one_way(self) -> Self:
+        if self.is_comparison and self.resume:
+            raise ValueError("resume continues one workspace. To continue a comparison, type its command again")
+        if self.policy and self.policies:
+            raise ValueError("give either policy or policies")
+        if self.workspace.finish_policy and self.finish_policies:
+            raise ValueError("give either workspace.finish_policy or finish_policies")
+        if self.policies and self.finish_policies and len(self.policies) != len(self.finish_policies):
+            raise ValueError("policies and finish_policies are paired in order, so they must be equally long")
+        return self
+
+    @property
+    def is_comparison(self) -> bool:
+        return bool(self.policies or self.finish_policies or self.seeds)
+
+    @property
+    def seed_count(self) -> int:
+        return self.seeds or _SEEDS
+
+    @property
+    def crews(self) -> list[tuple[str, str | None]]:
+        """The bulk and the finishing policy of each job on one seed."""
+        count = len(self.policies or self.finish_policies or [self.policy])
+        finishing = self.finish_policies or (self.workspace.finish_policy,) * count
+        pairs = zip(self.policies or (str(self.policy),) * count, finishing, strict=True)
+        # The items of a typed list are taken as text.
+        return [(bulk, None if finish == "null" else finish) for bulk, finish in pairs]
+
+    def sweep_table(self, points: Sequence[tuple[str, dict[str, Any]]]) -> object:
+        from hardpan.studies.workspace.comparison import jobs_table
+
+        return jobs_table([(name, job) for name, job in points if "accepted" in job])
+
     def why_unused(self, key: str) -> str | None:
         unused = self.workspace.target and key.startswith("workspace.design.") and key != "workspace.design.width"
         return f"{key} has no effect: the profile is workspace.target={self.workspace.target}." if unused else None
 
     def missing(self) -> str | None:
-        return None if self.policy or self.resume else "policy=..."
+        return None if self.policy or self.policies or self.resume else "policy=..."
