@@ -9,6 +9,7 @@ from scipy.stats import ttest_rel
 from hardpan.config import load_config
 from hardpan.studies.workspace import job
 from hardpan.studies.workspace.comparison import compare_on_a_job
+from tests.builders.page_examples import run_examples
 
 BOTH = "mode=workspace", "policies=[scripted:dig,scripted:scrape]"
 RMSE = {"scripted:dig": [0.02, 0.06, 0.04, 0.08, 0.03], "scripted:scrape": [0.011, 0.049, 0.03, 0.072, 0.018]}
@@ -83,7 +84,8 @@ def test_after_a_kill_only_the_same_command_keeps_the_finished_jobs_that_are_sti
     [
         ("policies=[scripted:dig,scripted:digg]", "Did you mean 'dig'"),
         ("policies=[bundled:fee_excavation,bundled:field]", "with machine=NAME sensors=NAME soil_model=NAME"),
-        ("policies=[scripted:dig]", "policies"),
+        ("policy=scripted:dig finish_policies=[null,bundled:grading]", "would not dig the same job"),
+        ("policies=[scripted:dig]", "at least 2"),
         ("policies=[a,b] policy=c", "either policy or policies"),
         ("policies=[a,b] finish_policies=[a,b,c]", "equally long"),
         ("policy=a finish_policies=[a,b] workspace.finish_policy=c", "either workspace.finish_policy or"),
@@ -116,3 +118,11 @@ def test_each_job_is_the_ordinary_workspace_of_its_seed_and_one_that_was_killed_
 
 def kill(*_):
     raise Killed
+
+
+@pytest.mark.slow
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples("job-report.md", lambda words: [*words, "threads=1"])
+    assert len(list(tmp_path.glob("outputs/workspaces/*/timelapse.gif"))) == 5
+    assert len(list(tmp_path.glob("outputs/workspaces/*/comparison.md"))) == 1

@@ -14,7 +14,6 @@ from hardpan.errors import HardpanError
 from hardpan.evaluation.comparison import Difference
 from hardpan.evaluation.metrics.statistics import mean, paired_rates
 from hardpan.evaluation.metrics.summary import Metric
-from hardpan.evaluation.setting import settled
 from hardpan.output import as_plain_data, say
 from hardpan.policies.base import Policy
 from hardpan.policies.loading import load_policy
@@ -22,6 +21,7 @@ from hardpan.runs.folder import dated_name, slug
 from hardpan.storage.atomic import LockedError, write_text
 from hardpan.storage.documents import Format, FormatError, read_json, write_json
 from hardpan.storage.redaction import without_secrets
+from hardpan.studies.workspace.diggers import WORLD, finish_policy_of, fit_to_dig, in_their_world
 from hardpan.studies.workspace.folder import WORKSPACES_FOLDER, holding
 from hardpan.studies.workspace.options import WorkspaceOptions
 from hardpan.viewing import markdown
@@ -31,7 +31,7 @@ Job = dict[str, Any]  # what `mode=workspace` returns
 
 JOB_COMPARISON = Format(kind="job_comparison", version=1)
 _RESULT, _PAGE = "comparison.json", "comparison.md"
-_ONE_WORLD = ("machine", "sensors", "soil_model", "soil", "workspace")
+_ONE_WORLD = (*WORLD, "soil", "workspace")
 # A job that gives up early is quick too, so time and counts of scoops are neither better nor worse.
 _FIGURES = (
     Metric("accepted", "Accepted", "share", "outcomes", "higher", "rate"),
@@ -72,7 +72,6 @@ class _Crew:
 
 def compare_on_a_job(cfg: Config, options: WorkspaceOptions, dig: Callable[[Config, Any], Job]) -> dict[str, Any]:
     crews, seeds = _crews(cfg, options), list(range(cfg.seed, cfg.seed + options.seed_count))
-    # Seed by seed, so that a policy that cannot dig this job is refused early.
     planned = [(seed, number, crew) for seed in seeds for number, crew in enumerate(crews, start=1)]
     recipe = _recipe(cfg, options, crews)
     with contextlib.ExitStack() as held:
@@ -102,17 +101,17 @@ def compare_on_a_job(cfg: Config, options: WorkspaceOptions, dig: Callable[[Conf
 
 
 def _crews(cfg: Config, options: WorkspaceOptions) -> list[_Crew]:
-    def load(reference: str) -> Policy:
-        return load_policy(reference, cfg.output_root, cfg.ledger_dir)
-
-    crews = [_Crew(load(bulk), load(finish) if finish else None) for bulk, finish in options.crews]
-    first, *others = (settled(cfg, crew.bulk.config).to_dict() for crew in crews)
+    crews = [
+        _Crew(load_policy(bulk, cfg.output_root, cfg.ledger_dir), finish_policy_of(cfg, finish))
+        for bulk, finish in options.crews
+    ]
+    first, *others = (fit_to_dig(in_their_world(cfg, crew.bulk, crew.finish), crew.bulk).to_dict() for crew in crews)
     for crew, other in zip(crews[1:], others, strict=True):
         if groups := [group for group in _ONE_WORLD if differences(first[group], other[group])]:
             # The design follows the machine, and needs no naming once that is named.
             names = " ".join(f"{group}=NAME" for group in groups if group != "workspace") or "task=NAME"
             raise HardpanError(
-                f"{crews[0].bulk.name} and {crew.bulk.name} would not dig the same job: they differ in "
+                f"{crews[0].name} and {crew.name} would not dig the same job: they differ in "
                 f"{', '.join(groups)}. Name what to compare them on, with {names}."
             )
     return crews
