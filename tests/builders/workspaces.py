@@ -23,7 +23,7 @@ def made_up_job(folder, length=12.0, *, error=np.zeros_like, lanes=1, failing=()
     target = (ground - np.clip(np.minimum(along, length - along), 0, 1)).astype(np.float32)
     y = WIDTH / lanes * (np.arange(lanes) - (lanes - 1) / 2)
     site = Site(x, y, CELL * WIDTH / lanes, ground, target, frame)
-    notes = dict.fromkeys(("problem", "change", "reason"))
+    notes = dict.fromkeys(("problem", "change", "reason")) | {"finish_outcomes": {"graded": "success"}}
     segment = Segment(
         began="", from_attempt=0, policy="P", reference="P", config=cfg.to_dict(), recipe="", changed=[], **notes
     )
@@ -45,7 +45,7 @@ def made_up_job(folder, length=12.0, *, error=np.zeros_like, lanes=1, failing=()
                 policy="<b>grader</b>" if share == 1 else "P",
                 aim_reach_m=6,
                 aim_bearing_rad=0,
-                outcome=dict(failing).get(number, "desired_full"),
+                outcome=dict(failing).get(number, "graded" if share == 1 else "desired_full"),
                 seconds=6 if share == 1 else 9,
                 remaining_before_m3=left,
                 remaining_after_m3=(left := left - removed),
