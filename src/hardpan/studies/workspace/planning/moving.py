@@ -19,12 +19,12 @@ from hardpan.studies.workspace.window import Window
 
 _STEEPEST = 1.0  # slope that a bucket is asked to follow, and at which the machine's weight spreads into the ground
 _FACE = 0.6  # slope of the face that is left toward the machine, where there is room
-_TOE = 1.0
-_PASSES = 2  # fruitless ones, after which a stretch counts as finished
-_STEP = 1.0  # from one stand to the next, as a share of the span of reaches at which the policy learnt to start
-_THICKEST = 2.0  # margins that a finishing pass takes
-_BULK_SLACK = 1.0  # margins by which bulk digging may leave more than one
+_STEP = 0.65  # strokes from one stand to the next
+_WORTH = 0.5  # bucketfuls on the face that call for another scoop in bulk
+_THICKEST = 2.0  # margins that a finishing pass takes, and so the most that bulk digging leaves
 _FINISH_SLACK = 0.5  # of the tolerance; soil that stands higher calls for another pass
+_PASSES = 2  # fruitless ones, after which a stretch counts as finished
+_TRIM = 0.25  # the quantile of what a pass left, by which the next is set lower
 # The next two are multiplied by the machine's size.
 _CLEARANCE = 0.3  # [m] kept from the footing's slope
 _CURLING = 0.8  # [m] beyond the least reach, which a bucket needs for lifting out
@@ -54,17 +54,17 @@ class MovingPlanner:
 
     def _stands(self) -> Iterator[Stand]:
         """They follow from the design alone. Each one's stretch begins where that of the one before ends."""
-        site, grid, task = self._site, self._grid, self._cfg.task
+        site, grid, task, stroke = self._site, self._grid, self._cfg.task, self._settings.planner.stroke
         cut = (site.ground - self._goal).max(axis=0)
         to_dig, floor = site.x[cut > 0], self._goal.min(axis=0)
         front = to_dig.max(initial=-np.inf) + grid.cell / 2
         while len(ahead := to_dig[: np.searchsorted(to_dig, front)]):
             front = ahead[-1] + grid.cell / 2
-            deepest = floor[slice(*np.searchsorted(site.x, [front - np.ptp(task.starts.reach) - 1, front]))].min()
+            deepest = floor[slice(*np.searchsorted(site.x, [front - stroke, front]))].min()
             far = self._farthest(deepest - self._window_at(front - task.starts.reach[1]).height)
             window = self._window_at(front - far)
             far, depth = front - window.x, max(window.height - deepest, 0.0)
-            near = max(far - _STEP * np.ptp(task.starts.reach), self._footing + depth / _STEEPEST)
+            near = max(far - _STEP * stroke, self._footing + depth / _STEEPEST)
             near = min(near, far - 4 * grid.cell)
             yield Stand(window, near, far)
             front = window.x + near
@@ -110,34 +110,38 @@ class MovingPlanner:
     def _scoop(self, stand: Stand, surface: Map, finishing: bool, before: Sequence[Attempt]) -> NextScoop | None:
         """The next of its kind from this stand, if one is needed. `before` are those that were made, latest first."""
         settings, planner, grid, window = self._settings, self._settings.planner, self._grid, stand.window
+        bucket = self._cfg.machine.bucket
         fruitless = sum(is_fruitless(attempt, planner) for attempt in before)
         if fruitless >= (_PASSES if finishing else planner.patience):
             return None
         present, ground, goal = window.read(surface), window.read(self._site.ground), window.read(self._goal)
+        under_bucket, stretch = np.abs(grid.y) < bucket.width / 2, (grid.x > stand.near) & (grid.x < stand.far)
         top, slope = self._face(stand, goal)
+        lowest = np.minimum(np.maximum(goal + (0 if finishing else self._margin), slope * (top - grid.x)), ground)
+        left = np.maximum(present - lowest, 0)[under_bucket]
         if finishing:
-            target = np.maximum(goal, _no_steeper(present - _THICKEST * self._margin, slope * grid.cell))
             slack = _FINISH_SLACK * settings.tolerance
+            target = np.maximum(lowest, _no_steeper(present - _THICKEST * self._margin, slope * grid.cell))
+            # Where a pass left even its lowest marks high, the machine's own height is off by about that much.
+            high_by = np.quantile(left[:, stretch].max(axis=0), _TRIM) if before else 0.0
+            target -= (high_by < settings.tolerance) * high_by * (goal < ground)
         else:
-            target, slack = goal + self._margin, max(settings.tolerance, _BULK_SLACK * self._margin)
-        target = np.minimum(np.maximum(target, slope * (top - grid.x)), ground).astype(np.float32)
-
-        under_bucket = np.abs(grid.y) < self._cfg.machine.bucket.width / 2
-        left = np.maximum(present - (goal if finishing else target), 0)[under_bucket]
-        high = (left.max(axis=0) > slack) & (grid.x > stand.near) & (grid.x < stand.far)
-        if not high.any():
+            slack, target = max(settings.tolerance, (_THICKEST - 1) * self._margin), lowest
+            # The finisher would otherwise take the face down in thin slices.
+            if grid.cell_area * left[:, grid.x < stand.far].sum() > _WORTH * bucket.capacity:
+                stretch = grid.x < stand.far
+        if not (high := (left.max(axis=0) > slack) & stretch).any():
             return None
-        first = grid.x[high].max() + self._lead_in[finishing] + fruitless % 3 * planner.spacing
+        first = max(grid.x[high].max(), stand.near) + self._lead_in[finishing] + fruitless % 3 * planner.spacing
         reaches = np.arange(first, stand.near, -planner.spacing).round(6)
         soil = [grid.cell_area * left[:, (grid.x < at) & (grid.x > at - planner.stroke)].sum() for at in reaches]
-        capacity = self._cfg.machine.bucket.capacity
-        aims = [Aim(float(at), 0.0, min(float(m3), capacity)) for at, m3 in zip(reaches, soil, strict=True)]
-        return NextScoop(window, target, aims, finishing)
+        aims = [Aim(float(at), 0.0, min(float(m3), bucket.capacity)) for at, m3 in zip(reaches, soil, strict=True)]
+        return NextScoop(window, target.astype(np.float32), aims, finishing)
 
     def _face(self, stand: Stand, goal: Map) -> tuple[float, float]:
         """The face that is left toward the machine: [m] the reach of its rim, and its slope. It spares the stretch."""
         x, rules = self._grid.x, self._cfg.task.rules
-        stretch = (x > stand.near - _TOE * self._lead_in[False]) & (x < stand.far)
+        stretch = (x > stand.near - self._lead_in[False]) & (x < stand.far)
         x, depth = x[stretch], -goal.min(axis=0)[stretch]
         top = min(rules.min_reach + _CURLING * self._cfg.machine.size, (x - depth / _STEEPEST).min())
         top = max(top, self._footing)
