@@ -110,14 +110,14 @@ class MovingPlanner:
     def _scoop(self, stand: Stand, surface: Map, finishing: bool, before: Sequence[Attempt]) -> NextScoop | None:
         """The next of its kind from this stand, if one is needed. `before` are those that were made, latest first."""
         settings, planner, grid, window = self._settings, self._settings.planner, self._grid, stand.window
-        bucket = self._cfg.machine.bucket
+        bucket, margin = self._cfg.machine.bucket, 0.0 if finishing else self._margin
         fruitless = sum(is_fruitless(attempt, planner) for attempt in before)
         if fruitless >= (_PASSES if finishing else planner.patience):
             return None
         present, ground, goal = window.read(surface), window.read(self._site.ground), window.read(self._goal)
         under_bucket, stretch = np.abs(grid.y) < bucket.width / 2, (grid.x > stand.near) & (grid.x < stand.far)
         top, slope = self._face(stand, goal)
-        lowest = np.minimum(np.maximum(goal + (0 if finishing else self._margin), slope * (top - grid.x)), ground)
+        lowest = np.minimum(np.maximum(goal + margin, slope * (top - grid.x)), ground + margin)
         left = np.maximum(present - lowest, 0)[under_bucket]
         if finishing:
             slack = _FINISH_SLACK * settings.tolerance
