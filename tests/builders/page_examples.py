@@ -27,7 +27,7 @@ def run_examples(page: str, adapt=lambda arguments: arguments, *, write_files=Fa
         if language == "python":
             exec(compile(code, page, "exec"), names)
             continue
-        for words in (shlex.split(line, comments=True) for line in code.splitlines()):
+        for words in (shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines()):
             if words[0] == "make":  # CI runs the Makefile
                 continue
             if words[0] == "export" and words[1].startswith("PYTHONPATH="):  # the caller has put it on sys.path

@@ -283,6 +283,7 @@ def test_the_task_decides_which_outcomes_are_negative(cli, tmp_path, kind, negat
 def test_the_manuals_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_examples("terrain.md")
+    run_examples("jobs.md")
     assert list(tmp_path.glob("outputs/workspaces/*/report.md"))
     (tuned,) = tmp_path.glob("outputs/runs/*")
     assert open_run(tuned, tmp_path / "outputs").info().parent == "bundled:fee_excavation"
