@@ -9,8 +9,8 @@ change: null
 reason: null
 
 workspace:
-  target: null # a CSV file, in place of the design's profile
-  survey: null # a CSV file, in place of level ground
+  target: null # a site file, in place of the design's profile
+  survey: null # a site file, in place of level ground: GeoTIFF, ESRI ASCII grid, LandXML or CSV
   line: null # [[E, N], [E, N]]: where on the survey to dig, from the first point to the second
   finish_policy: null # grades what `policy` leaves
   design:

@@ -1,13 +1,17 @@
 """The options of `mode=workspace`."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from hardpan.config.modes import ModeOptions
 from hardpan.config.schema.base import NonNegative, Positive, Range, Section, Share, UserPath, number_or_range
 from hardpan.config.schema.units import CUBIC_METRE, METRE, METRE_PER_SECOND, RADIAN, SECOND
+from hardpan.errors import HardpanError
+
+if TYPE_CHECKING:
+    from hardpan.config import Config
 
 MAX_LENGTH = 5000  # [m]
 MAX_SCOOPS = 100_000
@@ -22,7 +26,7 @@ Note = Annotated[str, Field(max_length=10_000)]
 
 
 class Design(Section):
-    """A trench or pit with a level floor, straight ahead of the machine."""
+    """A trench or pit with ramps at its ends: straight ahead of the machine, or along a line."""
 
     depth: Annotated[float, Field(gt=0, le=10), METRE(0.01, 8)]  # below ground level
     near: Annotated[Positive, METRE(0.5, 15)]  # from the turn axis to the rim
@@ -62,13 +66,27 @@ class WorkspaceConfig(Section):
     max_scoops: Annotated[int, Field(ge=1, le=MAX_SCOOPS)]
     planner: Planner
 
+    @field_validator("line", mode="before")
+    @classmethod
+    def _has_two_points(cls, line: Any) -> Any:
+        shape = [isinstance(end, list | tuple) and len(end) for end in line] if isinstance(line, list | tuple) else []
+        if line is not None and shape != [2, 2]:
+            raise ValueError("a line is two points, [[E,N],[E,N]]. Dig a bend as two jobs")
+        return line
+
+    @model_validator(mode="after")
+    def _has_one_length(self) -> Self:
+        if self.design.length and (self.line or self.target):
+            raise ValueError(f"design.length conflicts with {'line' if self.line else 'target'}, which sets the length")
+        return self
+
 
 class WorkspaceOptions(ModeOptions):
     """Dig a whole trench or pit to a design surface, scoop by scoop, and keep a ledger of the scoops."""
 
     uses = (
         *("soil", "task", "machine", "sensors", "soil_model", "sim", "experiment"),
-        *("seed", "device", "threads", "label", "smoke"),
+        *("seed", "device", "threads", "label", "smoke", "dry_run"),
     )
     example = "policy=scripted:dig soil=soft"
 
@@ -80,7 +98,7 @@ class WorkspaceOptions(ModeOptions):
     seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] | None = Field(
         None, description=f"on how many seeds, from seed upward, the job is dug; a comparison takes {_SEEDS}"
     )
-    workspace: WorkspaceConfig = Field(description="the design, its tolerance and the planner; workspace.target=CSV")
+    workspace: WorkspaceConfig = Field(description="the design, its tolerance and the planner; workspace.target=FILE")
     resume: str | None = Field(description="a workspace to continue, by name or folder")
     from_scoop: Annotated[int, Field(ge=0)] | None = Field(description="go back to the ground after this scoop")
     problem: Note | None = Field(description="for the ledger: what went wrong")
@@ -128,8 +146,15 @@ class WorkspaceOptions(ModeOptions):
         return jobs_table([(name, job) for name, job in points if "accepted" in job])
 
     def why_unused(self, key: str) -> str | None:
-        unused = self.workspace.target and key.startswith("workspace.design.") and key != "workspace.design.width"
-        return f"{key} has no effect: the profile is workspace.target={self.workspace.target}." if unused else None
+        settings = self.workspace
+        if settings.target and key.startswith("workspace.design.") and not key.endswith((".width", ".length")):
+            return f"{key} has no effect: the profile is workspace.target={settings.target}."
+        if key in ("workspace.design.near", "workspace.design.far") and (settings.line or settings.design.length):
+            return (
+                f"{key} has no effect: with workspace.{'line' if settings.line else 'design.length'} the machine moves."
+            )
+        return None
 
-    def missing(self) -> str | None:
-        return None if self.policy or self.policies or self.resume else "policy=..."
+    def check(self, cfg: "Config") -> None:
+        if not (self.policy or self.policies or self.resume or cfg.dry_run):
+            raise HardpanError(f"mode=workspace needs policy=..., as in: mode=workspace {self.example}")

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from hardpan.storage.csv_tables import UNIT_IN_HEADING
 
@@ -12,7 +12,10 @@ AXES = {
     "distance": "distance|dist|x|station|sta|stn|chainage|chain|ch|offset|off|easting|northing",
     "height": "height|ht|h|z|y|elevation|elev|elv|el|level|lvl|lev|rl|gl|altitude|alt|depth",
 }
-_QUALIFIER = r"(?:horizontal|horiz|cumulative|reduced|ground|surface|existing|design|formation|invert|bed)[ _.-]*"
+Role = Literal["survey", "target"]
+# The words that tell several columns of heights apart, in order of preference.
+_ROLES = {"survey": ("as[ _-]?built", "ground|surface|existing"), "target": ("design|formation|invert|bed",)}
+_QUALIFIER = rf"(?:horizontal|horiz|cumulative|reduced|{'|'.join(_ROLES['survey'] + _ROLES['target'])})[ _.-]*"
 _FOOT = "(?:ft|feet|foot)"
 _METRES = {
     "m|met(?:re|er)s?": 1.0,
@@ -53,6 +56,12 @@ def heading(cell: str) -> Heading | None:
         return None
     axis = "distance" if re.fullmatch(AXES["distance"], match[2]) else "height"
     return Heading(axis, match[1], match[3] or match[4] or "")
+
+
+def for_role(places: list[int], cells: list[str], role: Role | None) -> list[int]:
+    """Those of these columns of heights that are the survey's, or the target's. All, if their names do not tell."""
+    named = ([place for place in places if re.search(words, cells[place])] for words in (_ROLES[role] if role else ()))
+    return next(filter(None, named), places)
 
 
 def unit_column_axes(cell: str) -> set[str]:

@@ -1,7 +1,5 @@
 """A job that the machine digs from where it stands. Distances count from its turn axis."""
 
-from pathlib import Path
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +10,7 @@ from hardpan.output import warn
 from hardpan.sim.terrain.maps import Grid
 from hardpan.studies.workspace.options import WorkspaceConfig
 from hardpan.studies.workspace.site import Site
-from hardpan.studies.workspace.survey.profile_csv import Profile, read_profile
+from hardpan.studies.workspace.survey.profile_csv import Profile
 from hardpan.studies.workspace.survey.section import NEGLIGIBLE, lanes_of, trench
 
 Line = NDArray[np.float64]  # [m], one height for each cell
@@ -24,22 +22,22 @@ _SLOPE = 0.25  # at which ground may rise or fall between the machine and a surv
 _LARGER = 1.5  # times the volume on level ground, above which a design's is remarked on
 _LEVEL = Profile(np.zeros(1), np.zeros(1))
 _DATUM = "They count from the ground that the machine stands on, or from the datum of workspace.survey."
-_UNITS = "If the file is not in metres, name the unit in its heading, as in 'height (cm)'."
+UNITS = "If the file is not in metres, name the unit in its heading, as in 'height (cm)'."
 
 
-def from_one_spot(cfg: Config, workspace: WorkspaceConfig) -> Site:
+def from_one_spot(cfg: Config, workspace: WorkspaceConfig, surveyed: Profile | None, drawn: Profile | None) -> Site:
     """On the site, heights count from the machine's footing: the ground that it stands on."""
     grid, design, rules = Grid.of(cfg.task.map, cfg.machine), workspace.design, cfg.task.rules
-    survey, datum = _surveyed(cfg, workspace.survey, grid) if workspace.survey else (_LEVEL, 0.0)
+    survey, datum = (
+        _surveyed(cfg, f"workspace.survey: {workspace.survey}", surveyed, grid) if surveyed else (_LEVEL, 0.0)
+    )
     ground = survey.at(grid.x)
-    if workspace.target:
+    if drawn:
         source = f"workspace.target: {workspace.target}"
-        line = _drawn(cfg, source, _on_map(source, workspace.target, grid), grid, survey, datum)
+        line = _drawn(cfg, source, _on_map(source, drawn, grid), grid, survey, datum)
     else:
         source, line = "workspace.design", trench(design, grid.x, design.near, design.far)
-        hint = (
-            "Fit its near and far, and the planner's reach, or give workspace.design.length for a machine that moves."
-        )
+        hint = "Fit its near and far, and the planner's reach. With workspace.design.length, the machine moves."
         _require_within_reach(cfg, source, design.near, design.far, hint)
     if not (dug := line < ground - NEGLIGIBLE).any():
         raise HardpanError(f"{source} lies nowhere below the ground. Heights are negative below ground level. {_DATUM}")
@@ -59,10 +57,9 @@ def from_one_spot(cfg: Config, workspace: WorkspaceConfig) -> Site:
     return Site(grid.x, grid.y, grid.cell_area, grounds, target)
 
 
-def _surveyed(cfg: Config, path: Path, grid: Grid) -> tuple[Profile, float]:
+def _surveyed(cfg: Config, source: str, survey: Profile, grid: Grid) -> tuple[Profile, float]:
     """The ground from the machine's footing, and the height of that footing in the file."""
-    source = f"workspace.survey: {path}"
-    survey = _on_map(source, path, grid)
+    _on_map(source, survey, grid)
     (first, last), footing, datum = survey.distance[[0, -1]], float(survey.at(0.0)), 0.0
     uneven = _UNEVEN * cfg.machine.size
     # A final_surface.csv has a row for each cell, and counts from the footing already.
@@ -80,7 +77,7 @@ def _surveyed(cfg: Config, path: Path, grid: Grid) -> tuple[Profile, float]:
     if first > cfg.task.rules.min_reach or last < cfg.task.rules.max_reach:
         warn(f"{source} covers {first:g} to {last:g} m. Beyond that the ground is taken as level.")
     survey = Profile(survey.distance, survey.height - datum)
-    _require_plausible(cfg, source, survey.at(grid.x), _UNITS)
+    _require_plausible(cfg, source, survey.at(grid.x), UNITS)
     return survey, datum
 
 
@@ -96,11 +93,11 @@ def _drawn(cfg: Config, source: str, target: Profile, grid: Grid, survey: Profil
         cut = survey.at(x) - heights
         shift = _datum_of_target(cfg, source, cut, datum) if datum else 0.0
         cut, line = cut + shift, target.at(grid.x) - shift
-    _require_plausible(cfg, source, line, f"Heights are negative below ground level. {_DATUM} {_UNITS}")
+    _require_plausible(cfg, source, line, f"Heights are negative below ground level. {_DATUM} {UNITS}")
     rules, size = cfg.task.rules, cfg.machine.size
     if (cut[(x < rules.min_reach) | (x > rules.max_reach)] > _SKIMMED * size).any():
         below = x[cut > NEGLIGIBLE].round(2)
-        _require_within_reach(cfg, source, below.min(), below.max(), _UNITS)
+        _require_within_reach(cfg, source, below.min(), below.max(), UNITS)
 
     on_map = (grid.x >= first) & (grid.x <= last)
     depths = (survey.at(grid.x) - line)[on_map]
@@ -121,22 +118,22 @@ def _datum_of_target(cfg: Config, source: str, cut: Line, datum: float) -> float
         raise HardpanError(
             f"{source} cannot be placed: the survey has the machine at {datum:g} m, and it is unclear whether this "
             "file counts from that datum, from the machine's footing or from a third. Give both files one datum, and "
-            f"let the target begin and end at the ground. {_UNITS}"
+            f"let the target begin and end at the ground. {UNITS}"
         )
     if not fitting[0]:
         warn(f"{source} is not in the survey's datum. Its heights are taken to count from the machine's footing.")
     return fitting[0]
 
 
-def _on_map(source: str, path: Path, grid: Grid) -> Profile:
-    profile = read_profile(path)
+def _on_map(source: str, profile: Profile, grid: Grid) -> Profile:
     distance, far = profile.distance, grid.near + grid.cell * grid.cells
     # Distances in centimetres or millimetres from 0 span the map too, but put next to no point on it.
     on_map = np.count_nonzero((distance > 0) & (distance <= far))
     if distance[0] >= far or distance[-1] <= grid.near or (distance[-1] > 10 * far and not on_map):
         raise HardpanError(
             f"{source}: the distances run from {distance[0]:g} to {distance[-1]:g} m, and the map from {grid.near:g} "
-            f"to {far:g} m. Distances count from the machine's turn axis. {_UNITS}"
+            f"to {far:g} m. Distances count from the machine's turn axis. {UNITS} "
+            "To read a survey's as stations along a line, give workspace.design.length or workspace.target."
         )
     return profile
 

@@ -14,13 +14,22 @@ from numpy.typing import ArrayLike, NDArray
 from hardpan.errors import HardpanError
 from hardpan.output import warn
 from hardpan.storage.csv_tables import NUMBER, SPREADSHEET_ERROR, Row, number_in, read_table
-from hardpan.studies.workspace.survey.headings import AXES, heading, metres_in, unit_column_axes, units_in
+from hardpan.studies.workspace.survey.headings import (
+    AXES,
+    Role,
+    for_role,
+    heading,
+    metres_in,
+    unit_column_axes,
+    units_in,
+)
 
-_MAX_MEGABYTES = 20
+MAX_MEGABYTES = 20
 _COLUMNS = "the columns 'distance' and 'height', or others such as x and z, or station and elevation"
 _STATION = re.compile(
     r"^(?:sta|ch)?[. ]*(-?)(?:0+\+|(\d+)\+(?=\d{2,3}(?!\d)))"
 )  # 1+25.5 is 125.5, and 1+025.5 is 1025.5
+_STATIONS = re.compile("sta(?!nce)|stn|ch")
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean):?")
 _NAMES_PROFILES = re.compile(r"section|profile|alignment|transect|station|chainage|\b(xs|line|sta|stn|ch)\b")
 _MAY_NAME_PROFILES = re.compile(r"id\b|name|\b(no|nr|number|label|surface|layer|survey|date)\b")
@@ -34,34 +43,42 @@ class Profile:
     distance: NDArray[np.float64]
     height: NDArray[np.float64]
     from_depths: bool = False  # the file counts downward from the ground
+    in_stations: bool = False  # its distances are called so
+    has_unit: bool = False  # it states the unit of its distances
 
     def at(self, distance: ArrayLike) -> NDArray[np.float64]:
         """Level beyond its ends."""
         return np.asarray(np.interp(np.asarray(distance), self.distance, self.height))
 
+    def within(self, distance: ArrayLike) -> NDArray[np.float64]:
+        """NaN beyond its ends."""
+        return np.asarray(np.interp(np.asarray(distance), self.distance, self.height, np.nan, np.nan))
 
-def read_profile(path: Path) -> Profile:
-    sheet = _Sheet(path)
+
+def read_profile(path: Path, role: Role | None = None) -> Profile:
+    """The role picks the ground or the design from a file that holds both."""
+    sheet = _Sheet(path, role)
     points = sheet.points()
     if len(np.unique(points[:, 0])) < 2:
         raise HardpanError(f"{path}: a profile needs rows at two or more distances.")
     sheet.check_names(np.argsort(points[:, 0], kind="stable").tolist())
     distance, height = sheet.in_order(points).T
+    in_stations = bool(_STATIONS.search(sheet.names["distance"]))
     if "depth" not in sheet.names["height"]:
-        return Profile(distance, height)
+        return Profile(distance, height, False, in_stations, sheet.has_unit)
     if height.max() <= 0 and height.any():
         raise sheet.refusal(
             sheet.header, "a depth is positive downward, and these are negative. Call the column height."
         )
-    return Profile(distance, 0.0 - height, from_depths=True)
+    return Profile(distance, 0.0 - height, True, in_stations, sheet.has_unit)
 
 
 class _Sheet:
     """A file's header, its rows of data, and the notes around them: titles, comments and rows of units."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._table = table = read_table(path, "profile", _MAX_MEGABYTES, _rank_as_header, metres_in, _COLUMNS)
+    def __init__(self, path: Path, role: Role | None) -> None:
+        self.path, self.role, self.has_unit = path, role, False
+        self._table = table = read_table(path, "profile", MAX_MEGABYTES, rank_as_header, metres_in, _COLUMNS)
         self.notes, self.header, below, self.refusal = table.above, table.header, table.below, table.refusal
         self.has_blocks = any(row.cells == self.header.cells for row in below)
         self.rows: list[Row] = []
@@ -93,9 +110,14 @@ class _Sheet:
         heights = [place for place in heights if place not in across] or across
         distances = [place for place, named in found.items() if named.axis == "distance"] + across
         plain = [place for place in distances if found[place].name == "distance"]
+        if built := [place for place in heights if "built" in found[place].name]:
+            # An as_built.csv has ground, design and coordinates too. Beside one other height, this is a remark.
+            heights = [place for place in heights if len(heights) != 2 or place not in built]
+            distances = distances[:1] if len(heights) > 2 else distances
         choices = {
             "distance": plain or [place for place in distances if self._varies(place)] or distances[:1],
-            "height": [place for place in heights if plain and found[place].name == "height"] or heights,
+            "height": [place for place in heights if plain and found[place].name == "height"]
+            or for_role(heights, self.header.cells, self.role),
         }
         for axis, (place, *others) in choices.items():
             names = [found[one].name for one in (place, *others)]
@@ -175,6 +197,7 @@ class _Sheet:
                 value, scale = self._value(row, axis, [units[place] for place in units if axis in columns[place]])
                 points.append(value * (scale or 1))
                 scales.add(round(scale or 1, 4))
+                self.has_unit |= bool(scale) and axis == "distance"
                 bare |= {axis: None} if value and not scale else {}
         for unit, line in self._seen.items():
             size = round(metres_in(unit) or 0, 4)
@@ -190,7 +213,7 @@ class _Sheet:
         if not number or (number.unit and not metres_in(number.unit)):
             raise self.refusal(row, f"{axis} is {f'{cell[:40]!r}, which is no number' if cell else 'empty'}.")
         scale = self._scale(axis, [*units, number.unit], row)
-        # No distance here is a thousand metres or feet, but it may well be a thousand millimetres.
+        # Metres and feet are often given to three decimals, and millimetres never.
         if number.may_be_thousands and scale and scale <= 0.01:
             raise self.refusal(row, f"{axis} {cell!r} may mean thousands or decimals. Write it in metres.")
         return number.value, scale
@@ -236,7 +259,7 @@ class _Sheet:
         return unique
 
 
-def _rank_as_header(cells: list[str]) -> int:
+def rank_as_header(cells: list[str]) -> int:
     """0 for a row that is no header. A title or a remark may name both axes too, but ranks lower."""
     found = [named for cell in cells if (named := heading(cell))]
     if len({named.axis for named in found}) < 2:

@@ -1,28 +1,11 @@
 import numpy as np
 import pytest
 
-from hardpan.config import load_config
 from hardpan.errors import HardpanError
-from hardpan.studies.workspace.layout import lay_out_site, with_map_for
 from hardpan.studies.workspace.site import measure_earthwork
+from tests.studies.workspace.survey.sites import laid_out
 
 pytestmark = pytest.mark.slow
-
-
-def laid_out(*overrides):
-    cfg = load_config(["mode=workspace", *overrides])
-    settings = cfg.options.workspace
-    cfg = with_map_for(cfg, settings.design)
-    return cfg, settings, lay_out_site(cfg, settings)
-
-
-@pytest.fixture
-def csv(tmp_path):
-    def write(key, rows, header="distance,height"):
-        (tmp_path / f"{key}.csv").write_text("\n".join([header, *rows.split()]))
-        return f"workspace.{key}={tmp_path / key}.csv"
-
-    return write
 
 
 def test_the_default_trench_has_the_volume_of_its_trapezoid():
@@ -57,7 +40,9 @@ def test_a_survey_gives_the_ground_and_a_design_above_it_fills_nothing(csv, capl
         ("target", "3,0 4,-60 6,0", "name the unit"),
         ("target", "300,0 400,-0.6 600,0", "name the unit"),
         ("target", "0,-0.6 3,-0.6", "digging from 0 to 3 m"),
-        ("target", "3,0 4,-0.5 7.2,-0.5 8.5,0", "digging from 3 to 8.5 m"),
+        ("target", "0,0 3000,0 4000,-0.6 4900,0", "looks like mm"),
+        ("target", "3000,0 4000,-0.6 6000,0 9000,0", "name the unit"),
+        ("target", "0,0 6,0 7,-4.5 7.4,-4.5 7.5,0 9,0", "too deep"),
         ("target", "1,0 3,-0.5 6,0", "digging from 1 to 5.99 m"),
         ("target", "6,0 7,-4.5 7.4,-4.5 7.5,0", "down to -4.50 m between .* no posture"),
         ("target", "3,412 4,411.4 6,412", "the ground that the machine stands on"),
