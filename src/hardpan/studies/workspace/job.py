@@ -31,11 +31,15 @@ from hardpan.studies.workspace.folder import (
     holding,
     interrupted_workspaces,
     locate_workspace,
+    map_file,
+    read_map,
 )
 from hardpan.studies.workspace.layout import lay_out_site, with_map_for
 from hardpan.studies.workspace.options import MAX_SCOOPS, WorkspaceOptions
 from hardpan.studies.workspace.report import summarise_workspace, summary_table, write_workspace_report
 from hardpan.studies.workspace.site import Site
+from hardpan.studies.workspace.survey.as_built import write_as_built
+from hardpan.studies.workspace.survey.preview import preview
 
 _SITE_KEYS = ("workspace.target", "workspace.survey", "workspace.design", "workspace.line")
 # What decides how a scoop goes.
@@ -43,6 +47,8 @@ _SHAPING = ("seed", "machine", "task", "sensors", "soil_model", "soil", "sim", "
 
 
 def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
+    if cfg.dry_run:
+        return preview(_site_of(cfg, options))
     if options.is_comparison:
         return compare_on_a_job(cfg, options, run_workspace)
     with contextlib.ExitStack() as held:
@@ -55,6 +61,7 @@ def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
         summary = summarise_workspace(workspace, settings)
         table = summary_table(summary, settings)
         files = write_workspace_report(workspace, settings, summary, stopped)
+        files |= write_as_built(folder, workspace.site, workspace.surface(), workspace.scoops)
         workspace.mark_stopped(stopped)
     say(f"Stopped. {stopped}", "bold")
     say(table)
@@ -64,6 +71,18 @@ def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
         say(f"To go back: {cfg.next_command('mode=workspace', f'resume={folder}', *blanks)}")
     places = {"workspace": folder, "scoop_ledger": ledger, **files}
     return summary | {"attempts": len(workspace.attempts), "stopped": stopped} | places
+
+
+def _site_of(cfg: Config, options: WorkspaceOptions) -> Site:
+    """What the same command would dig. Without a policy, the machine is the config's."""
+    if options.resume:
+        return read_map(locate_workspace(options.resume, cfg.output_root) / map_file(0))[0]
+    if options.policy or options.policies:
+        bulk, finish = options.crews[0]
+        policy = load_policy(bulk, cfg.output_root, cfg.ledger_dir)
+        cfg = fit_to_dig(in_their_world(cfg, policy, finish_policy_of(cfg, finish)), policy)
+    settings = _options(cfg).workspace
+    return lay_out_site(with_map_for(cfg, settings.design), settings)
 
 
 def _begun(cfg: Config, options: WorkspaceOptions, held: contextlib.ExitStack) -> tuple[Workspace, Config, Diggers]:
@@ -110,9 +129,10 @@ def _reopened(
     same_site = Grid.of(cfg.task.map, cfg.machine) == Grid.of(stored.task.map, stored.machine)
     if same_site and any(key.startswith(_SITE_KEYS) for key in before.keys() - kept.keys()):
         site, old = lay_out_site(cfg, _options(cfg).workspace), workspace.site
-        same_site = np.array_equal(site.ground, old.ground) and np.array_equal(site.target, old.target)
+        same_site = site.frame == old.frame and np.array_equal([site.ground, site.target], [old.ground, old.target])
     if not same_site:
-        anew = cfg.next_command("mode=workspace", f"policy={reference}", f"workspace.survey={folder}/final_surface.csv")
+        left = folder / ("as_built.csv" if workspace.site.frame else "final_surface.csv")
+        anew = cfg.next_command("mode=workspace", f"policy={reference}", f"workspace.survey={left}")
         raise HardpanError(f"{folder.name} keeps its design, survey and map. Begin another on its ground: {anew}")
     diggers = diggers_for(cfg, policy, finish_policy_of(cfg, _options(cfg).workspace.finish_policy))
     return _carried_on(workspace, cfg, diggers), cfg, diggers

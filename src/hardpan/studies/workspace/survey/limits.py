@@ -20,8 +20,8 @@ def require_diggable(cfg: Config, workspace: WorkspaceConfig, site: Site, source
     dug = site.target < site.ground
     x, floor = site.x[dug.any(axis=0)], np.where(dug, site.target, np.inf).min(axis=0)[dug.any(axis=0)]
     ground = site.ground.mean(axis=0)
-    _require_standing(cfg, site, np.linspace(x[0], x[-1], len(x)) - np.mean(workspace.planner.reach))
-    reaches, depths = digging_depths(cfg, workspace.planner.reach[1])
+    _require_standing(cfg, site, np.linspace(x[0], x[-1], len(x)) - np.mean(cfg.task.starts.reach))
+    reaches, depths = _digging_depths(cfg)
     excess = np.full(len(x), np.inf)
     for reach, depth in zip(reaches, depths, strict=True):
         excess = np.minimum(excess, np.interp(x - reach, site.x, ground) - floor - depth)
@@ -35,10 +35,10 @@ def require_diggable(cfg: Config, workspace: WorkspaceConfig, site: Site, source
         )
 
 
-def digging_depths(cfg: Config, farthest: float) -> tuple[Values, Values]:
+def _digging_depths(cfg: Config) -> tuple[Values, Values]:
     """[m] reaches, and how far below its footing the machine can make a stroke around each."""
     machine, rules, step = cfg.machine, cfg.task.rules, _STROKE * cfg.machine.size / _STEPS
-    reaches = min(farthest, rules.max_reach) - step * np.arange(max(_STEPS + 1, rules.max_reach // step))
+    reaches = cfg.task.starts.reach[1] - step * np.arange(max(_STEPS + 1, rules.max_reach // step))
     depths = np.linspace(0, max(reaches[0] - machine.footing, 0), 80)
     possible = arm_postures(machine, reaches[:, None, None], -depths[:, None], np.linspace(-1.6, 1.6, 9), 4)[1]
     deepest = np.minimum((depths * possible.any(axis=(2, 3))).max(axis=1), reaches - machine.footing)
