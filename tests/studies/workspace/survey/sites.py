@@ -76,8 +76,12 @@ def landxml(path, heights=ground, crs=EPSG, unit=1, others=None, system="", enco
     return path
 
 
-def points(path, heights=ground, header="P,N,E,Z,D", row="{i},{n},{e},{z},TOPO", unit=1):
+def points(path, heights=ground, header="P,N,E,Z,D", row="{i},{n},{e},{z},TOPO", unit=1, heights_in=1):
     """Points without a height are left out."""
-    rows = [row.format(i=i, e=e, n=n, z=z) for i, (e, n, z) in enumerate(_mesh(heights, unit).round(4)) if z == z]
+    rows = [
+        row.format(i=i, e=e, n=n, z=z / heights_in)
+        for i, (e, n, z) in enumerate(_mesh(heights, unit).round(4))
+        if z == z
+    ]
     path.write_text("\n".join([header, *rows]))
     return path

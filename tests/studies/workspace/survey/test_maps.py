@@ -37,6 +37,7 @@ FORMATS = {
     "wide.xml": partial(landxml, encoding="utf-16"),
     "pnezd.csv": points,
     "penzd.csv": partial(points, header="Job 7\n\nPoint;Easting (m);Northing (m);RL;Code", row="p{i};{e};{n};{z};"),
+    "units.csv": partial(points, header="P,N,E,Z,D\n-,-,-,cm,-", heights_in=0.01),
     "xyz.txt": partial(points, header="X Y Z", row="{e} {n} {z}"),
 }
 KINDS = ["plain.tif", "tin.xml", "pnezd.csv"]
@@ -142,7 +143,7 @@ def test_an_undeclared_no_data_value_is_a_hole_too(file):
 @pytest.mark.parametrize(
     ("where", "message"),
     [
-        (line([[40, 20], [100, 20]]), r"from station 3\d\.\d to 60\.0 m.* runs off the survey"),
+        (line([[40, 20], [100, 20]]), r"from station 3\d\.\d to 59\.9 m.* runs off the survey"),
         (line([[500, 20], [530, 20]]), "off the survey. Its eastings run from"),
         (f"workspace.line=[[{NORTH + 15},{EAST + 20}],[{NORTH + 33},{EAST + 44}]]", "seem to be swapped"),
         ("workspace.line=null", "Say where to dig"),

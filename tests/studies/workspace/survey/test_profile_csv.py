@@ -146,6 +146,7 @@ def test_a_vertical_wall_keeps_its_side_in_either_order(read):
         ("distance,height\n3,0\n3,5,-0,6", "line 3: 4 values stand under 2 headings"),
         ("distance (mm);height\n3.500;0", "line 2: .* thousands or decimals"),
         ("distance,height\n3,0\n4,", "line 3: height is empty"),
+        ("station;height\n1,202.5;0\n1,240;0", "line 3: '1,240' may mean thousands or decimals"),
         ("distance,height\n3,nan", "no number"),
         ("distance,height\n3,1e999", "no number"),
         ("distance,height\n3,1.2.3", "no number"),

@@ -18,7 +18,7 @@ from hardpan.studies.workspace.survey.headings import (
     unit_column_axes,
     units_in,
 )
-from hardpan.studies.workspace.survey.profile_csv import MAX_MEGABYTES, rank_as_header
+from hardpan.studies.workspace.survey.profile_csv import MAX_MEGABYTES, rank_as_header, refuse_mixed_marks
 from hardpan.studies.workspace.survey.surfaces import IN_DEGREES, NO_DATA, Surface, crs_from, same_unit, unit_of
 from hardpan.studies.workspace.survey.triangles import through
 
@@ -62,7 +62,7 @@ def read_points(table: CsvTable, role: Role, source: str) -> Surface:
     notes, rows = list(table.above), list[Row]()
     for row in table.below:
         is_note = row.cells[0].startswith("#") and not re.fullmatch(r"# ?\d+|#\S+[!?]|#n/a", row.cells[0])
-        is_text = not any(map(number_in, row.cells)) and (len(row.cells) == 1 or any(map(metres_in, row.cells)))
+        is_text = not any(map(number_in, row.cells)) and (len(row.cells) == 1 or _is_row_of_units(row))
         if row.cells != cells:
             (notes if is_note or is_text else rows).append(row)
     for row in notes:
@@ -91,7 +91,7 @@ class _Units:
 
     def read_note(self, row: Row, places: list[int]) -> None:
         under = [row.at(place).strip("#()[]- ") for place in places]
-        if all(map(metres_in, under)):
+        if any(under) and all(map(metres_in, filter(None, under))):
             for unit, axis in zip(under, _AXES, strict=True):
                 self.state(unit, {axis}, row)
             return
@@ -101,8 +101,13 @@ class _Units:
                 warn(f"{self.table.path}, line {row.line}: this names '{unit}', but not as the unit of a column.")
 
 
+def _is_row_of_units(row: Row) -> bool:
+    return any(map(metres_in, row.cells)) or row.cells.count("-") > 1
+
+
 def _points(table: CsvTable, rows: list[Row], places: list[int], units: _Units, source: str) -> Values:
     unit_columns = {place: axes for place, title in enumerate(table.header.cells) if (axes := unit_column_axes(title))}
+    refuse_mixed_marks(table, rows, places)
     values = []
     for row in rows:
         # A code or description in the last column may hold the separator itself.

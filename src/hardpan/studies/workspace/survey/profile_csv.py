@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hardpan.errors import HardpanError
 from hardpan.output import warn
-from hardpan.storage.csv_tables import NUMBER, SPREADSHEET_ERROR, Row, number_in, read_table
+from hardpan.storage.csv_tables import NUMBER, SPREADSHEET_ERROR, CsvTable, Row, number_in, read_table
 from hardpan.studies.workspace.survey.headings import (
     AXES,
     Role,
@@ -30,6 +30,7 @@ _STATION = re.compile(
     r"^(?:sta|ch)?[. ]*(-?)(?:0+\+|(\d+)\+(?=\d{2,3}(?!\d)))"
 )  # 1+25.5 is 125.5, and 1+025.5 is 1025.5
 _STATIONS = re.compile("sta(?!nce)|stn|ch")
+_GROUPED = re.compile(r"\d([.,])\d{3}(?!\1)[.,]\d")
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean):?")
 _NAMES_PROFILES = re.compile(r"section|profile|alignment|transect|station|chainage|\b(xs|line|sta|stn|ch)\b")
 _MAY_NAME_PROFILES = re.compile(r"id\b|name|\b(no|nr|number|label|surface|layer|survey|date)\b")
@@ -187,6 +188,7 @@ class _Sheet:
         if sum(len(axes) > 1 for axes in columns.values()) > 1:  # distance, unit, height, unit
             columns = {place: {axis} for axis, left in self.places.items() if (place := left + 1) in columns}
         units = dict.fromkeys(columns, "")
+        refuse_mixed_marks(self._table, self.rows, self.places.values())
         points, scales, bare = [], set[float](), dict[str, None]()
         for row in self.rows:
             self._table.check_width(row)
@@ -257,6 +259,14 @@ class _Sheet:
             )
         warn(f"{self.path}, line {row.line}: the distances turn back. The rows are sorted, and read as one profile.")
         return unique
+
+
+def refuse_mixed_marks(table: CsvTable, rows: Sequence[Row], places: Iterable[int]) -> None:
+    """Alone, `1,240` is read as 1.24. Below `1,202.5` it cannot be."""
+    for place in places:
+        if grouped := _GROUPED.search("\n".join(row.at(place) for row in rows)):
+            for row in (row for row in rows if re.fullmatch(rf"-?\d{{1,3}}[{grouped[1]}]\d{{3}}", row.at(place))):
+                raise table.refusal(row, f"{row.at(place)!r} may mean thousands or decimals. Do not group the digits.")
 
 
 def rank_as_header(cells: list[str]) -> int:
