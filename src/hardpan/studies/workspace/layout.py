@@ -75,10 +75,15 @@ def _refuse_one_spot_design(cfg: Config, site: Site, target: Profile, source: st
 def _quiet_unless_it_succeeds() -> Iterator[None]:
     """The warnings of a reading that is given up would mislead."""
     held: list[logging.LogRecord] = []
-    LOG.addFilter(held.append)
+
+    def hold(record: logging.LogRecord) -> bool:
+        held.append(record)
+        return False
+
+    LOG.addFilter(hold)
     try:
         yield
     finally:
-        LOG.removeFilter(held.append)
+        LOG.removeFilter(hold)
     for record in held:
         LOG.handle(record)

@@ -39,10 +39,10 @@ def design(east, north):
 
 def raster(path, heights=ground, crs=EPSG, unit=1, turn=0, scale=1, offset=0, **options):
     placed = (
-        rasterio.Affine.translation(35, 25) * rasterio.Affine.rotation(turn) * rasterio.Affine(0.5, 0, -40, 0, -0.5, 40)
+        rasterio.Affine.translation(35, 25) @ rasterio.Affine.rotation(turn) @ rasterio.Affine(0.5, 0, -40, 0, -0.5, 40)
     )
-    values = (heights(*(placed * np.meshgrid(np.arange(160) + 0.5, np.arange(160) + 0.5))) / unit - offset) / scale
-    transform = rasterio.Affine.scale(1 / unit) * rasterio.Affine.translation(EAST, NORTH) * placed
+    values = (heights(*(placed @ np.meshgrid(np.arange(160) + 0.5, np.arange(160) + 0.5))) / unit - offset) / scale
+    transform = rasterio.Affine.scale(1 / unit) @ rasterio.Affine.translation(EAST, NORTH) @ placed
     options = {"dtype": "float32", "nodata": -9999, "transform": transform} | options
     crs = f"EPSG:{crs}" if crs else None
     with rasterio.open(path, "w", width=160, height=160, count=1, crs=crs, **options) as file:

@@ -22,7 +22,7 @@ def test_the_geotiff_shows_trench_and_heap_at_their_true_places_and_reads_back(t
     with rasterio.open(files["as_built"]) as file:
         assert (file.crs.to_epsg(), file.transform.b, file.transform.d) == (crs, 0, 0)
         heights = file.read(1, masked=True).astype(float) * unit
-        east, north = file.transform * np.meshgrid(np.arange(file.width) + 0.5, np.arange(file.height) + 0.5)
+        east, north = file.transform @ np.meshgrid(np.arange(file.width) + 0.5, np.arange(file.height) + 0.5)
         area = np.prod(file.res) * unit**2
     east, north = east * unit - EAST, north * unit - NORTH
     change = (heights - ground(east, north)).filled(0)
@@ -53,3 +53,12 @@ def test_a_long_diagonal_line_leaves_most_tiles_out(tmp_path):
         floor = np.ravel(list(file.sample([(EAST + at, NORTH + at) for at in range(2, 198)])))
     assert np.mean(stored) < 0.35
     np.testing.assert_allclose(floor, -0.6, atol=1e-4)
+
+
+def test_a_job_on_a_survey_ends_with_its_as_built_surface(tmp_path, cli):
+    survey = f"workspace.survey={raster(tmp_path / 'ground.tif')}"
+    done = cli.json("mode=workspace", "policy=scripted:dig", survey, line(), "workspace.max_scoops=1")
+    _, _, _, before, _, after = np.loadtxt(done["as_built_csv"], delimiter=",", skiprows=1).T
+    assert 1.4 * 0.05 * (before - after).sum() == pytest.approx(done["removed_m3"], rel=0.05)
+    with rasterio.open(done["as_built"]) as file:
+        assert next(file.sample([(EAST + 32, NORTH + 24)]))[0] == pytest.approx(ground(32, 24), abs=0.005)

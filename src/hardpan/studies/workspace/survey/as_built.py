@@ -97,4 +97,4 @@ def _heights(site: Site, surface: Map, around: Plan, x: Values, y: Values) -> Va
     cell = site.x[1] - site.x[0]
     lanes = [np.floor(y * cell / site.cell_area + len(site.y) / 2), (x - site.x[0]) / cell]
     now, before = (map_coordinates(each, lanes, float, order=1, cval=np.nan) for each in (surface, site.ground))
-    return np.where(np.abs(now - before) > NEGLIGIBLE, now, heights)
+    return np.asarray(np.where(np.abs(now - before) > NEGLIGIBLE, now, heights))

@@ -27,7 +27,9 @@ def long_section(site: Site, *maps: Map) -> LongSection:
     if frame:
         end = frame.start - frame.length
         x = np.array([frame.start, *x[(x < frame.start - 0.002) & (x > end + 0.002)][::-1], end])
-    heights = [np.interp(x, site.x, each[lanes].mean(axis=0, dtype=float)) for each in maps]
+    # An end takes the cell inside it, or a wall there would show at half its height.
+    inside = x.clip(*np.sort(x)[[1, -2]]) if frame else x
+    heights = [np.interp(inside, site.x, each[lanes].mean(axis=0, dtype=float)) for each in maps]
     return LongSection(x, frame.station(x) if frame else x, [(frame.datum if frame else 0) + each for each in heights])
 
 

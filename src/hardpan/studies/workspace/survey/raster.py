@@ -30,7 +30,7 @@ class Raster(Surface):
         easting, northing = (values.ravel() for values in frame.coordinates(x, y[:, None]))
         heights = np.full(len(easting), np.nan)
         with _opened(self.path, self.driver, self.source) as file:
-            columns, rows = ~file.transform * (easting, northing)
+            columns, rows = ~file.transform @ (easting, northing)
             inside = np.flatnonzero((rows >= 0) & (rows < file.height) & (columns >= 0) & (columns < file.width))
             if self.driver == "AAIGrid":
                 # In a text that is cut short, GDAL's time to fail doubles with each row that it has to skip.
@@ -53,7 +53,7 @@ def read_raster(path: Path, driver: str, source: str) -> Raster:
         if not file.crs and min(file.res) < _FINEST:
             raise HardpanError(f"{source} has pixels of {min(file.res):.2g}, which seem to be degrees. {IN_DEGREES}")
         corners = np.array([0, 0, file.width, file.width]), np.array([0, file.height] * 2)
-        easting, northing = file.transform * corners
+        easting, northing = file.transform @ corners
         vertical = crs_parts(file.crs)[1] if file.crs else None
         return Raster(
             source=source,

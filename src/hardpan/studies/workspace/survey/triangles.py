@@ -31,7 +31,7 @@ class Tin(Surface):
         if not len(faces):
             return np.full((len(y), len(x)), np.nan)
         try:
-            surface = LinearTriInterpolator(Triangulation(*places.T, faces), self.points[:, 2])
+            surface = LinearTriInterpolator(Triangulation(places[:, 0], places[:, 1], faces), self.points[:, 2])
         except RuntimeError:
             raise HardpanError(f"{self.source} has triangles that overlap near the line.") from None
         return np.asarray(surface(*np.meshgrid(x, y)).filled(np.nan))
