@@ -41,7 +41,7 @@ _FIGURES = (
     Metric("overdig_m3", "Over-dig", "m³", "precision", "lower"),
     Metric("scoops", "Scoops", "ratio", "productivity"),
     Metric("failed_scoops", "Failed scoops", "ratio", "outcomes", "lower"),
-    Metric("hours", "Hours", "ratio", "productivity"),
+    Metric("hours", "Hours", "", "productivity"),
     Metric("m3_per_hour", "Output", "m³/h", "productivity", "higher"),
     Metric("energy_j_per_m3", "Energy", "J/m³", "productivity", "lower"),
 )

@@ -54,15 +54,20 @@ class Works:
         return [self.line.place(*stand) for stand in dict.fromkeys(map(stand_of, self.scoops))]
 
     @cached_property
-    def extent(self) -> Box:
-        """Of all that was designed, dug or heaped, in stations and offsets."""
+    def span(self) -> tuple[float, float]:
+        """The stations around all that was designed or dug."""
         line = self.line
         moved = line.stations[line.turned(self.surface != line.site.ground).any(axis=0)]
-        corners = [*(self.heap.corners if self.heap else ()), *moved[:1], *moved[-1:]]
-        places = np.array([line.ends[0] - 1j * line.half_width, line.ends[1] + 1j * line.half_width, *corners])
-        left, right = plot.padded(places.real, 0.05 * min(float(np.ptp(places.real)), 20))
+        stations = np.array([*line.ends, *moved[:1], *moved[-1:]])
+        return plot.padded(stations, 0.05 * min(float(np.ptp(stations)), 20))
+
+    @cached_property
+    def extent(self) -> Box:
+        """Of that and the heap, in stations and offsets."""
+        side = 1j * self.line.half_width
+        places = np.array([self.span[0] - side, self.span[1] + side, *(self.heap.corners if self.heap else ())])
         bottom, top = plot.padded(places.imag, 0.1 * float(np.ptp(places.imag)))
-        return Box(left, bottom, right, top)
+        return Box(places.real.min(), bottom, places.real.max(), top)
 
     def sheets(self) -> list[tuple[float, float]]:
         """The stretches that get a sheet of their own, between round stations. A short job needs none."""
@@ -74,20 +79,26 @@ class Works:
         return list(pairwise(float(SHEET_LENGTH * sheet) for sheet in numbers))
 
 
-def draw_sheet(works: Works, left: float, right: float) -> Canvas:
-    """Long section, deviation and plan between two stations, on one axis."""
+def draw_sheet(works: Works, stations: tuple[float, float] | None = None) -> Canvas:
+    """Long section, deviation and plan of the whole job, or between two stations."""
     line, extent = works.line, works.extent
+    left, right = plan_left, plan_right = stations or (extent.left, extent.right)
     true_height = (_RIGHT - _LEFT) * extent.height / (right - left)
     plan = Box(_LEFT, 52, _RIGHT, 52 + round(min(max(true_height, 150), 340)))
+    if true_height > plan.height + 1 and not stations:
+        # The three share one axis, unless that would flatten the plan of a short job and shrink its section.
+        plan_left, plan_right = plot.padded(
+            np.array([left, right]), (right - left) * (true_height / plan.height - 1) / 2
+        )
+        left, right = works.span
     deviation = Box(_LEFT, plan.top + 62, _RIGHT, plan.top + 212)
     section = Box(_LEFT, deviation.top + 52 + 4 * _ROW, _RIGHT, deviation.top + 302 + 4 * _ROW)
     canvas = Canvas(Box(0, 0, _WIDTH, section.top + 36), _WIDTH)
     first, last = np.searchsorted(line.stations, [left - line.cell, right + line.cell])
     _long_section(canvas, section, works, slice(first, last), left, right)
     _deviation(canvas, deviation, works, slice(first, last), left, right)
-    _plan(View(canvas, plan, Box(left, extent.bottom, right, extent.top)), works)
-    name = "Station [m]" if line.site.frame else "Distance from the turn axis [m]"
-    canvas.text(complex((_LEFT + _RIGHT) / 2, 16), name, 14, palette.MUTED, "centre")
+    _plan(View(canvas, plan, Box(plan_left, extent.bottom, plan_right, extent.top)), works)
+    canvas.text(complex((_LEFT + _RIGHT) / 2, 16), f"{line.measure.capitalize()} [m]", 14, palette.MUTED, "centre")
     return canvas
 
 
@@ -157,7 +168,7 @@ def _plan(view: View, works: Works) -> None:
     if works.heap:
         keys.append((f"spoil, to {works.heap_height:.1f} m", plot.HEAP[3], "area"))
     # On the overview of a long job, the stands would hide the trench.
-    if line.site.frame and view.window.width < 2 * SHEET_LENGTH:
+    if works.stands and view.window.width < 2 * SHEET_LENGTH:
         keys.append(("stand", palette.STEEL, "dot"))
         for stand in works.stands:
             view.dot(stand, palette.STEEL, 3.5)

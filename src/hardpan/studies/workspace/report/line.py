@@ -24,7 +24,7 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Line:
-    """A job that is dug from one spot has no stations, and counts the distance from the turn axis instead."""
+    """A job without a line has no stations, and counts the distance from the turn axis, as it was laid out."""
 
     site: Site
     tolerance: float
@@ -73,11 +73,11 @@ class Line:
 
     def turned(self, values: NDArray[np.generic]) -> Values:
         """A map with its rows from right to left, and its columns by station."""
-        return values[:: self.sign, :: self.sign].astype(float)
+        return np.array(values[:: self.sign, :: self.sign], dtype=np.float64)
 
-    def section(self, heights: Map) -> Values:
-        """Elevations along the middle lane."""
-        return heights[len(heights) // 2, :: self.sign].astype(float) + self.datum
+    def section(self, heights: Map, lane: int | None = None) -> Values:
+        """Elevations along a lane, by default the middle one."""
+        return np.asarray(heights[len(heights) // 2 if lane is None else lane, :: self.sign], dtype=float) + self.datum
 
     def deviation(self, surface: Map) -> Values:
         """[m] above the design, where acceptance judges the ground. Elsewhere it is NaN."""

@@ -16,7 +16,14 @@ from hardpan.studies.workspace.options import WorkspaceConfig
 from hardpan.studies.workspace.report import plot
 from hardpan.studies.workspace.report.drawings import Works, draw_progress, draw_sheet
 from hardpan.studies.workspace.report.line import Line, Stretch
-from hardpan.studies.workspace.report.summary import PHASES, failed_scoops, mean_cycle, output_of, summary_table
+from hardpan.studies.workspace.report.summary import (
+    PHASES,
+    as_clock,
+    failed_scoops,
+    mean_cycle,
+    output_of,
+    summary_table,
+)
 from hardpan.studies.workspace.report.timelapse import write_timelapse
 from hardpan.studies.workspace.spoil import heaped
 from hardpan.viewing import markdown
@@ -48,7 +55,7 @@ def write_workspace_report(
     levels = (f"{at:.4f},{level:.4f}\n" for at, level in zip(line.stations, line.section(works.surface), strict=True))
     heading = "station,elevation\n" if site.frame else "distance,height\n"
     write_text(folder / "final_surface.csv", "".join([heading, *levels]))
-    plot.save(draw_sheet(works, works.extent.left, works.extent.right), folder / files["picture"])
+    plot.save(draw_sheet(works), folder / files["picture"])
     stretches = line.stretches(works.surface)
     rows = (f"{one.first:.3f},{one.last:.3f},{one.worst_m:.4f},{one.volume_m3:.5f}\n" for one in stretches)
     write_text(folder / "out_of_tolerance.csv", "".join(["from_m,to_m,worst_m,volume_m3\n", *rows]))
@@ -87,7 +94,7 @@ def _sheets(folder: Path, works: Works) -> list[str]:
     rows, line = [], works.line
     for number, (first, last) in enumerate(works.sheets(), start=1):
         name = f"sheets/sheet_{number:03}.png"
-        plot.save(draw_sheet(works, first - 2, last + 2), folder / name)
+        plot.save(draw_sheet(works, (first - 2, last + 2)), folder / name)
         deviation = works.deviation[:, slice(*np.searchsorted(line.stations, [first, last]))]
         judged, figures = deviation[~np.isnan(deviation)], ["–", "–"]
         if len(judged):
@@ -147,10 +154,10 @@ def _cycles(scoops: Sequence[Attempt], settings: WorkspaceConfig) -> Table:
     header = ["Work", "Scoops", *(f"{phase.capitalize()} [s]" for phase in (*PHASES, "cycle"))]
     note = (
         "Times are means for one scoop. Digging is simulated, swinging and driving are reckoned, and dumping is "
-        "workspace.dump_seconds. Volumes are those carried. Energy is the work of the arm's joints while digging: it "
+        "workspace.dump_seconds. Volumes are those carried. Energy is the arm's positive joint work in digging: it "
         "leaves out swinging, dumping, driving and the losses of engine and hydraulics, so it is far below the fuel's."
     )
-    return Table("Time and energy", [*header, "Hours", "m³ a scoop", "m³/h", "kJ/m³"], rows, note)
+    return Table("Time and energy", [*header, "In all", "m³ a scoop", "m³/h", "kJ/m³"], rows, note)
 
 
 def _cycle(scoops: Sequence[Attempt], settings: WorkspaceConfig) -> list[str]:
@@ -159,7 +166,7 @@ def _cycle(scoops: Sequence[Attempt], settings: WorkspaceConfig) -> list[str]:
     return [
         str(len(scoops)),
         *(f"{seconds:.1f}" for seconds in mean_cycle(scoops, settings).values()),
-        f"{found['hours']:.2f}",
+        as_clock(found["working_seconds"]),
         f"{found['carried_m3'] / len(scoops):.3f}",
         "–" if rate is None else f"{rate:.1f}",
         "–" if energy is None else f"{energy / 1000:.0f}",
@@ -194,7 +201,7 @@ def _setting(cfg: Config, works: Works) -> Table:
         if policies := dict.fromkeys(scoop.policy for scoop in works.scoops if scoop.finishing == finishing):
             rows.append([name, ", then ".join(policies)])
     rows.append(["Soil", f"{cfg.soil.name}, drawn by seed {cfg.seed}, in the soil model {cfg.soil_model.name}"])
-    rows += [["Sensors", cfg.sensors.name], [f"Design, by {line.measure}", "{:z.2f} to {:z.2f} m".format(*line.ends)]]
+    rows += [["Sensors", cfg.sensors.name], [f"Design, by {line.measure}", "{:z.1f} to {:z.1f} m".format(*line.ends)]]
     if frame and frame.origin:
         ends = np.transpose(frame.coordinates([frame.start, frame.start - frame.length], [0, 0]))
         rows.append(["Line", " to ".join(f"E {east:.2f} N {north:.2f}" for east, north in ends)])

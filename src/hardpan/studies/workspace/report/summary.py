@@ -52,6 +52,11 @@ def failed_scoops(workspace: Workspace) -> list[Attempt]:
     return [scoop for scoop in workspace.scoops if workspace.outcome_kind(scoop) not in ("success", "partial")]
 
 
+def as_clock(seconds: float) -> str:
+    minutes, second = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
+
+
 def stand_of(scoop: Attempt) -> tuple[float, float]:
     return scoop.stand_x_m, scoop.stand_y_m
 
@@ -76,7 +81,7 @@ def summary_table(summary: dict[str, Any], settings: WorkspaceConfig) -> Table:
         ["Error against the design", "RMSE {rmse_m:.3f} m, at most {max_error_m:.3f} m"],
         ["Area within tolerance", "{met_share:.1%}"],
         ["Output", "not measured" if rate is None else f"{rate:.1f} m³/h, with {settings.dump_seconds:g} s to dump"],
-        ["Working time", "{hours:.2f} h, with {moves} move" + "s" * (summary["moves"] != 1)],
+        ["Working time", as_clock(summary["working_seconds"]) + ", with {moves} move" + "s" * (summary["moves"] != 1)],
         ["Digging energy", "not measured" if energy is None else f"{energy / 1000:.0f} kJ/m³"],
         ["Within tolerance", "yes" if summary["accepted"] else "no"],
     ]

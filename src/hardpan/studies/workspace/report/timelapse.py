@@ -13,7 +13,7 @@ from hardpan.studies.workspace.folder import Attempt, Workspace
 from hardpan.studies.workspace.options import WorkspaceConfig
 from hardpan.studies.workspace.report import plot
 from hardpan.studies.workspace.report.drawings import Works, draw_design
-from hardpan.studies.workspace.report.summary import phase_seconds
+from hardpan.studies.workspace.report.summary import as_clock, phase_seconds
 from hardpan.studies.workspace.site import Map, Plan, measure_earthwork
 from hardpan.studies.workspace.spoil import heaped
 from hardpan.viewing import palette
@@ -44,10 +44,9 @@ def _frames(workspace: Workspace, works: Works, bare: Plan, settings: WorkspaceC
         for patch in map(workspace.patch_of, scoops[drawn:done]):
             surface[:, patch.cells] = patch.surface
         covered, drawn = heaped(replace(site, beside=covered), scoops[drawn:done])[1], done
-        work, (minutes, second) = measure_earthwork(site, surface, settings.tolerance), divmod(round(seconds[done]), 60)
-        clock = f"{minutes // 60}:{minutes % 60:02}:{second:02}"
+        work = measure_earthwork(site, surface, settings.tolerance)
         state = f"{work.removed_m3:z.1f} of {work.design_m3:.1f} m³ dug, {work.met_share:.0%} within tolerance"
-        yield scene.draw(done, surface, bare, covered, clock, state)
+        yield scene.draw(done, surface, bare, covered, as_clock(seconds[done]), state)
 
 
 class _Scene:
@@ -105,9 +104,9 @@ class _Scene:
         crest = np.where(spoil.heights > 0, bare.heights + spoil.heights, -np.inf).max(axis=0) + line.datum
         view.fill(between(line.along(spoil.x), window.bottom - 1, np.fmax(crest, window.bottom - 1)), _DISTANT_HEAP)
         distance = np.linspace(window.left, window.right, round(_SIDE.width))
-        ground, target, present = (
-            np.interp(distance, line.stations, line.section(heights)) for heights in (site.ground, site.target, surface)
-        )
+        lane = int(np.abs(line.sign * site.y - line.start_of(scoop).imag).argmin())
+        sections = (line.section(heights, lane) for heights in (site.ground, site.target, surface))
+        ground, target, present = (np.interp(distance, line.stations, levels) for levels in sections)
         draw_soil(view, Section(distance=distance, ground=ground, surface=present, target=target))
         draw_design(view, distance, ground, target)
 
