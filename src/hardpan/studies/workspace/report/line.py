@@ -77,7 +77,8 @@ class Line:
 
     def section(self, heights: Map, lane: int | None = None) -> Values:
         """Elevations along a lane, by default the middle one."""
-        return np.asarray(heights[len(heights) // 2 if lane is None else lane, :: self.sign], dtype=float) + self.datum
+        levels: Map = heights[len(heights) // 2 if lane is None else lane, :: self.sign]
+        return np.asarray(levels.astype(float) + self.datum, dtype=np.float64)
 
     def deviation(self, surface: Map) -> Values:
         """[m] above the design, where acceptance judges the ground. Elsewhere it is NaN."""
