@@ -60,8 +60,8 @@ def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
         stopped = dig_workspace(workspace, settings, *diggers)
         summary = summarise_workspace(workspace, settings)
         table = summary_table(summary, settings)
-        files = write_workspace_report(workspace, settings, summary, stopped)
-        files |= write_as_built(folder, workspace.site, workspace.surface(), workspace.scoops)
+        files = write_as_built(folder, workspace.site, workspace.surface(), workspace.scoops)
+        files |= write_workspace_report(workspace, settings, summary, stopped)  # it links to those
         workspace.mark_stopped(stopped)
     say(f"Stopped. {stopped}", "bold")
     say(table)
