@@ -99,6 +99,12 @@ def test_a_comparison_that_cannot_be_made_is_refused_before_anything_is_written(
     assert not cli.output_root.exists()
 
 
+def test_a_dry_run_shows_the_job_of_the_policies_own_machine(cli):
+    compared = cli.json("mode=workspace", "policies=[bundled:field,bundled:field]", "dry_run=true")
+    assert compared["design_m3"] == cli.json("mode=workspace", "policy=bundled:field", "dry_run=true")["design_m3"]
+    assert not list(cli.output_root.glob("workspaces/*"))
+
+
 @pytest.mark.slow
 def test_each_job_is_the_ordinary_workspace_of_its_seed_and_one_that_was_killed_goes_on(cli, monkeypatch):
     short, write = ("soil=soft", "workspace.max_scoops=1", "threads=1"), job.write_workspace_report

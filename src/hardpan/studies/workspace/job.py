@@ -47,10 +47,10 @@ _SHAPING = ("seed", "machine", "task", "sensors", "soil_model", "soil", "sim", "
 
 
 def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
-    if cfg.dry_run:
-        return preview(_site_of(cfg, options))
     if options.is_comparison:
         return compare_on_a_job(cfg, options, run_workspace)
+    if cfg.dry_run:
+        return preview(_site_of(cfg, options))
     with contextlib.ExitStack() as held:
         workspace, cfg, diggers = (_reopened if options.resume else _begun)(cfg, options, held)
         settings, folder = _options(cfg).workspace, workspace.folder

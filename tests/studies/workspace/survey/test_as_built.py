@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import rasterio
@@ -58,6 +60,7 @@ def test_a_long_diagonal_line_leaves_most_tiles_out(tmp_path):
 def test_a_job_on_a_survey_ends_with_its_as_built_surface(tmp_path, cli):
     survey = f"workspace.survey={raster(tmp_path / 'ground.tif')}"
     done = cli.json("mode=workspace", "policy=scripted:dig", survey, line(), "workspace.max_scoops=1")
+    assert "[as_built.tif](as_built.tif)" in Path(done["report"]).read_text()
     _, _, _, before, _, after = np.loadtxt(done["as_built_csv"], delimiter=",", skiprows=1).T
     assert 1.4 * 0.05 * (before - after).sum() == pytest.approx(done["removed_m3"], rel=0.05)
     with rasterio.open(done["as_built"]) as file:
