@@ -111,6 +111,8 @@ def run_sweep(composer: Composer, arguments: Arguments) -> dict[str, Any]:
     with open_dict(loader.config):
         for override in arguments.overrides:
             params.pop(override.key, None)
+        for key in [key for key in params if "\xa0" in str(params[key])]:  # as in a range copied from a web page
+            params[key] = str(params[key]).replace("\xa0", " ")
     is_search = "optuna" in sweeper.get("_target_", "")
     if not is_search:
         _refuse_too_many(loader, [*swept.values(), *(f"{key}={values}" for key, values in params.items())])

@@ -145,7 +145,8 @@ def test_a_search_goes_on_only_with_the_same_settings_and_in_one_process(cli, po
 
 
 def test_an_experiment_can_hold_a_search_with_its_storage_and_folder(cli, points, tmp_path):
-    sweeper = f"{{n_trials: 3, study_name: a, storage: 'sqlite:///{tmp_path}/a.db', params: {{seed: 'range(1,9)'}}}}"
+    pasted = "{seed: 'range(1,\xa09)'}"
+    sweeper = f"{{n_trials: 3, study_name: a, storage: 'sqlite:///{tmp_path}/a.db', params: {pasted}}}"
     text = f"defaults: [override /hydra/sweeper: optuna]\nhydra: {{sweeper: {sweeper}, sweep: {{dir: {tmp_path}/b}}}}"
     search = ["-m", "--config-dir", write_config(tmp_path, "experiment/mine.yaml", text), "+experiment=mine"]
     assert "the first of 3 trials" in cli(*search, "dry_run=true", "cluster=slurm").out
