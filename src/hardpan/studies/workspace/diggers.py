@@ -31,7 +31,7 @@ def in_their_world(cfg: Config, policy: Policy, finisher: Policy | None) -> Conf
 
 
 def diggers_for(cfg: Config, policy: Policy, finisher: Policy | None) -> Diggers:
-    return Diggers(Digger(cfg, policy), finisher and Digger(_fit_to_finish(cfg, finisher), finisher))
+    return Diggers(Digger(cfg, policy), Digger(_fit_to_finish(cfg, finisher), finisher) if finisher else None)
 
 
 def fit_to_dig(cfg: Config, policy: Policy) -> Config:

@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from hardpan.config import Config, stored_config
 from hardpan.config.files import with_home
 from hardpan.errors import HardpanError, nearest_choice
-from hardpan.storage.archives import read_archive, write_archive
+from hardpan.storage.archives import Arrays, read_archive, write_archive
 from hardpan.storage.atomic import locked, remove_unfinished, write_text
 from hardpan.storage.documents import Format, read_model, write_json
 from hardpan.studies.workspace.site import Frame, Map, Plan, Site
@@ -139,7 +139,7 @@ def read_map(path: Path) -> tuple[Site, Map, Attempt | None]:
 
 def _write_patch(path: Path, part: Site, patch: Patch, attempt: Attempt | None) -> None:
     header = {"cell_area": part.cell_area, "attempt": attempt and attempt.model_dump(), "first_cell": patch.first}
-    arrays = {"x": part.x, "y": part.y, "ground": part.ground, "target": part.target, "surface": patch.surface}
+    arrays: Arrays = {"x": part.x, "y": part.y, "ground": part.ground, "target": part.target, "surface": patch.surface}
     arrays |= {} if patch.firm is None else {"firm": patch.firm}
     arrays |= {f"beside_{name}": values for name, values in vars(part.beside).items()} if part.beside else {}
     write_archive(path, WORKSPACE_MAP, header | {"frame": part.frame and part.frame.model_dump()}, arrays)

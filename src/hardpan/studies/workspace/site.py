@@ -28,7 +28,8 @@ class Frame(BaseModel):
     unit: float = 1.0  # [m] in one unit of the site's coordinates
 
     def station(self, x: ArrayLike) -> Values:
-        return self.first_station + self.start - np.asarray(x, dtype=float)
+        stations: Values = self.first_station + self.start - np.asarray(x, dtype=float)
+        return stations
 
     def coordinates(self, x: ArrayLike, y: ArrayLike) -> tuple[Values, Values]:
         """Easting and northing. The arm points back along the line, so its left is the line's right."""

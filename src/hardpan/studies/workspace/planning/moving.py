@@ -89,7 +89,7 @@ class MovingPlanner:
         for stand in self.stands:
             if stand.window.x > at_x or not self._bears(stand.window, surface):
                 continue
-            here = list(takewhile(lambda attempt, x=stand.window.x: attempt.stand_x_m == x, reversed(tried)))
+            here = _made_from(stand, tried)
             windows = [replace(stand.window, lane_shift=shift) for shift in self._shifts]
             windows.sort(key=lambda window: abs(window.y - at_y))
             # Digging in bulk would spill on a finished floor, so it does not begin again.
@@ -164,12 +164,18 @@ class MovingPlanner:
         )
 
 
+def _made_from(stand: Stand, tried: Sequence[Attempt]) -> list[Attempt]:
+    """Latest first. The machine only backs, so they end the list."""
+    return list(takewhile(lambda attempt: attempt.stand_x_m == stand.window.x, reversed(tried)))
+
+
 def _no_steeper(heights: Map, rise: float) -> Map:
     """The lowest surface on or above `heights` that climbs at most `rise` from one cell to the next."""
     ramp = rise * np.arange(heights.shape[1])
     outward = np.maximum.accumulate(heights + ramp, axis=1) - ramp
     inward = np.maximum.accumulate((heights - ramp)[:, ::-1], axis=1)[:, ::-1] + ramp
-    return np.maximum(np.maximum(outward, inward).astype(np.float32), heights)
+    gentle: Map = np.maximum(np.maximum(outward, inward).astype(np.float32), heights)
+    return gentle
 
 
 def _strips(site: Site, grid: Grid) -> list[int]:
