@@ -62,7 +62,7 @@ class TrainOptions(ModeOptions):
 
 
 def check_processes(cfg: Config) -> None:
-    if cfg.cluster.scheduler != "none":
+    if cfg.cluster.scheduler != "none" or cfg.pins("cluster.nodes"):
         cfg.cluster.for_processes(cfg.processes, cfg.smoke)
     if cfg.processes == 1:
         return

@@ -1,21 +1,13 @@
-"""Every rank but the first: it takes its config from rank 0, trains in step with it, and writes nothing.
-
-Rank 0 starts one as `python -m hardpan.learning.distributed.follower STORE_FILE RANK`.
-"""
+"""Every rank but the first: it takes its config from rank 0, trains in step with it, and writes nothing."""
 
 import contextlib
 import json
 import logging
-import os
-import shutil
 import signal
 import socket
-import sys
-import threading
 import traceback
 from collections.abc import Iterator
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 import torch.distributed as dist
@@ -24,7 +16,7 @@ from hardpan.config import Config, config_from_dict
 from hardpan.errors import HardpanError
 from hardpan.learning.distributed import meeting
 from hardpan.learning.distributed.launchers import Place
-from hardpan.learning.distributed.meeting import CONFIG, ENDING, FAILURE, READY
+from hardpan.learning.distributed.meeting import CONFIG, ENDING, FAILURE, READY, SYMPTOM
 from hardpan.learning.loop import follow_to_budget, trainer_for
 from hardpan.learning.trainer import Diverged
 from hardpan.output import LOG
@@ -57,6 +49,18 @@ def follow_to_exit(place: Place) -> int:
     return 0
 
 
+def follow_as_child(store_path: str, rank: int) -> int:
+    """As a rank that rank 0 started. Returns the exit code."""
+    with _deferring_to_rank_0() as stop:
+        store = dist.FileStore(store_path)
+        cfg = _config_in(store)
+        try:
+            _train(store, Place(rank, cfg.processes, rank, cfg.processes), cfg, stop)
+        except Exception as error:
+            return _exit_code(error)
+    return 0
+
+
 def _config_in(store: dist.Store) -> Config:
     return config_from_dict(json.loads(store.get(CONFIG)))
 
@@ -84,36 +88,14 @@ def _train(store: dist.Store, place: Place, cfg: Config, stop: StopRequest) -> N
             with contextlib.suppress(Diverged):  # every rank finds it, and rank 0 reports it
                 follow_to_budget(trainer_for(cfg, None, ranks)[0], stop)
         except Exception as error:
-            if not meeting.is_lost_contact(error):
-                cause = str(error) if isinstance(error, HardpanError) else first_line(error)
-                store.compare_set(FAILURE, "", f"Rank {place.rank} on {socket.gethostname()} failed: {cause}")
-                if not isinstance(error, HardpanError):
-                    traceback.print_exc()
+            key = SYMPTOM if meeting.is_lost_contact(error) else FAILURE
+            cause = str(error) if isinstance(error, HardpanError) else first_line(error)
+            if key == FAILURE and not isinstance(error, HardpanError):
+                traceback.print_exc()
+            with contextlib.suppress(dist.DistError):  # the store may have gone with rank 0
+                store.compare_set(key, "", f"Rank {place.rank} on {socket.gethostname()} failed: {cause}")
             raise
 
 
 def _exit_code(error: Exception) -> int:
     return LOST_CONTACT if meeting.is_lost_contact(error) else 1
-
-
-def _end_with_rank_0(store_path: str) -> None:
-    """It holds the other end of stdin, which closes however it dies."""
-    os.read(0, 1)
-    shutil.rmtree(Path(store_path).parent, ignore_errors=True)
-    os._exit(LOST_CONTACT)
-
-
-def _main(store_path: str, rank: int) -> int:
-    threading.Thread(target=_end_with_rank_0, args=[store_path], daemon=True).start()
-    with _deferring_to_rank_0() as stop:
-        store = dist.FileStore(store_path)
-        cfg = _config_in(store)
-        try:
-            _train(store, Place(rank, cfg.processes, rank, cfg.processes), cfg, stop)
-        except Exception as error:
-            return _exit_code(error)
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(_main(sys.argv[1], int(sys.argv[2])))

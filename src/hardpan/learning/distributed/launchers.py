@@ -19,7 +19,8 @@ class Place:
 
 def launched_place(cfg: Config) -> Place | None:
     """A WORLD_SIZE that another tool left behind does not count, nor do srun's tasks while each is a run of its own."""
-    tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+    # In the shell of `srun --pty`, a command starts once, however many tasks were asked for.
+    tasks = 1 if "SLURM_PTY_PORT" in os.environ else int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
     if "TORCHELASTIC_RUN_ID" in os.environ:
         rank, count, local_rank, local_count = _numbers("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
         place = Place(rank, count, local_rank, local_count, "torchrun")

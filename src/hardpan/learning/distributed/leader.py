@@ -21,7 +21,7 @@ from hardpan.errors import HardpanError
 from hardpan.learning.distributed import meeting
 from hardpan.learning.distributed.follower import LOST_CONTACT
 from hardpan.learning.distributed.launchers import Place
-from hardpan.learning.distributed.meeting import CONFIG, ENDING, FAILURE, READY
+from hardpan.learning.distributed.meeting import CONFIG, ENDING, FAILURE, READY, SYMPTOM
 from hardpan.learning.distributed.ranks import ALONE
 from hardpan.output import as_plain_data
 from hardpan.runs.provenance import first_line
@@ -56,12 +56,15 @@ class Team:
             with self._group:
                 yield
         except Exception as error:
+            if self._store is None:
+                raise
             if self._place.launcher and threading.current_thread() is threading.main_thread():
                 # The launcher now ends all ranks, and the run has yet to record the cause.
                 signal.signal(signal.SIGTERM, signal.SIG_IGN)
-            if self._store is None or not meeting.is_lost_contact(error):
+            if not meeting.is_lost_contact(error):
                 raise
-            raise HardpanError(self._await_cause() or f"Rank 0 lost the other ranks: {first_line(error)}") from error
+            cause, seen = self._await_cause(), self._posted(SYMPTOM) or f"Rank 0 saw: {first_line(error)}"
+            raise HardpanError(cause or f"A rank was killed or cut off; the log may say which. {seen}") from error
 
     def _assemble(self, held: contextlib.ExitStack) -> None:
         if dist.is_initialized():
@@ -99,7 +102,7 @@ class Team:
         before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGUSR2})
         try:
             for rank in range(1, self._place.count):
-                command = [sys.executable, "-P", "-m", "hardpan.learning.distributed.follower", store_path, str(rank)]
+                command = [sys.executable, "-P", "-m", "hardpan.learning.distributed", store_path, str(rank)]
                 self._children[rank] = subprocess.Popen(
                     command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment
                 )
@@ -130,12 +133,17 @@ class Team:
             over.set()
             watcher.join()
 
+    def _posted(self, key: str) -> str | None:
+        with contextlib.suppress(dist.DistError):
+            if self._store is not None and self._store.check([key]):
+                return self._store.get(key).decode()
+        return None
+
     def _cause(self) -> str | None:
         # In this order, since a rank says why before it exits.
         codes = {rank: child.poll() for rank, child in self._children.items()}
-        with contextlib.suppress(dist.DistError):
-            if self._store is not None and self._store.check([FAILURE]):
-                return self._store.get(FAILURE).decode()
+        if failure := self._posted(FAILURE):
+            return failure
         for rank, code in codes.items():
             if code and code < 0:
                 advice = " The system does that when memory runs short." if code == -signal.SIGKILL else ""

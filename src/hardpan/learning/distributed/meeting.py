@@ -20,7 +20,7 @@ from hardpan.learning.distributed.ranks import Ranks
 from hardpan.sim.runtime import resolve_threads
 
 # The store's keys. Rank 0 sets the first and the last. The others count themselves in, and say why they failed.
-CONFIG, READY, FAILURE, ENDING = "config", "ready", "failure", "ending"
+CONFIG, READY, FAILURE, SYMPTOM, ENDING = "config", "ready", "failure", "symptom", "ending"
 PATIENCE = timedelta(minutes=30)  # with a rank that lives and does not answer
 
 _meetings = itertools.count()
@@ -41,8 +41,12 @@ def _connect(place: Place) -> dist.Store:
     # Steps that share a node must differ in it. The kernel hands out none of these ports by itself.
     step = 16 * int(os.environ["SLURM_JOB_ID"]) + int(os.environ["SLURM_STEP_ID"])
     port = int(os.environ.get("MASTER_PORT", 10_000 + step % 10_000))
-    # By itself, the store would listen on every interface.
-    listener = None if place.rank else socket.create_server((host, port)).detach()
+    try:
+        # By itself, the store would listen on every interface.
+        listener = None if place.rank else socket.create_server((host, port)).detach()
+    except OSError as error:
+        advice = "Set MASTER_ADDR to an address of the first node, or MASTER_PORT to a free port."
+        raise HardpanError(f"Rank 0 cannot listen at {host}:{port} ({error.strerror}). {advice}") from error
     return dist.TCPStore(
         host, port, is_master=not place.rank, timeout=PATIENCE, wait_for_workers=False, master_listen_fd=listener
     )

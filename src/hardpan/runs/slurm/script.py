@@ -75,7 +75,7 @@ def batch_script(cfg: Config, site: Site, name: str, folder: PurePath, points: i
         # To end on a bad exit would turn a crash into SIGTERM, and so into a requeue.
         options += [f"--ntasks={cfg.processes}", "--kill-on-bad-exit=0", f"--wait={_LAST_WORDS}"]
         # This script runs on the first node. A site's set-up lines may name another of its addresses.
-        environment.insert(0, "export MASTER_ADDR=$HOSTNAME")
+        environment.insert(0, "export MASTER_ADDR=$(uname -n)")
     if packed:
         options += [f"--job-name={name}.$1", "--exact", "--ntasks=1", "--ntasks-per-node=1"]
         options += [f"--gpus-per-node={gpu_type}{cluster.gpus}"] if cluster.gpus else []
