@@ -12,7 +12,7 @@ import torch.distributed as dist
 from hardpan.learning.distributed.launchers import Place
 from hardpan.learning.distributed.meeting import process_group
 from hardpan.learning.distributed.ranks import ALONE, Ranks
-from hardpan.learning.trainer import Trainer
+from hardpan.learning.trainer import Diverged, Trainer
 from tests.builders.envs import small_config
 
 AGENTS = ("default", "recurrent", "rsl_rl")
@@ -72,6 +72,19 @@ def resumed(ranks):
     return locals() | {"whole": learner_of(whole), "again": learner_of(again)}
 
 
+def diverging(ranks):
+    """Only the second rank's gradients are spoilt."""
+    trainer = Trainer(small_config(), ranks)
+    trainer.iterate()
+    good = learner_of(trainer)
+    trainer.runner.alg.entropy_coef = float("nan") if ranks.rank else 0.0
+    try:
+        trainer.iterate()
+    except Diverged:
+        return good["weights"], learner_of(trainer)["weights"]
+    return None
+
+
 def learning(ranks):
     trainer = Trainer(small_config("+experiment=hard_soil", "num_envs=512", "task.starts.count=1000"), ranks)
     rows = [trainer.iterate() for _ in range(45)]
@@ -83,7 +96,7 @@ def on_every_rank(store_path, rank, device):
     ranks = Ranks(rank, 2, "cpu" if device == "cpu" else f"cuda:{rank}", threads=1)
     with process_group(dist.FileStore(str(store_path)), Place(rank, 2, rank, 2), ranks.device):
         found = {agent: one_batch(agent, ranks, device) for agent in AGENTS}
-        return ranks.from_all(found | {"resumed": resumed(ranks), "learning": learning(ranks)})
+        return ranks.from_all(found | {run.__name__: run(ranks) for run in (resumed, diverging, learning)})
 
 
 def is_alive(pid):
@@ -99,9 +112,8 @@ def ranks_started_by(pid):
     for folder in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             parent = int((folder / "stat").read_text().rpartition(")")[2].split()[1])
-            found += (
-                [int(folder.name)] if parent == pid and b".distributed" in (folder / "cmdline").read_bytes() else []
-            )
+            if parent == pid and b".distributed" in (folder / "cmdline").read_bytes():
+                found.append(int(folder.name))
     return found
 
 

@@ -69,6 +69,10 @@ def test_each_rank_has_its_own_noise_and_resumes_exactly(found):
         assert_same_learner(own["resumed"]["again"], own["resumed"]["whole"])
 
 
+def test_all_ranks_undo_an_update_that_one_has_spoilt(found):
+    assert all(own["diverging"] and torch.equal(*own["diverging"]) for own in found)
+
+
 def test_one_process_takes_over_the_envs_and_memories_of_two(found):
     trainer = Trainer(found[0]["resumed"]["cfg"])
     trainer.resume(found[0]["resumed"]["checkpoint"])
