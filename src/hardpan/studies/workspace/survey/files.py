@@ -58,6 +58,8 @@ def _split(given: Path) -> tuple[Path, str | None]:
 
 def _kind(path: Path, name: str | None, source: str) -> str:
     """LandXML, CSV or the name of GDAL's driver."""
+    if path.is_fifo():
+        return "CSV"  # it can be read only once
     try:
         with path.open("rb") as file:
             raw = file.read(1024)
