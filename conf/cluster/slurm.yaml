@@ -1,5 +1,6 @@
 # Any Slurm cluster. The host, account and set-up lines come from the site file (cluster/site.example.yaml).
 scheduler: slurm
+host: null # for cluster=host
 partition: null # null is the site's default
 time: 24h
 nodes: 1 # over which a run's processes are spread

@@ -1,2 +1,3 @@
 runs: null
 sweep: null
+host_is_gone: false

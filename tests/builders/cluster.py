@@ -40,7 +40,7 @@ def wait_until(condition, what: str, seconds: float = 420):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.5)
+        time.sleep(0.2)
     return value
 
 
@@ -77,35 +77,53 @@ def copy_of_checkout(folder: Path) -> Path:
     return folder
 
 
+class LoopbackSshd:
+    """A server that accepts one new key, on 127.0.0.1 alone. `launcher` is the command that it is started under."""
+
+    def __init__(self, folder: Path, environment: dict[str, str], launcher=()):
+        sshd = shutil.which("sshd", path=os.environ["PATH"] + ":/usr/sbin")
+        require(sshd and shutil.which("rsync"), "needs sshd and rsync")
+        if os.geteuid() == 0:
+            Path("/run/sshd").mkdir(exist_ok=True)
+        for key in ("host_key", "user_key"):
+            subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        (folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {(folder / 'host_key.pub').read_text()}")
+        settings = {
+            "ListenAddress": f"127.0.0.1:{port}",
+            "HostKey": folder / "host_key",
+            "AuthorizedKeysFile": folder / "user_key.pub",
+            "PasswordAuthentication": "no",
+            "KbdInteractiveAuthentication": "no",
+            "StrictModes": "no",
+            "PidFile": "none",
+            "SetEnv": " ".join(f'"{name}={value}"' for name, value in environment.items()),
+        }
+        (folder / "sshd_config").write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
+        self.host = f"{getpass.getuser()}@127.0.0.1"
+        self.options = ["-F", "/dev/null", "-p", str(port), "-i", str(folder / "user_key"), "-o", "IdentitiesOnly=yes"]
+        self.options += ["-o", f"UserKnownHostsFile={folder / 'known_hosts'}"]
+        self._log = folder / "sshd.log"
+        self._command = [*launcher, sshd, "-D", "-f", folder / "sshd_config", "-E", self._log]
+
+    def start(self):
+        self._log.write_text("")
+        self._server = subprocess.Popen(self._command)
+        wait_until(lambda: "Server listening" in self._log.read_text(), "sshd listens", seconds=30)
+
+    def stop(self):
+        self._server.kill()
+        self._server.wait()
+
+
 @contextlib.contextmanager
 def loopback_sshd(folder: Path, environment: dict[str, str]):
-    """Yield the host and the ssh options of a server that accepts one new key, on 127.0.0.1 alone."""
-    sshd = shutil.which("sshd", path=os.environ["PATH"] + ":/usr/sbin")
-    require(sshd and shutil.which("rsync"), "needs sshd and rsync")
-    if os.geteuid() == 0:
-        Path("/run/sshd").mkdir(exist_ok=True)
-    for key in ("host_key", "user_key"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    (folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {(folder / 'host_key.pub').read_text()}")
-    settings = {
-        "ListenAddress": f"127.0.0.1:{port}",
-        "HostKey": folder / "host_key",
-        "AuthorizedKeysFile": folder / "user_key.pub",
-        "PasswordAuthentication": "no",
-        "KbdInteractiveAuthentication": "no",
-        "StrictModes": "no",
-        "PidFile": "none",
-        "SetEnv": " ".join(f'"{name}={value}"' for name, value in environment.items()),
-    }
-    (folder / "sshd_config").write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
-    log = folder / "sshd.log"
-    with subprocess.Popen([sshd, "-D", "-f", folder / "sshd_config", "-E", log]) as server:
-        try:
-            wait_until(lambda: log.exists() and "Server listening" in log.read_text(), "sshd listens", seconds=30)
-            options = ["-F", "/dev/null", "-p", str(port), "-i", str(folder / "user_key"), "-o", "IdentitiesOnly=yes"]
-            yield f"{getpass.getuser()}@127.0.0.1", [*options, "-o", f"UserKnownHostsFile={folder / 'known_hosts'}"]
-        finally:
-            server.terminate()
+    """Yield its host and the options that reach it."""
+    server = LoopbackSshd(folder, environment)
+    try:
+        server.start()
+        yield server.host, server.options
+    finally:
+        server.stop()

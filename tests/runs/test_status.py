@@ -59,6 +59,11 @@ def test_status_shows_state_progress_and_the_latest_training_shares(cli, tmp_pat
     assert all(text in shown for text in ("2/9", "62.5%", "training figures"))
 
 
+def test_status_in_an_empty_folder_leaves_it_empty(cli, tmp_path):
+    assert "There are no runs" in cli("mode=status").out
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_task_of_ones_own_is_shown_with_its_own_outcomes(cli, tmp_path):
     poking_run(tmp_path)
     (entry,) = cli.json("mode=status")["runs"]

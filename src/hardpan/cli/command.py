@@ -88,7 +88,7 @@ class Command:
     @property
     def is_submitted(self) -> bool:
         options = self.cfg.options
-        return self.cfg.cluster.scheduler == "slurm" and "cluster" in options.uses and not options.always_local
+        return self.cfg.cluster.scheduler != "none" and "cluster" in options.uses and not options.always_local
 
     def run(self) -> dict[str, Any]:
         run = pkgutil.resolve_name(f"hardpan.{MODES[self.cfg.mode].run}")
@@ -116,7 +116,8 @@ def checked_command(composer: Composer, overrides: Sequence[Override]) -> Comman
     options.check(cfg)
     resources = [key for key in typed if key.startswith("cluster.")]
     if resources and cfg.cluster.scheduler == "none" and not options.always_local and "cluster" not in typed:
-        raise HardpanError(f"{resources[0]} has no effect on this machine. Choose a cluster too, as in cluster=slurm.")
+        fit = "host" if "cluster.host" in resources else "slurm"
+        raise HardpanError(f"{resources[0]} has no effect on this machine. Choose a cluster too, as in cluster={fit}.")
     allow_modules_of(cfg)
     _refuse_what_policies_decide(cfg)
     words = [str(override) for override in overrides]

@@ -1,4 +1,4 @@
-"""One point of a submission, inside its Slurm job."""
+"""One point of a submission, inside its job."""
 
 import os
 import signal
@@ -12,6 +12,8 @@ from hardpan.config import stored_config
 from hardpan.errors import HardpanError, ModeFailed, Stopped
 from hardpan.learning.distributed.launchers import launched_place
 from hardpan.runs.folder import Run, runs_folder
+from hardpan.runs.host.agent import JOB_VARIABLE
+from hardpan.runs.host.queue import TOLD_TO_STOP
 from hardpan.runs.jobs.submissions import SubmittedPoint, read_submission
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.provenance import cause_of_exception, this_attempt
@@ -28,11 +30,15 @@ class JobStop(StopRequest):
     def fate(self) -> Fate:
         if (job := self.submitted.job).withdrawn:
             return Fate("CANCELLED", "mode=cancel")
+        if job.scheduler == "host":
+            is_cancelled = self.submitted.cancel_mark.exists()
+            return Fate("CANCELLED", "mode=cancel") if is_cancelled else Fate("PREEMPTED", TOLD_TO_STOP)
         return fate_of(job.job_id, self.signal_name or "", self.max_requeues)
 
 
 def run_job(folder: Path, index: int) -> int:
-    submission = read_submission(folder).model_copy(update={"array_id": os.environ["SLURM_ARRAY_JOB_ID"]})
+    array_id = os.environ.get(JOB_VARIABLE, "").partition("_")[0] or os.environ["SLURM_ARRAY_JOB_ID"]
+    submission = read_submission(folder).model_copy(update={"array_id": array_id})
     submitted = SubmittedPoint(folder, submission, index)
     command = _command(submitted)
     if (place := launched_place(command.cfg)) and place.rank:

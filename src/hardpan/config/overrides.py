@@ -17,7 +17,7 @@ from hardpan.errors import HardpanError
 # Prose, in which even the word "null" is meant as written.
 _PROSE_KEYS = ("label", "text", "reason", "purpose")
 # Typed as text, but names rather than prose, so that `-m` sweeps them.
-_SWEPT_TEXT_KEYS = ("policy", "init_from", "resume", "device", "cluster.partition")
+_SWEPT_TEXT_KEYS = ("policy", "init_from", "resume", "device", "cluster.partition", "cluster.host")
 
 _ARGUMENT = re.compile(r"(?P<prefix>\+\+|\+|~|)(?P<key>[\w$][\w$./@-]*)(=(?P<text>.*))?", re.DOTALL)
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")

@@ -286,6 +286,7 @@ ADDED_KEYS: list[tuple[type[Section], str, Any]] = [
     (ClusterConfig, "whole_node_gpus", None),
     (Config, "processes", 1),
     (ClusterConfig, "nodes", 1),
+    (ClusterConfig, "host", None),
 ]
 
 

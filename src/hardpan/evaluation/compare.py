@@ -17,8 +17,7 @@ from hardpan.evaluation.scenario import Scenario
 from hardpan.evaluation.tables import case_label
 from hardpan.output import say, warn
 from hardpan.runs.folder import Run, open_run
-from hardpan.runs.jobs.remote import Unreachable, by_host, remote_checkpoints
-from hardpan.runs.slurm.site import site_for_host
+from hardpan.runs.jobs.remote import Unreachable, by_site, remote_checkpoints
 from hardpan.storage.atomic import write_text
 from hardpan.viewing import markdown
 from hardpan.viewing.tables import Table
@@ -50,9 +49,9 @@ def pin_to_common_checkpoint(
 def _saved_iterations(runs: Sequence[Run]) -> dict[str, set[int]]:
     """A run on a remote cluster has those that lie there too. Loading one fetches it."""
     saved = {run.id: set(run.checkpoints()) for run in runs}
-    for host, hosted in by_host(runs).items():
+    for site, hosted in by_site(runs).items():
         try:
-            there = remote_checkpoints(site_for_host(host), hosted)
+            there = remote_checkpoints(site, hosted)
         except Unreachable as error:
             raise Unreachable(f"{error} With checkpoint=N, one that is already here is used.") from error
         saved |= {name: saved[name] | set(numbers) for name, numbers in there.items()}

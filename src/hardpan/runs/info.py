@@ -1,7 +1,7 @@
 """`run.json`: how a run was started, and what has become of it."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
@@ -55,11 +55,12 @@ class Job(Stored):
     name: str  # Slurm reuses ids, so a job is known by its id and name together
     cluster: str
     submitted: AwareDatetime = Field(default_factory=now)
-    host: str | None = None  # where its Slurm is reached over ssh
+    scheduler: Literal["slurm", "host"] = "slurm"
+    host: str | None = None  # where its scheduler is reached over ssh
     log: str | None = None  # relative to `output_root`
     point: int | None = None  # its index in the submission, where several points share the job as its steps
     withdrawn: bool = False  # this point was cancelled, whatever becomes of the job that it shares
-    settled: bool = False  # sacct has reported its end, and need not be asked again
+    settled: bool = False  # its scheduler has reported its end, and need not be asked again
 
 
 class Attempt(Stored):
@@ -71,7 +72,7 @@ class Attempt(Stored):
     commit: str | None = None  # None in a job, whose code is the snapshot that `code` describes
     pid: int
     device: str
-    slurm_job_id: str | None
+    slurm_job_id: str | None  # or that of a job on a host
     slurm_job_gpus: str | None
     cuda_visible_devices: str | None
 

@@ -9,7 +9,7 @@ from hardpan.config.schema.base import Share
 
 
 class StatusOptions(RunSelection):
-    """Show what has become of each run, asking Slurm first, and rewrite the ledger."""
+    """Show what has become of each run, asking its scheduler first, and rewrite the ledger."""
 
     example = "sweep=NAME"
 
@@ -36,10 +36,12 @@ class NoteOptions(RunSelection):
 
 
 class CancelOptions(RunSelection):
-    """Cancel the Slurm jobs of some runs or of a sweep. A run that is training saves first."""
+    """Cancel the jobs of some runs or of a sweep. A run that is training saves first."""
 
     uses = ("dry_run",)
     example = "sweep=NAME"
+
+    host_is_gone: bool = Field(description="give up the jobs of a cluster=host machine that has been deleted")
 
 
 class ResubmitOptions(RunSelection):
@@ -51,7 +53,7 @@ class ResubmitOptions(RunSelection):
 
 
 class SyncOptions(RunSelection):
-    """Fetch chosen runs from a remote cluster, with their checkpoints, Slurm logs and benchmark results."""
+    """Fetch chosen runs from a remote cluster or host, with their checkpoints, logs and benchmark results."""
 
     example = "runs=[RUN,RUN@200]"
 

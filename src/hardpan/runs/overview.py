@@ -16,13 +16,13 @@ from hardpan.output import say
 from hardpan.runs.folder import Run
 from hardpan.runs.info import LIVE_STATES, BenchmarkFailure, RunInfo
 from hardpan.runs.jobs.submissions import SWEEPS, SubmittedPoint, points_without_runs
+from hardpan.runs.jobs.verdict import Verdict
 from hardpan.runs.ledger.records import History, swept_values
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.options import StatusOptions
 from hardpan.runs.provenance import cause_in_log
 from hardpan.runs.references import select_with_ledger
 from hardpan.runs.scalars import ITERATION, LEVEL, SAMPLES, SCOOP_FINISHES, SHARE_PREFIX, read_latest, shown_outcomes
-from hardpan.runs.slurm.sacct import Verdict
 from hardpan.runs.status import Reconciled, ask_slurm, reconcile
 
 _NEGATIVE = "total_negative"
@@ -36,7 +36,7 @@ class Entry:
     state: str
     iteration: int | None
     cause: str | None
-    confirmed: bool  # False when its Slurm could not be asked
+    confirmed: bool  # False when its scheduler could not be asked
     created: datetime
     sweep: str | None
     swept: dict[str, str]
@@ -93,7 +93,7 @@ def run_status(cfg: Config, options: StatusOptions) -> dict[str, Any]:
 
 
 def _jobs(points: Sequence[SubmittedPoint], cfg: Config, found: Reconciled) -> list[dict[str, Any]]:
-    """The submitted points that make no run, such as benchmarks. Only Slurm knows their states."""
+    """The submitted points that make no run, such as benchmarks. Only their scheduler knows their states."""
     named = {f"point {one.index} of {one.submission.name}": one for one in points}
     verdicts = ask_slurm({name: one.job for name, one in named.items()}, {}, cfg, found)
     jobs = []
@@ -175,7 +175,7 @@ def status_table(entries: Sequence[Entry]) -> Text:
     counts = ", ".join(f"{count} {state}" for state, count in Counter(entry.state for entry in entries).items())
     table.append(f"\n{counts}. Shares are training figures from the latest iteration, not benchmarks.", "dim")
     if not all(entry.confirmed for entry in entries):
-        table.append("\nA state with ? is the last one known: Slurm could not confirm it.", "dim")
+        table.append("\nA state with ? is the last one known: it could not be confirmed.", "dim")
     return table
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from hardpan.config.files import checkout_root
 from hardpan.config.names import PHYSICS_VERSION
+from hardpan.runs.host.agent import JOB_VARIABLE
 from hardpan.runs.info import Attempt, Code, now
 from hardpan.storage.redaction import without_secrets
 
@@ -111,6 +112,7 @@ def installed_versions() -> dict[str, str]:
 
 def this_attempt(command: str, device: str) -> Attempt:
     array, task = os.environ.get("SLURM_ARRAY_JOB_ID"), os.environ.get("SLURM_ARRAY_TASK_ID")
+    job_id = f"{array}_{task}" if array and task else os.environ.get("SLURM_JOB_ID")
     checkout = checkout_root()
     commit = _git(checkout, "rev-parse", "HEAD").strip() if checkout and (checkout / ".git").exists() else ""
     return Attempt(
@@ -120,7 +122,7 @@ def this_attempt(command: str, device: str) -> Attempt:
         commit=commit or None,
         pid=os.getpid(),
         device=device,
-        slurm_job_id=f"{array}_{task}" if array and task else os.environ.get("SLURM_JOB_ID"),
+        slurm_job_id=os.environ.get(JOB_VARIABLE, job_id),
         slurm_job_gpus=os.environ.get("SLURM_JOB_GPUS"),
         cuda_visible_devices=os.environ.get("CUDA_VISIBLE_DEVICES"),
     )

@@ -12,12 +12,12 @@ from hardpan.config import Config
 from hardpan.errors import HardpanError
 from hardpan.runs.folder import Run, state_change
 from hardpan.runs.info import Job, RunInfo, now
-from hardpan.runs.jobs import remote
+from hardpan.runs.jobs import remote, schedulers
+from hardpan.runs.jobs.verdict import Verdict
 from hardpan.runs.ledger.records import History, Sighting
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.provenance import cause_in_log, out_of_memory
 from hardpan.runs.scalars import ITERATION, read_latest
-from hardpan.runs.slurm.sacct import Verdict, ask_sacct
 from hardpan.runs.slurm.site import site_for_cluster
 from hardpan.storage.atomic import LockedError
 
@@ -27,7 +27,7 @@ _TIME_TO_START = timedelta(minutes=30)  # between making a run's folder and trai
 @dataclass
 class Reconciled:
     infos: dict[str, RunInfo] = field(default_factory=dict)  # by run id
-    unreachable: list[str] = field(default_factory=list)  # one message for each Slurm that did not answer
+    unreachable: list[str] = field(default_factory=list)  # one message for each scheduler that did not answer
     unconfirmed: set[str] = field(default_factory=set)  # ids of the runs that it would have spoken for
     problems: list[str] = field(default_factory=list)
 
@@ -35,7 +35,7 @@ class Reconciled:
 def reconcile(
     runs: Sequence[Run], cfg: Config, ledger: Ledger | None = None, only_in_ledger: Sequence[str] = ()
 ) -> Reconciled:
-    """Slurm's word overrules what a run says of itself. A run whose Slurm does not answer stays as it is."""
+    """A scheduler's word overrules what a run says of itself. Without an answer, the run stays as it is."""
     ledger = ledger or Ledger(cfg.ledger_dir)
     found = Reconciled()
     folders = {run.id: run for run in runs}
@@ -65,8 +65,10 @@ def reconcile(
         for run_id, seen in others.items()
         if (verdict := verdicts.get(run_id)) and verdict.state != seen.state
     ]
+    confirmed = [info for run_id, info in found.infos.items() if run_id not in found.unconfirmed]
     try:
-        ledger.publish([info for run_id, info in found.infos.items() if run_id not in found.unconfirmed], changed)
+        if ledger.folder.exists() or not all(info.smoke for info in confirmed):  # Looking makes no ledger.
+            ledger.publish(confirmed, changed)
     except HardpanError as error:
         found.problems.append(f"The ledger was not rewritten. {error}")
     return found
@@ -80,21 +82,27 @@ def clear_benchmark_failure(run: Run, info: RunInfo, history: History | None) ->
 
 
 def ask_slurm(jobs: dict[str, Job], folders: dict[str, Run], cfg: Config, found: Reconciled) -> dict[str, Verdict]:
-    """A verdict for each job that Slurm knows. Why the others have none is added to `found`."""
-    by_host: dict[str | None, list[str]] = defaultdict(list)
+    """A verdict for each job that its scheduler knows. Why the others have none is added to `found`."""
+    by_place: dict[tuple[str, str | None], dict[str, Job]] = defaultdict(dict)
     for run_id, job in jobs.items():
-        # The ledger names no hosts, so a teammate's job is looked for where this user reaches that cluster.
-        by_host[job.host if run_id in folders else site_for_cluster(job.cluster).host].append(run_id)
+        if run_id not in folders and not job.host:
+            # The ledger names no hosts, so a teammate's job is looked for where this user reaches that cluster.
+            if job.scheduler == "host":
+                found.unconfirmed.add(run_id)
+                continue
+            job = job.model_copy(update={"host": site_for_cluster(job.cluster).host})
+        by_place[job.scheduler, job.host][run_id] = job
     verdicts = {}
-    for host, ids in by_host.items():
+    for (scheduler, host), ids in by_place.items():
         try:
-            answers = ask_sacct([jobs[run_id] for run_id in ids], remote.shell_on(host))
+            answers = schedulers.ask(list(ids.values()))
             if host and (fetched := [folders[run_id] for run_id in ids if run_id in folders]):
                 remote.refresh(fetched, cfg.output_root, cfg.ledger_dir)
                 found.infos |= {run.id: run.info() for run in fetched}
         except HardpanError as error:
             where = f" on {host}" if host else ""
-            found.unreachable.append(f"Slurm cannot be reached{where}, so its runs are left as they were: {error}")
+            who = f"Slurm cannot be reached{where}" if scheduler == "slurm" else f"The host {host} cannot be reached"
+            found.unreachable.append(f"{who}, so its runs are left as they were: {error}")
             found.unconfirmed.update(ids)
             continue
         for run_id, verdict in zip(ids, answers, strict=True):
@@ -109,7 +117,7 @@ def ask_slurm(jobs: dict[str, Job], folders: dict[str, Run], cfg: Config, found:
 
 def _apply(run: Run, seen: RunInfo, verdict: Verdict, output_root: Path) -> RunInfo:
     def changes(info: RunInfo) -> dict[str, Any]:
-        # It may have been resubmitted, or resumed by hand, while Slurm was being asked.
+        # It may have been resubmitted, or resumed by hand, while its scheduler was being asked.
         if info.job is None or seen.job is None or info.job.job_id != seen.job.job_id:
             return {}
         cause = _cause(info, verdict, output_root)

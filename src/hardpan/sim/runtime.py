@@ -15,6 +15,7 @@ import warp as wp
 from hardpan.config import Config
 from hardpan.errors import HardpanError
 from hardpan.output import warn
+from hardpan.runs.host.agent import GPUS_VARIABLE
 
 _MAX_AUTO_THREADS = 16  # more threads than this cost more in hand-overs than they save
 _WARP_NEEDS = (
@@ -117,7 +118,8 @@ def resolve_device(cfg: Config) -> str:
         return f"cuda:{index}"
     if cfg.device != "auto":
         raise HardpanError(f"device={cfg.device}: {problem} To run on the CPU, give device=cpu.")
-    if cfg.cluster.scheduler == "slurm" and cfg.cluster.gpus and "SLURM_JOB_ID" in os.environ:
+    in_slurm = cfg.cluster.scheduler == "slurm" and cfg.cluster.gpus and "SLURM_JOB_ID" in os.environ
+    if in_slurm or os.environ.get(GPUS_VARIABLE):
         raise HardpanError(
             f"This job asked for a GPU (cluster.gpus={cfg.cluster.gpus}), but {problem} "
             "To run on the CPU, give cluster.gpus=0."

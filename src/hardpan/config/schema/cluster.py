@@ -36,6 +36,7 @@ def _readable(duration: str) -> str:
 
 Duration = Annotated[str, AfterValidator(_readable)]
 SlurmName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
+HostName = Annotated[str, Field(pattern=r"^\w[\w.@-]*$")]  # as ssh takes it, and never as an option
 
 
 class Partition(Section):
@@ -44,7 +45,8 @@ class Partition(Section):
 
 
 class ClusterConfig(Section):
-    scheduler: Literal["none", "slurm"]
+    scheduler: Literal["none", "slurm", "host"]
+    host: HostName | None = None
     partition: SlurmName | None
     time: Duration
     nodes: Annotated[int, Field(ge=1, le=256)] = 1
@@ -77,7 +79,7 @@ class ClusterConfig(Section):
     def per_job(self, points: int) -> int:
         """How many points of an array share a job, and so a node."""
         room = self.whole_node_gpus // self.gpus if self.whole_node_gpus and self.gpus else points
-        return max(1, min(self.runs_per_node, points, room))
+        return 1 if self.scheduler == "host" else max(1, min(self.runs_per_node, points, room))
 
     def for_processes(self, processes: int, smoke: bool) -> "ClusterConfig":
         """With the GPUs and CPUs that a run takes on each of its nodes. One GPU means one for each process."""
@@ -103,6 +105,8 @@ class ClusterConfig(Section):
 
     def check_grantable(self, smoke: bool) -> None:
         """Raise ValueError for a request that the preset says its site cannot grant. Names are for Slurm to judge."""
+        if self.host and self.scheduler == "slurm":
+            raise ValueError("cluster.host is for cluster=host. The site file names the login node of a Slurm cluster")
         if self.cpus_per_gpu and self.gpus and self.cpu_count > self.cpus_per_gpu * self.gpus:
             raise ValueError(f"cluster.cpus={self.cpus} is more than the {self.cpus_per_gpu} that come with each GPU")
         if self.partition is None or self.partition not in self.partitions:

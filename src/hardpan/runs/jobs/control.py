@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -9,16 +10,17 @@ from hardpan.config import Config
 from hardpan.errors import HardpanError, ModeFailed
 from hardpan.output import say
 from hardpan.runs.folder import Run, state_change
+from hardpan.runs.host import queue
 from hardpan.runs.info import LIVE_STATES, Job, RunInfo
 from hardpan.runs.jobs import remote
-from hardpan.runs.jobs.submissions import SubmittedPoint, point_of, select_jobs
+from hardpan.runs.jobs.submissions import Selection, SubmittedPoint, point_of, select_jobs, write_submission
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.options import CancelOptions, ResubmitOptions, SyncOptions
 from hardpan.runs.references import split_pin
 from hardpan.runs.slurm.array import Request
 from hardpan.runs.slurm.sacct import step_name
 from hardpan.runs.slurm.site import Site, site_for_host
-from hardpan.runs.status import reconcile
+from hardpan.runs.status import Reconciled, reconcile
 from hardpan.runs.wandb_access import upload_command
 from hardpan.storage.atomic import write_text
 
@@ -28,15 +30,22 @@ _RUN_FILES = ("config.yaml", "metrics.jsonl", "tensorboard/***", "wandb/mirror.l
 def run_cancel(cfg: Config, options: CancelOptions) -> dict[str, Any]:
     chosen = select_jobs(cfg.output_root, options.runs, options.sweep)
     found = reconcile(chosen.runs, cfg)
+    if options.host_is_gone:
+        return _abandon(chosen, found, cfg)
     if found.unreachable:
-        raise HardpanError(found.unreachable[0])
+        raise _unreachable(chosen, found)
     jobs: list[tuple[str | None, Job | None, str]] = [(name, one.job, one.state) for name, one in found.infos.items()]
     jobs += [(None, point.job, state) for point, state in chosen.other_states()]
     live = [job for _, job, state in jobs if job and state in LIVE_STATES]
     if not cfg.dry_run:
-        _scancel([job for job in live if job.point is None])
+        for host in {job.host for job in live if job.scheduler == "host"}:
+            queued = [job for job in live if (job.scheduler, job.host) == ("host", host)]
+            queue.cancel(queued, remote.site_of(queued[0]))
+        _scancel([job for job in live if job.scheduler == "slurm" and job.point is None])
         _withdraw([job for job in live if job.point is not None], cfg.output_root)
         stopped = [run for run in chosen.runs if run.id in found.infos and found.infos[run.id].job in live]
+        # A host answers once its runs have saved, and a resume must know of those checkpoints.
+        remote.refresh([run for run in stopped if _is_on_a_host(run)], cfg.output_root, cfg.ledger_dir)
         Ledger(cfg.ledger_dir).publish([run.edit(_cancelled) for run in stopped])
 
     rows, problems = [], found.problems
@@ -48,7 +57,7 @@ def run_cancel(cfg: Config, options: CancelOptions) -> dict[str, Any]:
         elif state in LIVE_STATES:
             attempts = found.infos[name].attempts
             process = f" (process {attempts[-1].pid} on {attempts[-1].host})" if attempts else ""
-            problems.append(f"{name} is no Slurm job. Ctrl-C or SIGTERM makes it save and stop{process}.")
+            problems.append(f"{name} is no submitted job. Ctrl-C or SIGTERM makes it save and stop{process}.")
         else:
             say(f"{name}: already {state}")
     if problems and not live:
@@ -56,6 +65,43 @@ def run_cancel(cfg: Config, options: CancelOptions) -> dict[str, Any]:
     for problem in problems:
         say(problem)
     return {"runs": rows}
+
+
+def _abandon(chosen: Selection, found: Reconciled, cfg: Config) -> dict[str, Any]:
+    """A deleted machine never answers again. Its runs become local ones, with what has been fetched of them."""
+    runs = [run for run in chosen.runs if run.id in found.infos and _is_on_a_host(run)]
+    points = [point for point in chosen.other_points if point.submission.scheduler == "host"]
+    jobs = [job for run in runs if (job := run.info().job)] + [point.job for point in points]
+    if not jobs:
+        raise HardpanError("host_is_gone=true is for jobs of cluster=host, and none of these is one.")
+    for site in map(remote.site_of, {job.host: job for job in jobs}.values()):
+        with suppress(remote.Unreachable):
+            remote.run_on(site, ["true"])
+            raise HardpanError(f"{site.host} answers, so leave out host_is_gone=true.")
+
+    def let_go(info: RunInfo) -> dict[str, Any]:
+        return {"job": None} | (state_change("CANCELLED", "its host is gone") if info.live else {})
+
+    if not cfg.dry_run:
+        Ledger(cfg.ledger_dir).publish([run.edit(let_go) for run in runs])
+        for folder, submission in {point.folder: point.submission for point in points}.items():
+            write_submission(folder, submission.model_copy(update={"array_id": None}))
+    for run in runs:
+        start = f"checkpoint {max(saved)}" if (saved := run.checkpoints()) else "the start, as no checkpoint is here"
+        say(f"{run.id}: {'would be ' * cfg.dry_run}parted from its host. resume= goes on from {start}.")
+    if points:
+        say(f"Jobs without a run that {'would be' if cfg.dry_run else 'are'} forgotten: {len(points)}.")
+    return {"runs": [{"run_id": run.id, "job_id": None, "state": run.info().state} for run in runs]}
+
+
+def _is_on_a_host(run: Run) -> bool:
+    return (job := run.info().job) is not None and job.scheduler == "host"
+
+
+def _unreachable(chosen: Selection, found: Reconciled) -> HardpanError:
+    rented = any(_is_on_a_host(run) for run in chosen.runs if run.id in found.unconfirmed)
+    advice = "\nIf that machine has been deleted, mode=cancel with host_is_gone=true gives its jobs up."
+    return HardpanError(found.unreachable[0] + advice * rented)
 
 
 def _cancelled(info: RunInfo) -> dict[str, Any]:
@@ -99,8 +145,10 @@ def _ask(host: str | None, *command: str) -> str:
 def to_resubmit(cfg: Config, options: ResubmitOptions) -> list[Request]:
     chosen = select_jobs(cfg.output_root, options.runs, options.sweep)
     found = reconcile(chosen.runs, cfg)
-    if found.unreachable or len(found.infos) < len(chosen.runs):
-        raise HardpanError([*found.unreachable, *found.problems][0])
+    if found.unreachable:
+        raise _unreachable(chosen, found)
+    if len(found.infos) < len(chosen.runs):
+        raise HardpanError(found.problems[0])
     # Whoever cancelled a point meant it, so it starts again only when it is named.
     left_alone = {*LIVE_STATES, "COMPLETED", *(() if options.runs else ("CANCELLED",))}
     return [_run_again(cfg, run) for run in chosen.runs if found.infos[run.id].state not in left_alone] + [
@@ -130,15 +178,15 @@ def run_sync(cfg: Config, options: SyncOptions) -> dict[str, Any]:
     references = [split_pin(reference) for reference in options.runs or ()]
     pins = [(Path(name).name, iteration) for name, iteration in references if iteration is not None]
     chosen = select_jobs(cfg.output_root, [name for name, _ in references], options.sweep)
-    hosts = remote.by_host(chosen.runs)
+    sites = remote.by_site(chosen.runs)
     found = reconcile(chosen.runs, cfg)
     for message in found.unreachable:
         say(message)
 
     batches: list[Path] = []
-    for host in {*hosts, *(point.submission.host for point in chosen.other_points if point.submission.host)}:
-        site, runs = site_for_host(host), hosts.get(host, [])
-        points = [point for point in chosen.other_points if point.submission.host == host]
+    jobs = {point.submission.host: point.job for point in chosen.other_points if point.submission.host}
+    for site in {*sites, *map(remote.site_of, jobs.values())}:
+        runs, points = sites.get(site, []), [one for one in chosen.other_points if one.submission.host == site.host]
         points += [point for run in runs if (job := run.info().job) and (point := point_of(job, cfg.output_root))]
         # Files can still be fetched when only Slurm's accounting is down.
         remote.refresh([run for run in runs if run.id in found.unconfirmed], cfg.output_root, cfg.ledger_dir)
@@ -147,13 +195,13 @@ def run_sync(cfg: Config, options: SyncOptions) -> dict[str, Any]:
         patterns += [log for point in points for log in remote.logs_of(point.job)]
         patterns += [str(point.document_path.relative_to(cfg.output_root.absolute())) for point in points]
         remote.fetch(site, cfg.output_root, patterns)
-        if folders := sorted({folder for point in points for folder in _result_folders(point, site)}):
+        if folders := sorted({folder for point in points for folder in _result_folders(point)}):
             remote.fetch(site, cfg.output_root, [f"{folder}/***" for folder in folders])
             if chosen.other_points:
                 remote.fetch_ledger_records(site, cfg.ledger_dir)
             batches += [cfg.output_root.absolute() / folder for folder in folders]
 
-    fetched = {run.id for runs in hosts.values() for run in runs}
+    fetched = {run.id for runs in sites.values() for run in runs}
     for run in chosen.runs:
         saved = ", ".join(map(str, run.checkpoints())) or "none"
         say(f"{run.id}: " + (f"fetched; checkpoints here: {saved}" if run.id in fetched else "is not a remote run"))
@@ -178,9 +226,9 @@ def _checkpoint_patterns(site: Site, runs: Sequence[Run], which: str, pins: list
             yield f"runs/{run.id}/{run.checkpoint_path(iteration).name}"
 
 
-def _result_folders(point: SubmittedPoint, site: Site) -> Iterator[str]:
+def _result_folders(point: SubmittedPoint) -> Iterator[str]:
     """The folders of a job's benchmark results, relative to the site's outputs."""
-    outputs = PurePosixPath(str(site.root), remote.OUTPUTS)
+    outputs = PurePosixPath(point.point.paths["output_root"])
     for result in map(PurePosixPath, point.document().get("results") or []):
         if outputs in result.parent.parents:
             yield str(result.parent.relative_to(outputs))

@@ -1,4 +1,4 @@
-"""A cluster that is reached over ssh and rsync. Under the site's root, `outputs/` mirrors the local `output_root`."""
+"""Reaching a cluster or host with ssh and rsync. Under the site's root, `outputs/` mirrors the local `output_root`."""
 
 import os
 import shlex
@@ -11,9 +11,10 @@ from pathlib import Path, PurePosixPath
 from hardpan.errors import HardpanError
 from hardpan.runs.folder import CHECKPOINT_NAME, Run
 from hardpan.runs.info import Job
-from hardpan.runs.slurm.site import Site, site_for_host
+from hardpan.runs.slurm.site import Site, site_for_cluster, site_for_host
 
 OUTPUTS, LEDGER = "outputs", "ledger"
+_ROOT_OF_RENTED = "~/hardpan-runs"
 
 Shell = Callable[[Sequence[str]], subprocess.CompletedProcess[str]]
 
@@ -24,6 +25,21 @@ _FILES_VANISHED = 24  # rsync's status when a running job replaces a file meanwh
 
 class Unreachable(HardpanError):
     """A host or its Slurm gave no answer."""
+
+
+def site_of(job: Job) -> Site:
+    if not job.host:
+        return Site()
+    return site_of_rented(job.host) if job.scheduler == "host" else site_for_host(job.host)
+
+
+def site_of_rented(host: str) -> Site:
+    """The site that names this host, else the section `clusters.host`. Without either, Slurm's keys do not apply."""
+    section, shared = site_for_cluster("host"), site_for_cluster("")
+    try:
+        return site_for_host(host)
+    except HardpanError:
+        return (Site() if section == shared else section).model_copy(update={"host": host, "root": _ROOT_OF_RENTED})
 
 
 def shell_on(host: str | None) -> Shell:
@@ -40,13 +56,18 @@ def run_on(site: Site, arguments: Sequence[str], stdin: str = "") -> subprocess.
     return done
 
 
+def as_word(path: str) -> str:
+    """A path for the remote shell, which expands a leading `~/` and nothing else."""
+    return "~/" + shlex.quote(path[2:]) if path.startswith("~/") else shlex.quote(path)
+
+
 def last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2].strip()
 
 
-def push(site: Site, output_root: Path, patterns: Iterable[str]) -> None:
+def push(site: Site, output_root: Path, patterns: Iterable[str], *flags: str) -> None:
     """Copy what matches rsync's `patterns`, relative to `output_root`, to the site."""
-    _rsync(site, OUTPUTS, patterns, [f"{output_root.absolute()}/", f"{site.host}:./"])
+    _rsync(site, OUTPUTS, patterns, [*flags, f"{output_root.absolute()}/", f"{site.host}:./"])
 
 
 def fetch(site: Site, output_root: Path, patterns: Iterable[str]) -> None:
@@ -55,19 +76,22 @@ def fetch(site: Site, output_root: Path, patterns: Iterable[str]) -> None:
     _rsync(site, OUTPUTS, patterns, [f"{site.host}:./", f"{output_root.absolute()}/"])
 
 
-def by_host(runs: Iterable[Run]) -> dict[str, list[Run]]:
+def by_site(runs: Iterable[Run]) -> dict[Site, list[Run]]:
     """The runs whose job is on a remote host."""
-    hosts: dict[str, list[Run]] = defaultdict(list)
+    known: dict[tuple[str, str], Site] = {}
+    sites: dict[Site, list[Run]] = defaultdict(list)
     for run in runs:
         if (job := run.info().job) and job.host:
-            hosts[job.host].append(run)
-    return hosts
+            if (job.scheduler, job.host) not in known:
+                known[job.scheduler, job.host] = site_of(job)
+            sites[known[job.scheduler, job.host]].append(run)
+    return sites
 
 
 def refresh(runs: Sequence[Run], output_root: Path, ledger_dir: Path) -> None:
-    """Bring the state, scalars, Slurm log and ledger records of remote runs up to date. Other runs are skipped."""
-    for host, hosted in by_host(runs).items():
-        site, infos = site_for_host(host), [run.info() for run in hosted]
+    """Bring the state, scalars, log and ledger records of remote runs up to date. Other runs are skipped."""
+    for site, hosted in by_site(runs).items():
+        infos = [run.info() for run in hosted]
         with tempfile.TemporaryDirectory() as folder:
             fetch(site, Path(folder), [f"runs/{run.id}/run.json" for run in hosted])
             logs = [log for info in infos if info.job for log in logs_of(info.job)]
@@ -92,8 +116,8 @@ def fetch_ledger_records(site: Site, ledger_dir: Path) -> None:
 
 def remote_checkpoints(site: Site, runs: Sequence[Run]) -> dict[str, list[int]]:
     """The iterations that each run has saved on the site, ascending."""
-    folders = [f"{site.root}/{OUTPUTS}/runs/{run.id}" for run in runs]
-    listing = run_on(site, ["find", *folders, "-maxdepth", "1", "-name", "model_*.pt"]).stdout
+    folders = " ".join(as_word(f"{site.root}/{OUTPUTS}/runs/{run.id}") for run in runs)
+    listing = run_on(site, ["sh"], f"find {folders} -maxdepth 1 -name 'model_*.pt'").stdout
     saved: dict[str, list[int]] = {run.id: [] for run in runs}
     for path in map(PurePosixPath, listing.splitlines()):
         if path.parent.name in saved and (match := CHECKPOINT_NAME.fullmatch(path.name)):
@@ -109,14 +133,15 @@ def fetch_checkpoint(run: Run, output_root: Path, iteration: int | None) -> None
     final = None if info.live else info.iteration
     if (iteration if iteration is not None else final) in run.checkpoints():
         return
-    site = site_for_host(info.job.host)
+    site = site_of(info.job)
     wanted = [iteration] if iteration is not None else remote_checkpoints(site, [run])[run.id][-1:]
     fetch(site, output_root, [f"runs/{run.id}/{run.checkpoint_path(number).name}" for number in wanted])
 
 
 def _ssh(site: Site) -> list[str]:
     """The first value of an option wins in ssh, so the site's come first. BatchMode keeps it from prompting."""
-    return ["ssh", *site.ssh_options, "-o", "BatchMode=yes", "-o", "ConnectTimeout=15"]
+    # A connection that died while the laptop slept is otherwise never noticed.
+    return ["ssh", *site.ssh_options, "-oBatchMode=yes", "-oConnectTimeout=15", "-oServerAliveInterval=15"]
 
 
 def _rsync(site: Site, folder: str, patterns: Iterable[str], arguments: list[str]) -> None:
@@ -124,7 +149,7 @@ def _rsync(site: Site, folder: str, patterns: Iterable[str], arguments: list[str
     for pattern in patterns:
         rules |= {f"+ /{parent}/": None for parent in PurePosixPath(pattern).parents[:-1]} | {f"+ /{pattern}": None}
     # Versions of rsync disagree on how a remote path is quoted, so the remote shell changes into it instead.
-    there = shlex.quote(f"{site.root}/{folder}")
+    there = as_word(f"{site.root}/{folder}")
     # rsync splits this command itself: quotes group words, and a doubled quote is a quote.
     ssh = " ".join("'" + word.replace("'", "''") + "'" for word in _ssh(site))
     command = ["rsync", "-rt", "--prune-empty-dirs", "--timeout=120", "--exclude=.*", "--include-from=-", "--exclude=*"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import AwareDatetime
 
@@ -12,9 +12,8 @@ from hardpan.errors import HardpanError
 from hardpan.output import as_plain_data
 from hardpan.runs.folder import Run
 from hardpan.runs.info import Job, RunId, Stored
-from hardpan.runs.jobs import remote
+from hardpan.runs.jobs.schedulers import ask
 from hardpan.runs.references import select_runs
-from hardpan.runs.slurm.sacct import ask_sacct
 from hardpan.storage.documents import Format, read_json, read_model, write_json
 
 SWEEPS = "sweeps"
@@ -36,6 +35,7 @@ class Submission(Stored):
     sweep: RunId
     created: AwareDatetime
     cluster: str
+    scheduler: Literal["slurm", "host"] = "slurm"
     host: str | None
     config_name: str
     config_dirs: tuple[str, ...]  # copies, relative to the submission's folder
@@ -70,6 +70,7 @@ class SubmittedPoint:
             name=submission.name,
             cluster=submission.cluster,
             submitted=submission.created,
+            scheduler=submission.scheduler,
             host=submission.host,
             log=f"{relative_folder(submission.sweep, submission.name)}/logs/{log}",
             point=self.index if packed else None,
@@ -78,7 +79,7 @@ class SubmittedPoint:
 
     @property
     def cancel_mark(self) -> Path:
-        """The batch script does not start a point that has this file."""
+        """It tells a job that it is cancelled, and keeps the batch script from starting it."""
         return self.folder / "logs" / f"{self.index}.cancelled"
 
     def pack(self) -> list["SubmittedPoint"]:
@@ -146,9 +147,9 @@ class Selection:
     def other_states(self) -> list[tuple[SubmittedPoint, str]]:
         """A job that sacct does not know yet is PENDING."""
         states = []
-        for host in {point.submission.host for point in self.other_points}:
-            hosted = [point for point in self.other_points if point.submission.host == host]
-            verdicts = ask_sacct([point.job for point in hosted], remote.shell_on(host))
+        for place in {(point.submission.scheduler, point.submission.host) for point in self.other_points}:
+            hosted = [one for one in self.other_points if (one.submission.scheduler, one.submission.host) == place]
+            verdicts = ask([point.job for point in hosted])
             states += [(point, v.state if v else "PENDING") for point, v in zip(hosted, verdicts, strict=True)]
         return states
 

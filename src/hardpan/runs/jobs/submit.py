@@ -12,6 +12,8 @@ from hardpan.config.schema.cluster import minutes_of
 from hardpan.errors import HardpanError, Stopped, nearest_choice
 from hardpan.output import say, warn
 from hardpan.runs.folder import check_resumable, open_run, runs_folder
+from hardpan.runs.host.array import HostArray
+from hardpan.runs.host.confirm import confirm_start
 from hardpan.runs.jobs.snapshot import input_files
 from hardpan.runs.slurm.array import Array, Request
 from hardpan.runs.status import reconcile
@@ -41,7 +43,7 @@ def submit(
     alike: dict[str, list[int]] = {}
     for index, cfg in enumerate(request.cfg for request in requests):
         alike.setdefault(fingerprint(cfg.cluster, cfg.choices["cluster"], cfg.smoke), []).append(index)
-    arrays = [Array([requests[index] for index in indices], sweep) for indices in alike.values()]
+    arrays = [_array([requests[index] for index in indices], sweep) for indices in alike.values()]
     for warning in dict.fromkeys(warning for request in requests for warning in _warnings(request.cfg)):
         warn(warning)
     for indices in alike.values():
@@ -56,15 +58,27 @@ def submit(
     for array in arrays:
         array.check_with_slurm()
     _smoke_gate(requests, run_here)
+    on_hosts = []
     for array, indices in zip(arrays, alike.values(), strict=True):
         points = array.submit()
+        on_hosts += [(array, indices, points)] if isinstance(array, HostArray) else []
         say(f"Submitted sweep {sweep} to {array.site.host or 'Slurm'}. Its logs go to {points[0].folder / 'logs'}")
         for index, point in zip(indices, points, strict=True):
             run_id = point.point.run_id
             run_dir = run_id and runs_folder(requests[index].cfg.output_root) / run_id
             documents[index] |= {"run_id": run_id, "job_id": point.job.job_id, "run_dir": run_dir}
             say(f"  job {point.job.job_id}  {run_id or point.point.command}")
+    for host_array, indices, points in on_hosts:
+        outcomes = confirm_start(points, requests[indices[0]].cfg)
+        for index, error in outcomes.items():
+            documents[indices[index]] |= {"error": error} if error else {}
+        if None in outcomes.values():
+            host_array.ask_for_wandb()
     return documents, []
+
+
+def _array(requests: Sequence[Request], sweep: str) -> Array:
+    return HostArray(requests, sweep) if requests[0].cfg.cluster.scheduler == "host" else Array(requests, sweep)
 
 
 def _document(request: Request) -> dict[str, Any]:
@@ -74,7 +88,8 @@ def _document(request: Request) -> dict[str, Any]:
 
 def _warnings(cfg: Config) -> list[str]:
     cluster, warnings = cfg.cluster, []
-    if cfg.mode == "train" and not cfg.smoke and minutes_of(cluster.time) <= minutes_of(cluster.short_time):
+    is_short = cluster.scheduler == "slurm" and minutes_of(cluster.time) <= minutes_of(cluster.short_time)
+    if cfg.mode == "train" and not cfg.smoke and is_short:
         warnings.append(
             f"cluster.time={cluster.time} is short for real training. "
             f"At the limit a run saves and queues again, at most {cluster.max_requeues} times."

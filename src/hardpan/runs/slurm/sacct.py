@@ -11,6 +11,7 @@ from typing import NamedTuple
 from hardpan.errors import HardpanError
 from hardpan.runs.info import LIVE_STATES, Job, now
 from hardpan.runs.jobs.remote import Shell, Unreachable, last_line, shell_on
+from hardpan.runs.jobs.verdict import Verdict
 
 COMMAND = (
     # Times in UTC and in one form, whatever the user's profile sets; and long ranges of tasks in full.
@@ -45,13 +46,6 @@ class Row:
     exit_code: str
     submit: datetime
     end: datetime | None
-
-
-@dataclass(frozen=True)
-class Verdict:
-    state: str
-    detail: str | None = None  # the exit code or signal
-    final: bool = False
 
 
 def ask_sacct(jobs: Sequence[Job], shell: Shell) -> list[Verdict | None]:

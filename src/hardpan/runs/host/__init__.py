@@ -1,0 +1,1 @@
+"""`cluster=host`: a machine that has ssh and no scheduler."""
