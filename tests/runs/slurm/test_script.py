@@ -57,3 +57,11 @@ def test_slurm_judges_a_name_that_the_preset_does_not_list(cli, arguments, asked
     outcome = cli("dry_run=true", "logger=none", *arguments.split())
     assert f"#SBATCH {asked}" in outcome.out.splitlines()
     assert warning in outcome.err if warning else "does not list" not in outcome.err
+
+
+def test_each_number_of_processes_is_an_array_that_is_billed_for_its_gpus(cli):
+    outcome = cli("-m", "cluster=daint", "processes=4,8", "cluster.nodes=2", "dry_run=true")
+    assert outcome.code == 0, outcome.err
+    assert "--gpus-per-node=2" in outcome.out and "--gpus-per-node=4" in outcome.out
+    assert outcome.out.count("at most 48 node-hours") == 2
+    assert outcome.err.count("stand idle") == 1 and "4 of the 8 GPUs" in outcome.err

@@ -42,7 +42,7 @@ def submit(
     """A document for each request and, in a dry run, the batch scripts. Equal resources share one array."""
     alike: dict[str, list[int]] = {}
     for index, cfg in enumerate(request.cfg for request in requests):
-        alike.setdefault(fingerprint(cfg.cluster, cfg.choices["cluster"], cfg.smoke), []).append(index)
+        alike.setdefault(fingerprint(cfg.cluster, cfg.choices["cluster"], cfg.smoke, cfg.processes), []).append(index)
     arrays = [_array([requests[index] for index in indices], sweep) for indices in alike.values()]
     for warning in dict.fromkeys(warning for request in requests for warning in _warnings(request.cfg)):
         warn(warning)
@@ -94,8 +94,10 @@ def _warnings(cfg: Config) -> list[str]:
             f"cluster.time={cluster.time} is short for real training. "
             f"At the limit a run saves and queues again, at most {cluster.max_requeues} times."
         )
-    if cluster.gpus > 1:
-        warnings.append(f"cluster.gpus={cluster.gpus}, but a job uses one GPU. The others will stand idle.")
+    if cluster.gpus > (local := cfg.processes // cluster.nodes):
+        warnings.append(
+            f"cluster.gpus={cluster.gpus}, but a run uses {local}, one for each process. The rest stand idle."
+        )
     for key, listed in (("gpu_type", cluster.gpu_types), ("partition", cluster.partitions)):
         if (name := getattr(cluster, key)) and listed and name not in listed:
             warnings.append(f"The preset does not list cluster.{key}={name}. {nearest_choice(name, listed)}")
@@ -105,10 +107,11 @@ def _warnings(cfg: Config) -> list[str]:
 def _tell_the_bill(cfg: Config, points: int) -> None:
     if not (node_gpus := cfg.cluster.whole_node_gpus):
         return
-    cluster, per_job = cfg.cluster, cfg.cluster.per_job(points)
-    nodes = math.ceil(points / per_job)
+    cluster = cfg.cluster.for_processes(cfg.processes, cfg.smoke)
+    per_job = cluster.per_job(points)
+    nodes = math.ceil(points / per_job) * cluster.nodes
     hours = nodes * cluster.minutes(cfg.smoke) / 60
-    idle = nodes * node_gpus - points * min(cluster.gpus, 1)
+    idle = nodes * node_gpus - points * cfg.processes * min(cluster.gpus, 1)
     say(
         f"This site bills whole nodes, and this takes {nodes}, each for up to {per_job} of the points: "
         f"at most {round(hours, 2):g} node-hours, and as much again for each requeue."
@@ -142,7 +145,7 @@ def _smoke_gate(requests: Sequence[Request], run_here: Callable[[Request], None]
 
 def _smoke_config(real: Config, scratch: Path) -> Config:
     """It reads what the job will read, and writes only under `scratch`."""
-    cfg = real.shrunk_for_smoke()
+    cfg = real.updated({"processes": 1}).shrunk_for_smoke()
     if cfg.mode != "train":
         (scratch / "runs").symlink_to(runs_folder(cfg.output_root))
     changes = {key: str(path) for key, path in input_files(cfg).items()}
