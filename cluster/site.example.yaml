@@ -27,6 +27,8 @@ clusters:
     # Further options for sbatch, and for the srun that starts each run. For a container, leave the
     # uenv out and give srun_options: [--environment=my_container]
     sbatch_options: ["--uenv=my_image/1.0:v1", --view=default]
+  # For cluster=host cluster.host=my-gpus, which also works without a section. With python: null, it sets up its own.
+  rented: {host: my-gpus, root: /data/hardpan, python: null, setup: []}
   euler:
     setup:
       - module load eth_proxy # without it, compute nodes cannot reach W&B

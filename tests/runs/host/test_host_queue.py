@@ -47,6 +47,16 @@ def test_two_submissions_share_the_gpus_in_order_and_a_cancelled_point_never_sta
     assert len(list(host.home.glob("*.gpus"))) == 5
 
 
+def test_a_run_of_several_processes_takes_a_gpu_for_each_and_is_not_passed_by_later_ones(host, cli):
+    host.has_gpus(2)
+    assert "processes=3 takes 3 GPUs, and rented has 2" in cli.refusal(*ON_THE_HOST, "processes=3")
+    (small,), (large,), (later,) = submit(cli), submit(cli, "processes=2"), submit(cli)
+    assert states(cli) == ["RUNNING", "PENDING", "PENDING"]
+    host.finish(small)
+    assert host.gpus_of(large) == "0,1"
+    assert row_of(cli, later)["state"] == "PENDING"
+
+
 def test_a_killed_job_fails_and_frees_its_place_and_so_does_one_whose_supervisor_is_killed(host, cli):
     first, second, third = submit(cli, "-m", "seed=0,1,2")
     host.run(f"kill -9 {pid_of(host, 'bin/[s]tand-in')}")

@@ -92,6 +92,11 @@ def enqueue(name: str, script: str, **entry: Any) -> None:
         _write_json(queue / name / "entry.json", {**entry, "boot": _this_boot(), "queued": time.time()})
 
 
+def array_id_of(name: str) -> str | None:
+    with _changing(_queue_folder()) as queue:
+        return next((file.parent.suffix[1:] for file in queue.glob(f"{name}.*/entry.json")), None)
+
+
 def status(jobs: list[tuple[str, int]], other_than: Any = None) -> list[dict[str, Any] | None]:
     """For each job, what it is doing, or None if it is unknown. Waits a while for an answer `other_than` the last."""
     with _changing(_queue_folder()) as queue:

@@ -65,7 +65,7 @@ class HostArray(Array):
         try:
             done = remote.run_on(self.site, ["bash", "-l"], script)
         except remote.Unreachable as error:
-            raise HardpanError(f"{error}\n`ssh {host}` must work without asking anything.") from None
+            raise remote.Unreachable(f"{error}\n`ssh {host}` must work without asking anything.") from None
         found = dict(
             line.split(": ", 1) for line in done.stdout.split("\n") if line.startswith("hardpan ") and ": " in line
         )
@@ -75,8 +75,8 @@ class HostArray(Array):
         self._gpus = found["hardpan gpus"].split()
         self.site = self.site.model_copy(update={"root": found["hardpan root"]})
         self._script = job_script(self.site, self._there(self._folder), self._packages)
-        if (most := max(self._gpus_of(request.cfg) for request in self._requests)) > len(self._gpus):
-            raise HardpanError(f"processes={most} takes {most} GPUs, and {host} has {len(self._gpus)}.")
+        if (needed := self._gpus_of_a_run) > len(self._gpus):
+            raise HardpanError(f"processes={needed} takes {needed} GPUs, and {host} has {len(self._gpus)}.")
         if self._cfg.cluster.gpus and not self._gpus:
             warn(f"{host} has no GPU, so jobs run on its CPUs, one at a time. cluster.gpus=0 silences this.")
 
@@ -89,8 +89,9 @@ class HostArray(Array):
             with suppress(remote.Unreachable):
                 super().warn_without_wandb(pushed=True)
 
-    def _gpus_of(self, cfg: Config) -> int:
-        return getattr(cfg, "processes", 1) if self._gpus else 0
+    @property
+    def _gpus_of_a_run(self) -> int:
+        return self._cfg.processes if self._gpus else 0
 
     def _write_folder(self, runs: Sequence[Run | None]) -> Submission:
         submission = super()._write_folder(runs).model_copy(update={"scheduler": "host"})
@@ -118,10 +119,7 @@ class HostArray(Array):
     def _sbatch(self, *flags: str) -> str:
         """The id is chosen here, so that the jobs can be found even if the answer is lost."""
         array_id = str(100_000 + secrets.randbelow(900_000))
-        points = [
-            {"gpus": self._gpus_of(request.cfg), "metrics": metrics}
-            for request, metrics in zip(self._requests, self._metrics, strict=True)
-        ]
+        points = [{"gpus": self._gpus_of_a_run, "metrics": metrics} for metrics in self._metrics]
         entry = {"array_id": array_id, "folder": str(self._there(self._folder)), "points": points, "gpus": self._gpus}
         name, limit = f"{self._name}.{array_id}", self._cfg.cluster.max_parallel
         try:
