@@ -31,6 +31,7 @@ run=$(grep -o '"run_id": *"[^"]*"' "$folder/submission.json" | sed -n "$((point 
 trap 'exit 75' TERM
 echo "$CUDA_VISIBLE_DEVICES" >~/"$HARDPAN_JOB_ID.gpus"
 [[ $run ]] && echo '{"format": 1, "kind": "metrics", "iteration": 1}' >>"$folder/../../../runs/$run/metrics.jsonl"
+touch "$folder/logs/$point.begun"
 until [[ -s ~/$HARDPAN_JOB_ID.exit ]]; do sleep 0.1; done
 exit "$(<~/"$HARDPAN_JOB_ID.exit")"
 """

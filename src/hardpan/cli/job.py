@@ -50,6 +50,11 @@ def run_job(folder: Path, index: int) -> int:
     try:
         if command.run_dir:
             return _train(command, submitted, Run(command.run_dir))
+        if submission.scheduler == "host":
+            from hardpan.sim.runtime import resolve_device
+
+            resolve_device(command.cfg)
+            submitted.start_mark.touch()
         submitted.save_document(command.run())
         return 0
     except HardpanError as error:

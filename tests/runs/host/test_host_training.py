@@ -22,7 +22,7 @@ def story(tmp_path_factory):
     with rented_host(folder) as host, pytest.MonkeyPatch.context() as patch:
         patch.setattr(array, "requirements", lambda: host.offer_this_environment(1))
         points = ("-m", "max_iterations=1000000,3", "save_interval=2", "sweep=pair", f"label={LABEL}")
-        submitted = cli(*points, *ON_THE_HOST, *TINY, "json=true")
+        submitted = cli(*points, *ON_THE_HOST, *TINY, "threads=1", "json=true")
         assert submitted.code == 0, submitted.err
         endless, short = submitted.json["runs"]
         there = Run(host.root / "outputs/runs" / endless["run_id"])
@@ -94,7 +94,7 @@ def test_a_label_stays_text(story):
 
 def test_a_job_that_was_given_a_gpu_and_cannot_use_it_fails_instead_of_training_on_the_cpus(story):
     story.host.install("nvidia-smi", "#!/bin/sh\necho 99\n")
-    assert "This job asked for a GPU" in story.cli.refusal(*ON_THE_HOST, *TINY, "device=auto")
+    assert "This job asked for a GPU" in story.cli.refusal("mode=benchmark", "policy=scripted:idle", *ON_THE_HOST)
 
 
 def test_a_failed_set_up_shows_its_cause_is_tried_once_for_a_sweep_and_can_be_repeated(story, monkeypatch):

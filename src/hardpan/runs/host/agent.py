@@ -30,7 +30,11 @@ _PR_SET_PDEATHSIG = 1
 
 
 class Entry:
-    """A submission in the queue. Each of its points gains `devices` when it starts, and `ending` when it is over."""
+    """A submission in the queue.
+
+    A point has `gpus`, how many it takes, and `sign`, a file that it writes once it works.
+    It gains `devices` when it starts, and `ending` when it is over.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -54,7 +58,7 @@ class Entry:
 
     def start(self, index: int, devices: list[str]) -> None:
         point = self.points[index]
-        point.update(devices=devices, metrics_before=_modified(point["metrics"]))
+        point.update(devices=devices, sign_before=_modified(point["sign"]))
         self.save()
         with (self.folder / f"{index}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -68,7 +72,7 @@ class Entry:
             phase = "queued"
         elif not (self.logs / f"{index}.ready").exists():
             phase = "setting up"
-        elif point["metrics"] and _modified(point["metrics"]) == point["metrics_before"]:
+        elif _modified(point["sign"]) == point["sign_before"]:
             phase = "starting"
         else:
             phase = "working"
@@ -222,8 +226,8 @@ def _text(path: str) -> str:
         return ""
 
 
-def _modified(path: str | None) -> int | None:
-    return Path(path).stat().st_mtime_ns if path and Path(path).exists() else None
+def _modified(path: str) -> int | None:
+    return Path(path).stat().st_mtime_ns if Path(path).exists() else None
 
 
 def _write_json(path: Path, data: Any) -> None:

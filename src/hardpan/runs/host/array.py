@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import PurePosixPath
+from pathlib import Path
 
 from hardpan.config import Config
 from hardpan.errors import HardpanError
@@ -13,7 +13,7 @@ from hardpan.runs.host import queue
 from hardpan.runs.host.environment import job_script, requirements, with_python
 from hardpan.runs.jobs import remote
 from hardpan.runs.jobs.snapshot import input_files, refuse_local_references
-from hardpan.runs.jobs.submissions import Submission, relative_folder, write_submission
+from hardpan.runs.jobs.submissions import Submission, SubmittedPoint, relative_folder, write_submission
 from hardpan.runs.slurm.array import Array, Request
 from hardpan.storage.atomic import write_text
 from hardpan.storage.redaction import without_secrets
@@ -56,7 +56,7 @@ class HostArray(Array):
         self._packages = [] if self.site.python else requirements()
         self._script = job_script(self.site, self._there(self._folder), self._packages)
         self._gpus: list[str] = []
-        self._metrics: list[str | None] = []
+        self._signs: list[Path] = []
 
     def check_with_slurm(self) -> None:
         """Learn where the root lies and which GPUs there are, and refuse what could never start."""
@@ -98,8 +98,10 @@ class HostArray(Array):
         write_submission(self._folder, submission)
         if self._packages:
             write_text(self._folder / "requirements.txt", "\n".join(self._packages) + "\n")
-        runs_there = PurePosixPath(str(self.site.root), remote.OUTPUTS, "runs")
-        self._metrics = [str(runs_there / run.id / run.metrics_path.name) if run else None for run in runs]
+        self._signs = [
+            run.metrics_path if run else SubmittedPoint(self._folder, submission, index).start_mark
+            for index, run in enumerate(runs)
+        ]
         return submission
 
     def _push(self, runs: Sequence[Run]) -> None:
@@ -119,7 +121,7 @@ class HostArray(Array):
     def _sbatch(self, *flags: str) -> str:
         """The id is chosen here, so that the jobs can be found even if the answer is lost."""
         array_id = str(100_000 + secrets.randbelow(900_000))
-        points = [{"gpus": self._gpus_of_a_run, "metrics": metrics} for metrics in self._metrics]
+        points = [{"gpus": self._gpus_of_a_run, "sign": str(self._there(sign))} for sign in self._signs]
         entry = {"array_id": array_id, "folder": str(self._there(self._folder)), "points": points, "gpus": self._gpus}
         name, limit = f"{self._name}.{array_id}", self._cfg.cluster.max_parallel
         try:

@@ -82,6 +82,11 @@ class SubmittedPoint:
         """It tells a job that it is cancelled, and keeps the batch script from starting it."""
         return self.folder / "logs" / f"{self.index}.cancelled"
 
+    @property
+    def start_mark(self) -> Path:
+        """On a host, a point that makes no run writes this once it has its packages and its device."""
+        return self.folder / "logs" / f"{self.index}.begun"
+
     def pack(self) -> list["SubmittedPoint"]:
         """The points of its job."""
         size = self.submission.per_job
