@@ -21,7 +21,7 @@ from tests.builders.cluster import LoopbackSshd, wait_until
 _APART = ("unshare", "--pid", "--mount-proc", "--kill-child")
 ON_THE_HOST = ("cluster=host", "cluster.host=rented", "cluster.smoke_gate=false")
 
-# In place of the job's Python: it logs an iteration, and ends with the code that a test writes for it.
+# In place of the job's Python: it logs an iteration, and ends with the result or the code that a test gives it.
 _STAND_IN = """\
 #!/bin/bash
 folder=${@: -2:1} point=${@: -1}
@@ -32,6 +32,13 @@ trap 'exit 75' TERM
 echo "$CUDA_VISIBLE_DEVICES" >~/"$HARDPAN_JOB_ID.gpus"
 [[ $run ]] && echo '{"format": 1, "kind": "metrics", "iteration": 1}' >>"$folder/../../../runs/$run/metrics.jsonl"
 touch "$folder/logs/$point.begun"
+if [[ -e ~/result.json ]]; then
+  batch=$(cd "$folder/../../.." && pwd)/batches/$HARDPAN_JOB_ID
+  mkdir -p "$batch" "$folder/documents" && cp ~/result.json "$batch"
+  printf '{"format": 1, "kind": "job_document", "document": {"results": ["%s"]}}' "$batch/result.json" \\
+    >"$folder/documents/$point.json"
+  exit
+fi
 until [[ -s ~/$HARDPAN_JOB_ID.exit ]]; do sleep 0.1; done
 exit "$(<~/"$HARDPAN_JOB_ID.exit")"
 """

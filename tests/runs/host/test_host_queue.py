@@ -1,9 +1,13 @@
 """A host's queue, over a real sshd, with a shell script in place of the job's Python."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
+from hardpan.evaluation.results import read_header
+from hardpan.runs.jobs.recovery import find_unnoted_jobs
+from hardpan.runs.jobs.submissions import submitted_points, write_submission
 from tests.builders.cluster import folder_of
 from tests.builders.host import ON_THE_HOST, ended, rented_host, row_of, states
 
@@ -154,3 +158,18 @@ def test_a_host_that_cannot_run_jobs_is_refused_with_the_cause_and_no_run_is_lef
     host.switch_off()
     assert "Cannot reach rented" in cli.refusal(*ON_THE_HOST)
     assert not cli.output_root.exists()
+
+
+def test_a_search_gets_its_scores_from_the_host(host, cli):
+    result = shutil.copy(Path(__file__).parents[2] / "samples" / "result_v1.json", host.home / "result.json")
+    search = ("-m", "hydra/sweeper=optuna", "agent.clip=interval(0.1,0.3)", "hydra.sweeper.n_trials=2")
+    rows = submit(cli, *search, "hydra.sweeper.n_jobs=2")
+    assert [row["score"] for row in rows] == [read_header(result)["summary"]["success_rate"]] * 2
+
+
+def test_the_job_of_a_submitter_that_was_killed_before_noting_it_is_found(host, cli):
+    (row,) = submit(cli, "sweep=a")
+    (point,) = submitted_points(cli.output_root, "a")
+    write_submission(point.folder, point.submission.model_copy(update={"array_id": None}))
+    find_unnoted_jobs(cli.output_root, "a")
+    assert [one.job.job_id for one in submitted_points(cli.output_root, "a")] == [row["job_id"]]

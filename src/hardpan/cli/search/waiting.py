@@ -12,7 +12,6 @@ from hardpan.runs.folder import Run, runs_folder
 from hardpan.runs.info import LIVE_STATES
 from hardpan.runs.jobs import remote
 from hardpan.runs.jobs.submissions import Selection, SubmittedPoint, submitted_points
-from hardpan.runs.slurm.site import site_for_host
 from hardpan.runs.status import reconcile
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 2.0, 60.0  # [s] between two questions to the scheduler
@@ -92,7 +91,7 @@ def _states(points: Sequence[SubmittedPoint], cfg: Config, troubles: list[str]) 
 def _fetched_document(one: SubmittedPoint, cfg: Config) -> dict[str, Any]:
     if not one.submission.host:
         return one.document()
-    site, here = site_for_host(one.submission.host), cfg.output_root.absolute()
+    site, here = remote.site_of(one.job), cfg.output_root.absolute()
     remote.fetch(site, here, [str(one.document_path.relative_to(here))])
     document = one.document()
     there = PurePosixPath(one.point.paths["output_root"])

@@ -40,6 +40,11 @@ def ask_queue(jobs: Sequence[Job], site: Site) -> list[Verdict]:
     return [verdict_on(report) for report in reports_on(jobs, site)]
 
 
+def array_id_of(name: str, site: Site) -> str | None:
+    array_id: str | None = call(site, "array_id_of", name=name)
+    return array_id
+
+
 def cancel(jobs: Sequence[Job], site: Site) -> None:
     call(site, "cancel", jobs=_keys(jobs))
 

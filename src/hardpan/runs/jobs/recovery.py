@@ -5,6 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from hardpan.runs.folder import Run, runs_folder
+from hardpan.runs.host import queue
 from hardpan.runs.jobs import remote
 from hardpan.runs.jobs.submissions import SWEEPS, Submission, read_submission, submitted_points, write_submission
 
@@ -22,6 +23,8 @@ def find_unnoted_jobs(output_root: Path, sweep: str) -> None:
 
 def _array_id(submission: Submission) -> str | None:
     """squeue knows a job at once, and sacct still knows it later. Its name is unique."""
+    if submission.scheduler == "host":
+        return queue.array_id_of(submission.name, remote.site_of_rented(str(submission.host)))
     name, since = f"--name={submission.name}", f"--starttime={submission.created - timedelta(days=1):%F}"
     for question in (
         ["squeue", "-h", name, "--format=%F_"],
