@@ -85,12 +85,12 @@ def ask_slurm(jobs: dict[str, Job], folders: dict[str, Run], cfg: Config, found:
     """A verdict for each job that its scheduler knows. Why the others have none is added to `found`."""
     by_place: dict[tuple[str, str | None], dict[str, Job]] = defaultdict(dict)
     for run_id, job in jobs.items():
-        if run_id not in folders and not job.host:
+        if run_id not in folders and job.scheduler == "slurm":
             # The ledger names no hosts, so a teammate's job is looked for where this user reaches that cluster.
-            if job.scheduler == "host":
-                found.unconfirmed.add(run_id)
-                continue
             job = job.model_copy(update={"host": site_for_cluster(job.cluster).host})
+        elif run_id not in folders and not job.host:
+            found.unconfirmed.add(run_id)
+            continue
         by_place[job.scheduler, job.host][run_id] = job
     verdicts = {}
     for (scheduler, host), ids in by_place.items():
