@@ -39,6 +39,8 @@ def story(tmp_path_factory):
         cli.json("mode=resubmit", "sweep=pair")
         cli.json("mode=cancel", f"runs=[{endless['run_id']}]")
         cancelled, saved_at_cancel = row_of(cli, endless), max(there.checkpoints())
+        queued = Run(host.root / "outputs/runs" / short["run_id"])
+        wait_until(lambda: not queued.info().live, "the other point ends")  # cheaper than asking over ssh
         completed = ended(cli, short)
         yield SimpleNamespace(**locals())
 
