@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,8 @@ import hardpan
 from tests.builders.envs import SHARED_TURN, small_config, small_env
 
 pytestmark = pytest.mark.slow
+
+SLICED = ("num_envs=700", "threads=2")  # each thread then copies the observations of its own envs
 
 
 def noise(env, seed):
@@ -25,14 +29,46 @@ def test_the_documented_loop_runs():
     assert (env.signals["soil.cohesion"] == 500e3).all()
 
 
-def test_what_a_step_returned_is_not_changed_by_the_next():
-    env = small_env()
+@pytest.mark.parametrize("sizes", [(), SLICED], ids=["few", "sliced"])
+def test_what_a_step_returned_is_not_changed_by_the_next(sizes):
+    env = small_env(*sizes)
     obs, reward, done, extras = env.step(noise(env, 0))
     returned = [obs["policy"], reward, done, extras["final_obs"]["policy"]]
     copies = [tensor.clone() for tensor in returned]
     for seed in range(1, 20):
         env.step(noise(env, seed))
     assert all(torch.equal(tensor, copy) for tensor, copy in zip(returned, copies, strict=True))
+
+
+def test_threads_hand_over_every_envs_observations():
+    sliced, few = small_env(*SLICED), small_env()
+    rows = torch.linspace(0, 699, few.num_envs).long()
+    few.restore(sliced.snapshot(), rows)
+    for seed in range(30):
+        actions = noise(sliced, seed)
+        (obs, _, _, extras), alone = sliced.step(actions), few.step(actions[rows])
+        assert (obs == sliced.get_observations()).all() and (obs[rows] == alone[0]).all()
+        assert (extras["final_obs"][rows] == alone[3]["final_obs"]).all()
+    assert few.collect_finished().total > 0
+
+
+def test_an_interrupted_step_leaves_no_old_observation_behind(monkeypatch):
+    env = small_env(*SLICED)
+    first = env.get_observations()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(env.sim, "reset", Mock(side_effect=KeyboardInterrupt))
+        env.step(noise(env, 0))
+    assert (env.reset() == first).all()
+
+
+def test_a_step_returns_what_a_subclass_observes():
+    class Doubled(hardpan.make_env):
+        def get_observations(self):
+            return 2 * super().get_observations()
+
+    plain, doubled = small_env(*SLICED), Doubled(small_config(*SLICED))
+    doubled.restore(plain.snapshot())
+    assert (doubled.step(noise(plain, 0))[0] == 2 * plain.step(noise(plain, 0))[0]).all()
 
 
 def test_actions_are_clipped():

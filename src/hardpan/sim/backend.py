@@ -17,7 +17,7 @@ from torch import Tensor
 from hardpan.config import Config
 from hardpan.config.names import JOINTS
 from hardpan.config.schema.sim import SOIL_MODELS
-from hardpan.sim.launch import Call, Launcher, StructArray, shared
+from hardpan.sim.launch import Launcher, StructArray, Work, shared
 from hardpan.sim.machine.model import JointVector, build_machine
 from hardpan.sim.machine.valves import Circuit, circuit_bounds, has_circuit
 from hardpan.sim.runtime import resolve_device, resolve_threads, start_warp
@@ -30,7 +30,8 @@ from hardpan.sim.terrain.maps import Grid
 class SoilModel(ABC):
     """`cfg.num_envs` excavators, each in its own soil. This class holds what all models share with the task.
 
-    `heights` is the ground [m], shape (envs, lanes, cells), and `states` the machines. Kernels see both in `world`.
+    `heights` is the ground [m], shape (envs, lanes, cells), and `states` the machines. Kernels see both in `world`,
+    and rely on their being contiguous.
     """
 
     keeps_spill = True  # what the bucket loses returns to `heights`
@@ -80,7 +81,7 @@ class SoilModel(ABC):
         self.world.inclusions = self.inclusions.warp
 
     @abstractmethod
-    def stepper(self, *then: Call) -> Callable[[], None]:
+    def stepper(self, *then: Work) -> Callable[[], None]:
         """A function that applies `actions` for one policy step, updates `world`, and then makes the given calls.
 
         The model makes the task's calls, so that one whose step is a kernel can launch them all as one.
@@ -122,8 +123,8 @@ class SoilModel(ABC):
         for name, tensor in self.tensors().items():
             tensor.copy_(saved[name])
 
-    def launcher(self, *calls: Call) -> Launcher:
-        return Launcher(calls, self.envs, self.device, self.threads)
+    def launcher(self, *work: Work) -> Launcher:
+        return Launcher(work, self.envs, self.device, self.threads)
 
 
 def make_soil_model(cfg: Config) -> SoilModel:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -63,6 +63,43 @@ class Call(NamedTuple):
     arguments: Sequence[Any]
 
 
+class Copies:
+    """Copies of tensors that kernels write, for a caller to keep. The first dimension of each is the env.
+
+    Given to a launcher on a CPU, it has each thread copy its own envs. Otherwise all would wait for one to copy.
+    """
+
+    def __init__(self, tensors: Iterable[Tensor]) -> None:
+        self._tensors = list(tensors)
+        self._made: dict[Tensor, Tensor] = {}
+        self._arrays: list[tuple[NDArray[Any], NDArray[Any]]] = []
+
+    def allocate(self) -> None:
+        self._made = {tensor: torch.empty_like(tensor) for tensor in self._tensors}
+        self._arrays = [(tensor.numpy(), copy.numpy()) for tensor, copy in self._made.items()]  # quicker to slice
+
+    def fill(self, envs: slice) -> None:
+        for array, copy in self._arrays:
+            copy[envs] = array[envs]
+
+    def take(self, tensor: Tensor) -> Tensor:
+        return self._made.pop(tensor) if tensor in self._made else tensor.clone()
+
+    def discard(self) -> None:
+        """What was not taken would be out of date later."""
+        self._made, self._arrays = {}, []
+
+
+Work = Call | Copies
+
+
+@functools.cache
+def _load(module: Any, device: str) -> None:
+    """Only once, since taking the lock costs more than recording a launch."""
+    with compiling(module.name):
+        module.load(wp.get_device(device), block_dim=1 if device == "cpu" else 256)
+
+
 @functools.cache
 def _pool(workers: int, process: int) -> ThreadPoolExecutor:
     """Shared by all envs. A forked process inherits no threads, and so gets its own."""
@@ -78,7 +115,7 @@ def _slices(first: int, end: int, shared: bool) -> Iterator[range]:
     yield range(first, end)
 
 
-def _work(queues: Sequence[deque[list[Any]]], own: int) -> None:
+def _work(queues: Sequence[deque[list[Callable[[], None]]]], own: int) -> None:
     """A thread keeps to the envs that its core has cached, and then helps any that is slower or began late."""
     for take in (queues[own].popleft, *(queue.pop for queue in queues)):
         while True:
@@ -87,26 +124,29 @@ def _work(queues: Sequence[deque[list[Any]]], own: int) -> None:
             except IndexError:
                 break
             for launch in launches:
-                launch.launch()
+                launch()
 
 
 class Launcher:
-    """Runs `calls` in order. Envs never affect each other, so a slice goes through all of them without waiting."""
+    """Runs the calls in order, then the copies. Envs never affect each other, so no slice waits for another."""
 
-    def __init__(self, calls: Sequence[Call], envs: int, device: str, threads: int) -> None:
-        self._calls = calls  # recorded launches hold bare pointers into these arguments
+    def __init__(self, work: Sequence[Work], envs: int, device: str, threads: int) -> None:
+        threads = max(1, min(threads, envs // _SMALLEST_SLICE)) if device == "cpu" else 1
+        # Recorded launches hold bare pointers into these arguments.
+        self._calls = calls = [call for call in work if isinstance(call, Call)]
+        in_slices = device == "cpu" and envs >= _SMALLEST_SLICE
+        self._copies = [copies for copies in work if isinstance(copies, Copies) and in_slices]
         self._device = device
         for call in calls:
-            with compiling(call.kernel.module.name):
-                call.kernel.module.load(wp.get_device(device), block_dim=1 if device == "cpu" else 256)
+            _load(call.kernel.module, device)
 
-        def record(part: range) -> list[Any]:
-            return [
-                wp.launch(kernel, len(part), [part.start, *rest], device=device, record_cmd=True)
+        def record(part: range) -> list[Callable[[], None]]:
+            launches = [
+                wp.launch(kernel, len(part), [part.start, *rest], device=device, record_cmd=True).launch
                 for kernel, rest in calls
             ]
+            return launches + [functools.partial(copies.fill, slice(part.start, part.stop)) for copies in self._copies]
 
-        threads = max(1, min(threads, envs // _SMALLEST_SLICE)) if device == "cpu" else 1
         borders = itertools.pairwise(envs * index // threads for index in range(threads + 1))
         self._by_thread = [[record(part) for part in _slices(first, end, threads > 1)] for first, end in borders]
         self._graph = None if device == "cpu" else self._capture()
@@ -125,6 +165,8 @@ class Launcher:
             with wp.ScopedDevice(self._device):
                 wp.capture_launch(self._graph, stream=torch_stream(self._device))
             return
+        for copies in self._copies:
+            copies.allocate()
         # A CPU launch uses one thread, but releases the GIL.
         queues = [deque(slices) for slices in self._by_thread]
         others = range(1, len(queues))

@@ -31,18 +31,6 @@ def each_within(vector: Any, lowest: Any, highest: Any) -> Any:
     return bounded
 
 
-@wp.func_native("""
-#ifndef __CUDA_ARCH__
-    __builtin_prefetch(&wp::index(maps, map, lane, cell));
-#endif
-""")
-def prefetch(maps: wp.array3d[float], map: int, lane: int, cell: int) -> None:
-    """A hint that the cell will soon be read. It changes no result.
-
-    A CPU steps one env after another, and would wait for memory at each one's map. A GPU hides that wait itself.
-    """
-
-
 # Trigonometry by polynomials, good to 1e-6. Inlined, they overlap with other work, which library calls cannot.
 _Coefficients: Any = wp.types.vector(8, float)
 _ROUNDER = 1.5 * 2**23  # adding and removing this rounds a float32 to a whole number

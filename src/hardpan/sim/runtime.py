@@ -25,10 +25,12 @@ _WARP_NEEDS = (
 
 # For the modules of kernels that run in every step. Warp writes one operation a statement, which Clang would not fuse.
 # No flag here may assume finite numbers or reorder sums: NaNs must be found, and `cosine_and_sine` rounds by adding.
-STEP_OPTIONS = {
-    "enable_backward": False,
-    "cpu_compiler_flags": f"{wp.config.cpu_compiler_flags or ''} -ffp-contract=fast -fno-signed-zeros",
-}
+_STEP_FLAGS = (
+    "-ffp-contract=fast -fno-signed-zeros"
+    " -mllvm=-inline-threshold=100000"  # a kernel that is not inlined unpacks all of its arguments for each env
+    " -mllvm=-unroll-runtime=false"  # most loops run once or twice
+)
+STEP_OPTIONS = {"enable_backward": False, "cpu_compiler_flags": f"{wp.config.cpu_compiler_flags or ''} {_STEP_FLAGS}"}
 
 
 @functools.cache

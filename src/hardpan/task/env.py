@@ -18,7 +18,7 @@ from hardpan.config.names import JOINTS, TARGET_KINDS, TRENCH_PARTS
 from hardpan.config.schema.training import TOP_LEVEL
 from hardpan.errors import HardpanError
 from hardpan.sim.backend import make_soil_model
-from hardpan.sim.launch import Call
+from hardpan.sim.launch import Call, Copies
 from hardpan.sim.state import EnvState
 from hardpan.sim.terrain.height_map import OpenCut
 from hardpan.task.kernel import task_kernel
@@ -41,7 +41,7 @@ _LAYOUT_WITHOUT_STRETCH = "eb17ad87c5924c69"  # release 1's, in which `Signals` 
 # Attributes that hold or point into an env's own memory. A copy makes them anew.
 _UNCOPIED = {
     *("terms", "sim", "device", "signals", "heights", "final_signals", "final_heights", "term_rewards"),
-    *("_memory", "_step", "_reset"),
+    *("_memory", "_copies", "_step", "_reset"),
 }
 
 
@@ -100,6 +100,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         self._memory = memory = TaskMemory(self.cfg, self.sim, self.terms)
         self.signals, self.heights = memory.signals, self.sim.heights
         self.final_signals, self.final_heights = memory.final_signals, memory.arrays["final_heights"]
+        self._copies = Copies([*memory.observations.values(), *memory.final_observations.values()])
         self.term_rewards = memory.arrays["term_rewards"]  # of the latest step; columns follow `terms.reward_names`
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -151,7 +152,7 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
         self._memory.load_starts(self.starts)
         kernel = task_kernel(self.terms, self.sim.planar, self.cfg.sensors.is_ideal)
         arguments = self.sim.model, self.sim.world, self._memory.task
-        self._step = self.sim.stepper(Call(kernel, (*arguments, False)))
+        self._step = self.sim.stepper(Call(kernel, (*arguments, False)), self._copies)
         self._reset = self.sim.launcher(Call(kernel, (*arguments, True)))
 
     def reset(
@@ -205,16 +206,20 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
                 f"{', '.join(self.joints)}; got {tuple(actions.shape)}."
             )
         self.sim.actions.copy_(actions.detach())
-        self._step()
         arrays = self._memory.arrays
-        if self.sim.has_particles:
-            self.final_particles |= {env: self.particles(env) for env in arrays["done"].nonzero()[:, 0].tolist()}
-        self.sim.reset(arrays["done"])
-        extras = {"time_outs": arrays["timed_out"].clone(), "final_obs": self._copy_of(self._memory.final_observations)}
-        return self.get_observations(), arrays["reward"].clone(), arrays["done"].clone(), extras
+        try:
+            self._step()
+            if self.sim.has_particles:
+                self.final_particles |= {env: self.particles(env) for env in arrays["done"].nonzero()[:, 0].tolist()}
+            self.sim.reset(arrays["done"])
+            final = self._copy_of(self._memory.final_observations)
+            extras = {"time_outs": arrays["timed_out"].clone(), "final_obs": final}
+            return self.get_observations(), arrays["reward"].clone(), arrays["done"].clone(), extras
+        finally:
+            self._copies.discard()
 
     def _copy_of(self, groups: dict[str, Tensor]) -> TensorDict:
-        return TensorDict({name: tensor.clone() for name, tensor in groups.items()}, batch_size=[self.num_envs])
+        return TensorDict({name: self._copies.take(tensor) for name, tensor in groups.items()}, [self.num_envs])
 
     def collect_finished(self) -> FinishedEpisodes:
         """The episodes that have ended since the previous call."""

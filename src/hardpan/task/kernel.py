@@ -12,15 +12,17 @@ from typing import Any
 import warp as wp
 
 from hardpan.errors import HardpanError, nearest_choice
+from hardpan.sim.hints import never_negative
 from hardpan.sim.runtime import STEP_OPTIONS
 from hardpan.sim.state import Model, World, as_planar
+from hardpan.task.hints import assume_dense_rows, prefetch_next
 from hardpan.task.observer import Columns, columns_of, finite_or_zero, observer
 from hardpan.task.resets import begin_episode, copy_map
 from hardpan.task.rules import Rules
-from hardpan.task.sensing import prefetch_terrain, sense
-from hardpan.task.sensors import prefetch_scans, through_sensors
+from hardpan.task.sensing import sense
+from hardpan.task.sensors import through_sensors
 from hardpan.task.signals import NEGATIVE, RUNNING, TIMED_OUT, Signals
-from hardpan.task.state import Observations, Task
+from hardpan.task.state import Task
 from hardpan.task.terms import EVERY_STAGE, Terms
 
 _PLACE = re.compile(r'Error while parsing function "(\w+)" at ([^\n]+):\n([^\n]*)\n;')
@@ -154,10 +156,10 @@ def _build(
     observe_policy, observe_privileged = observer(policy), observer(privileged)
     judge, pay, gate_opens = termination_judge(terminations), _reward_function(rewards), _gatekeeper(conditions)
 
-    # A call would copy the structs, and lose the planar task's constants.
-    @wp.func(module="unique", inline=None if ideal_sensors else True)
-    def observe(s: Signals, model: Model, world: World, task: Task, rules: Rules, into: Observations, env: int) -> None:
+    @wp.func(module="unique")
+    def observe(s: Signals, model: Model, world: World, task: Task, rules: Rules, ended: bool, env: int) -> None:
         earlier, numbers = task.observations, task.numbers
+        into = wp.where(ended, task.final_observations, task.observations)
         if wp.static(ideal_sensors):
             observe_policy(s, rules, numbers.policy_scales, earlier.policy[env], into.policy[env])
         else:
@@ -166,27 +168,16 @@ def _build(
             observe_policy(s, rules, numbers.policy_scales, earlier.truth[env], into.truth[env])
         observe_privileged(s, rules, numbers.privileged_scales, earlier.privileged[env], into.privileged[env])
 
-    @wp.kernel(module="unique", module_options=STEP_OPTIONS)
-    def step_task(first_env: int, given: Model, world: World, task: Task, resetting: bool) -> None:
-        # Warp's cache key sees the terms only if the kernel's own code holds a `wp.static` of a loop variable.
-        # Without this, an edited term would run as it was first compiled.
-        for once in range(1):
-            wp.static(once)
-        env = first_env + wp.tid()
-        model = given
-        if wp.static(planar):
-            model = as_planar(given)
+    @wp.func(module="unique")
+    def conclude(s: wp.ref[Signals], model: Model, world: World, task: Task, env: int, starting: bool) -> bool:
+        """Sense, judge, pay and observe a step, or else an episode's start. Returns whether the episode has ended."""
         rules = task.rules[0]
-        s = task.signals[env]
-        if not resetting:
-            next_env = wp.min(env + 1, task.signals.shape[0] - 1)
-            prefetch_terrain(model, world, task, next_env)
-            if wp.static(not ideal_sensors):
-                prefetch_scans(model, task, next_env)
-            s.steps += 1
-            sense(s, model, world, task, rules, env)
+        sense(s, model, world, task, rules, env)
+        if not starting:
             judge(s, rules, task.numbers.termination_thresholds)
-            pay(s, rules, task, env, False)
+        pay(s, rules, task, env, starting)
+        ended = s.ending != RUNNING
+        if not starting:
             if wp.static(staged):
                 bonus = float(0.0)
                 if s.ending != NEGATIVE and gate_opens(s, task.numbers.gate_thresholds):
@@ -194,18 +185,35 @@ def _build(
                     s.stage += 1
                 task.term_rewards[env, wp.static(len(rewards))] = bonus
             _sum_rewards(task, env)
-            task.done[env] = s.ending != RUNNING
+            task.done[env] = ended
             task.timed_out[env] = s.ending == TIMED_OUT
-            if s.ending != RUNNING:
-                observe(s, model, world, task, rules, task.final_observations, env)
-                _close_episode(s, world, task, env)
-        if resetting or s.ending != RUNNING:
-            s = begin_episode(model, world, task, env)
-            sense(s, model, world, task, rules, env)
-            pay(s, rules, task, env, True)
-            for term in range(task.term_returns.shape[1]):
-                task.term_returns[env, term] = 0.0
-        observe(s, model, world, task, rules, task.observations, env)
-        task.signals[env] = s
+        observe(s, model, world, task, rules, ended, env)
+        return ended
+
+    @wp.kernel(module="unique", module_options=STEP_OPTIONS)
+    def step_task(first_env: int, given: Model, world: World, task: Task, resetting: bool) -> None:
+        # Warp's cache key sees the terms only if the kernel's own code holds a `wp.static` of a loop variable.
+        # Without this, an edited term would run as it was first compiled.
+        for once in range(1):
+            wp.static(once)
+        env = never_negative(first_env + wp.tid())
+        assume_dense_rows(world, task, env)
+        model = given
+        if wp.static(planar):
+            model = as_planar(given)
+        if not resetting:
+            prefetch_next(model, world, task, env, wp.static(not ideal_sensors))
+            task.signals[env].steps = task.signals[env].steps + 1
+        # A loop, so that the terms are compiled once for both an episode's end and the next one's start.
+        starting = bool(resetting)
+        while True:
+            if starting:
+                task.signals[env] = begin_episode(model, world, task, env)
+                for term in range(task.term_returns.shape[1]):
+                    task.term_returns[env, term] = 0.0
+            if not conclude(task.signals[env], model, world, task, env, starting):
+                break
+            _close_episode(task.signals[env], world, task, env)
+            starting = True
 
     return step_task

@@ -1,6 +1,7 @@
 """Builds the function that turns signals into one row of observations, with their history."""
 
 import ast
+import functools
 import inspect
 import textwrap
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import warp as wp
 
 from hardpan.errors import HardpanError
+from hardpan.sim.hints import assume_dense
 from hardpan.task.perception import PERCEIVED
 from hardpan.task.rules import Rules
 from hardpan.task.signals import Signals
@@ -35,6 +37,7 @@ def unmeasured_signals(func: Any) -> list[str]:
     return sorted(_signals_read_by(func) - {*PERCEIVED})
 
 
+@functools.cache
 def _signals_read_by(func: Any) -> set[str]:
     """By its source, and that of the functions that it calls by name."""
     nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(func.func))))
@@ -62,11 +65,16 @@ def _write_vector(row: wp.array[float], offset: int, value: Any) -> None:
         row[offset + index] = finite_or_zero(value[index])
 
 
-@wp.func
+@wp.func_native("""
+#ifdef __CUDA_ARCH__
+    for (int column = offset + width * history - 1; column >= offset; --column)
+        row.data[column + width] = earlier.data[column];
+#else
+    __builtin_memmove(row.data + offset + width, earlier.data + offset, width * history * sizeof(float));
+#endif
+""")
 def _age(earlier: wp.array[float], row: wp.array[float], offset: int, width: int, history: int) -> None:
-    """Move each value one step into the past. The oldest goes first, since the two rows may be the same."""
-    for column in range(offset + width * history - 1, offset - 1, -1):
-        row[column + width] = earlier[column]
+    """Move each value one step into the past. The two rows may be the same."""
 
 
 @wp.func
@@ -86,6 +94,8 @@ def observer(columns: Columns) -> Any:
         s: Signals, rules: Rules, scales: wp.array[float], earlier: wp.array[float], row: wp.array[float]
     ) -> None:
         """An episode's first value also fills its history."""
+        assume_dense(row)
+        assume_dense(scales)
         for i in range(wp.static(len(funcs))):
             if wp.static(histories[i] > 0):
                 _age(earlier, row, wp.static(offsets[i]), wp.static(widths[i]), wp.static(histories[i]))

@@ -2,19 +2,16 @@
 
 import warp as wp
 
+from hardpan.sim.hints import never_negative
 from hardpan.sim.machine.dynamics import BaseLoad, pressure_centre, slip_ratio
 from hardpan.sim.machine.kinematics import Pose
-from hardpan.sim.machine.model import TURN, effort_at
-from hardpan.sim.primitives import on_circle
+from hardpan.sim.machine.model import effort_at
 from hardpan.sim.state import EnvState, Model, World
-from hardpan.sim.terrain.height_map import prefetch_ahead
 from hardpan.task.perception import Maps, Measurement, perceive, timer
 from hardpan.task.rules import Rules
 from hardpan.task.signals import Signals
 from hardpan.task.state import Task
 from hardpan.task.stretch import survey_stretch
-
-STEP_TRAVEL = 0.1  # [m] about how far the edge comes in a step
 
 
 @wp.func
@@ -52,21 +49,11 @@ def _sense_step_means(s: wp.ref[Signals], model: Model, state: EnvState, pose: P
 
 
 @wp.func
-def prefetch_terrain(model: Model, world: World, task: Task, env: int) -> None:
-    """What `sense` will read for this env, going by where its edge was a step ago."""
-    start, reach = task.signals[env].start, task.signals[env].edge.x
-    heading = on_circle(task.signals[env].q[TURN])
-    furthest = wp.max(task.lookout) + STEP_TRAVEL
-    prefetch_ahead(model.layout, task.starts.ground, start, reach, heading, STEP_TRAVEL)
-    prefetch_ahead(model.layout, task.starts.target, start, reach, heading, furthest)
-    prefetch_ahead(model.layout, world.heights, env, reach, heading, furthest)
-
-
-@wp.func
 def sense(s: wp.ref[Signals], model: Model, world: World, task: Task, rules: Rules, env: int) -> None:
     """Bring the signals up to date. Their step count, start, timers and `ever_in_soil` carry over."""
     state, starts = world.states[env], task.starts
-    maps = Maps(world.heights[env], starts.ground[s.start], starts.target[s.start], starts.bearing[s.start])
+    start = never_negative(s.start)
+    maps = Maps(world.heights[env], starts.ground[start], starts.target[start], starts.bearing[start])
     measured, action, previous_action = true_measurement(model, state), world.commands[env, 0], world.commands[env, 1]
     touched = int(state.totals.in_soil != 0)  # at any substep, where perception sees only the last
     s.ever_in_soil = wp.max(s.ever_in_soil, touched)

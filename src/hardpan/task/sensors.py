@@ -8,13 +8,13 @@ import math
 
 import warp as wp
 
-from hardpan.sim.machine.model import TURN, JointVector
-from hardpan.sim.primitives import at_least, on_circle
+from hardpan.sim.hints import assume_dense
+from hardpan.sim.machine.model import JointVector
+from hardpan.sim.primitives import at_least
 from hardpan.sim.state import Model, World
-from hardpan.sim.terrain.height_map import prefetch_ahead
 from hardpan.task.perception import Maps, Measurement, perceive
 from hardpan.task.rules import Rules
-from hardpan.task.sensing import STEP_TRAVEL, true_measurement
+from hardpan.task.sensing import true_measurement
 from hardpan.task.sensor_state import READINGS, MapErrors, Readings, Sensors, SensorState
 from hardpan.task.signals import Signals
 from hardpan.task.state import Draw, Task
@@ -117,20 +117,13 @@ def _measure(sensors: Sensors, state: SensorState, truth: Readings, steps: int, 
     return _by_name(wp.cw_mul(state.gain, late) + state.bias + wp.cw_mul(sensors.noise, noise))
 
 
-@wp.func
-def prefetch_scans(model: Model, task: Task, env: int) -> None:
-    """The counterpart of `prefetch_terrain`."""
-    reach, heading = task.signals[env].edge.x, on_circle(task.signals[env].q[TURN])
-    furthest = wp.max(task.lookout) + STEP_TRAVEL
-    prefetch_ahead(model.layout, task.sensors.ground, env, reach, heading, STEP_TRAVEL)
-    prefetch_ahead(model.layout, task.sensors.target, env, reach, heading, furthest)
-    prefetch_ahead(model.layout, task.sensors.surface, env, reach, heading, furthest)
-
-
 @wp.func(inline=True)
 def through_sensors(s: Signals, model: Model, world: World, task: Task, rules: Rules, env: int) -> Signals:
     """What a controller would make of this step's measurements. Call it once for each step, the 0th included."""
     sensors = task.sensors
+    assume_dense(sensors.surface[env, 0])
+    assume_dense(sensors.ground[env, 0])
+    assume_dense(sensors.target[env, 0])
     truth = _flat(true_measurement(model, world.states[env]))
     if s.steps == 0:
         _begin(s, truth, task, env)

@@ -9,21 +9,27 @@ import warp as wp
 
 from hardpan.config import Config
 from hardpan.sim.analytic import contact, substep
+from hardpan.sim.arm.motion import drive_valves, step_arrivals
 from hardpan.sim.backend import SoilModel
-from hardpan.sim.launch import Call, StructArray, shared
+from hardpan.sim.hints import assume_dense, never_negative, prefetch_row
+from hardpan.sim.launch import Call, StructArray, Work, shared
 from hardpan.sim.machine.kinematics import pose_of
 from hardpan.sim.runtime import STEP_OPTIONS
 from hardpan.sim.soil import wedge_torch
 from hardpan.sim.soil.resistance import wedge_in
 from hardpan.sim.soil.wedge_warp import Wedge, WedgeForce, wedge_force
-from hardpan.sim.state import Model, World, as_planar, begin_step
+from hardpan.sim.state import EnvState, Model, World, as_planar, begin_step
 from hardpan.sim.terrain.height_map import prefetch_ahead
 
 _WEDGE_AND_STEP = 0.5  # [m] about how far ahead of the edge a step reads the map
 
 
 @wp.func
-def _prefetch_soil(model: Model, world: World, env: int) -> None:
+def _prefetch(model: Model, world: World, env: int) -> None:
+    prefetch_row(world.states, env + 1)  # the one after, since this one's is read at once
+    prefetch_row(world.commands, env)
+    prefetch_row(world.circuits, env)
+    prefetch_row(world.inclusions, env)
     pose = pose_of(model.machine, world.states[env].q)
     prefetch_ahead(model.layout, world.heights, env, pose.edge.x, pose.heading, _WEDGE_AND_STEP)
     if world.firm.shape[0] != 0:  # and the ground under the bucket's back
@@ -40,26 +46,37 @@ class Laws(NamedTuple):
 
 
 @functools.cache
-def physics_kernel(laws: Laws, planar: bool) -> Any:
+def physics_kernel(laws: Laws, planar: bool, in_place: bool = False) -> Any:
+    """`in_place` suits a CPU, whose few registers cannot hold a copy of an env's state."""
     find_contact, substep = laws
 
-    @wp.kernel(module="unique", module_options=STEP_OPTIONS)
-    def step_physics(first_env: int, given: Model, world: World, actions: wp.array2d[float]) -> None:
-        env = first_env + wp.tid()
-        model = given
-        if wp.static(planar):
-            model = as_planar(given)
-        _prefetch_soil(model, world, wp.min(env + 1, world.states.shape[0] - 1))
-        state = world.states[env]
+    # Forced inlining, here and down to the solver, spares the compiler optimising the same code again at each level.
+    @wp.func(module="unique", inline=True)
+    def step(model: Model, world: World, env: int, state: wp.ref[EnvState], actions: wp.array2d[float]) -> None:
         begin_step(model, world, env, state, actions)
-        pose = pose_of(model.machine, state.q)
+        pose, arrivals = pose_of(model.machine, state.q), step_arrivals(model, world, env)
         for index in range(model.substeps):
+            drive_valves(model, world, env, index, arrivals, state)
             contact = find_contact(model, world, env, state, pose)
             wedge = WedgeForce()
             if contact.touching:
                 wedge = wedge_force(contact.wedge, index == model.substeps - 1)
             pose = substep(model, world, env, index, state, pose, contact, wedge)
-        world.states[env] = state
+
+    @wp.kernel(module="unique", module_options=STEP_OPTIONS)
+    def step_physics(first_env: int, given: Model, world: World, actions: wp.array2d[float]) -> None:
+        env = never_negative(first_env + wp.tid())
+        assume_dense(world.heights[env, 0])
+        model = given
+        if wp.static(planar):
+            model = as_planar(given)
+        _prefetch(model, world, never_negative(wp.min(env + 1, world.states.shape[0] - 1)))
+        if wp.static(in_place):
+            step(model, world, env, world.states[env], actions)
+        else:
+            state = world.states[env]
+            step(model, world, env, state, actions)
+            world.states[env] = state
 
     return step_physics
 
@@ -87,6 +104,7 @@ def split_kernels(laws: Laws) -> tuple[Any, Any]:
         state = world.states[env]
         if index == 0:
             begin_step(model, world, env, state, actions)
+        drive_valves(model, world, env, index, step_arrivals(model, world, env), state)
         pose = pose_of(model.machine, state.q)
         contact = find_contact(model, world, env, state, pose)
         substep(model, world, env, index, state, pose, contact, wp.where(contact.touching, forces[env], WedgeForce()))
@@ -105,13 +123,13 @@ class Simulator(SoilModel):
         super().__init__(cfg)
         self._soil_backend = cfg.sim.soil_backend
 
-    def stepper(self, *then: Call) -> Callable[[], None]:
+    def stepper(self, *then: Work) -> Callable[[], None]:
         if self._soil_backend == "warp":
-            physics = physics_kernel(self.laws, self.planar)
+            physics = physics_kernel(self.laws, self.planar, in_place=self.device == "cpu")
             return self.launcher(Call(physics, (self.model, self.world, shared(self.actions))), *then)
         return self._stepper_with_torch_soil(then)
 
-    def _stepper_with_torch_soil(self, then: tuple[Call, ...]) -> Callable[[], None]:
+    def _stepper_with_torch_soil(self, then: tuple[Work, ...]) -> Callable[[], None]:
         wedges, forces = (StructArray(struct, (self.envs,), self.device) for struct in (Wedge, WedgeForce))
         inputs = {name: wedges[name] for name in wedges.dtype.names or ()}
         find_wedges, advance = split_kernels(self.laws)

@@ -1,9 +1,9 @@
-"""One env through one substep: hydraulics, motion, the cut and the bucket's load."""
+"""One env through one substep: motion, the cut and the bucket's load."""
 
 import warp as wp
 
 from hardpan.sim.analytic.contact import Contact, soil_bounds
-from hardpan.sim.arm.motion import drive_valves, move_joints, pose_after, record_contact
+from hardpan.sim.arm.motion import move_joints, pose_after, record_contact
 from hardpan.sim.machine.kinematics import Pose
 from hardpan.sim.machine.model import Machine
 from hardpan.sim.primitives import at_least, at_most, within
@@ -41,7 +41,7 @@ def spill(machine: Machine, fill: float, rake: float, in_soil: bool, dt: float) 
     return overflow + at_least(fill - overflow - held, 0.0) * at_most(dt / machine.spill_time, 1.0)
 
 
-@wp.func
+@wp.func(inline=True)
 def substep(
     model: Model,
     world: World,
@@ -52,8 +52,7 @@ def substep(
     contact: Contact,
     wedge: WedgeForce,
 ) -> Pose:
-    """Run the step's substep number `index`, and return the new pose."""
-    drive_valves(model, world, env, index, state)
+    """Run the step's substep number `index` with the valves as they are, and return the new pose."""
     force = move_joints(model, world, env, state, pose, soil_bounds(contact, wedge, state, model.dt), contact.touching)
     moved = pose_after(model, state, pose)
     state.totals.failure_angle = wedge.failure_angle

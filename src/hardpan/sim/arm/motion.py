@@ -8,7 +8,7 @@ from hardpan.sim.machine.dynamics import Dynamics, base_load, dynamics_of
 from hardpan.sim.machine.hydraulics import Servo, servo_demand, servo_for, torque_stages
 from hardpan.sim.machine.kinematics import BUCKET_SPIN, Pose, edge_jacobian, point_velocity, pose_of, underside_normal
 from hardpan.sim.machine.model import BOOM, PITCH, STICK, TELE, TURN, JointVector, arm_part, effort_at, with_turn
-from hardpan.sim.machine.valves import delayed_command, desired_speeds
+from hardpan.sim.machine.valves import Arrivals, arrivals_at, delayed_command, speeds_after
 from hardpan.sim.primitives import at_least, each_within
 from hardpan.sim.state import EnvState, Model, World, payload_mass
 
@@ -33,19 +33,26 @@ def arm_servos(model: Model, state: EnvState, effort: JointVector, gravity: Join
 
 
 @wp.func
-def drive_valves(model: Model, world: World, env: int, index: int, state: wp.ref[EnvState]) -> None:
-    """Set the speeds that the servos aim for in the step's substep number `index`."""
-    commands = world.commands[env]
-    if world.circuits.shape[0] != 0:
-        circuit = world.circuits[env]
-        driven = with_turn(float(model.turns), model.machine.moves)
-        state.qd_desired = desired_speeds(circuit, driven, commands, state.qd_desired, model.dt, index, model.substeps)
-    else:
-        command = delayed_command(commands, state.delay * model.rate - float(index), float(model.substeps))
-        state.qd_desired += state.lag_blend * (wp.cw_mul(command, model.machine.speed) - state.qd_desired)
+def step_arrivals(model: Model, world: World, env: int) -> Arrivals:
+    """What `drive_valves` needs throughout the step that has begun."""
+    if world.circuits.shape[0] == 0:
+        return Arrivals()
+    driven = with_turn(float(model.turns), model.machine.moves)
+    return arrivals_at(world.circuits[env], driven, world.commands[env], model.dt, model.substeps)
 
 
 @wp.func
+def drive_valves(model: Model, world: World, env: int, index: int, arrivals: Arrivals, state: wp.ref[EnvState]) -> None:
+    """Set the speeds that the servos aim for in the step's substep number `index`."""
+    if world.circuits.shape[0] != 0:
+        driven = with_turn(float(model.turns), model.machine.moves)
+        state.qd_desired = speeds_after(world.circuits[env], driven, arrivals, state.qd_desired, index)
+    else:
+        command = delayed_command(world.commands[env], state.delay * model.rate - float(index), float(model.substeps))
+        state.qd_desired += state.lag_blend * (wp.cw_mul(command, model.machine.speed) - state.qd_desired)
+
+
+@wp.func(inline=True)
 def move_with(
     dynamics: Dynamics,
     model: Model,
@@ -111,7 +118,7 @@ def move_with(
     return force
 
 
-@wp.func
+@wp.func(inline=True)
 def move_joints(
     model: Model, world: World, env: int, state: wp.ref[EnvState], pose: Pose, bounds: SoilBounds, touching: bool
 ) -> wp.vec3:

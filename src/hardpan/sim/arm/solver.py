@@ -25,21 +25,21 @@ class Factors:
 
 
 @wp.func
-def factor(matrix: wp.mat44) -> Factors:
-    rest, lower, reciprocals = wp.mat44(matrix), wp.mat44(), wp.vec4()
-    for pivot in range(4):
-        if wp.static(pivot % 2 == 0):
-            # The next pivot follows from the 2×2 minor, so its division need not wait for this one's.
-            this, beside, following = rest[pivot, pivot], rest[pivot + 1, pivot], rest[pivot + 1, pivot + 1]
-            reciprocals[pivot] = 1.0 / this
-            reciprocals[pivot + 1] = this / (this * following - beside * beside)
-        for row in range(4):
-            if wp.static(row > pivot):
-                lower[row, pivot] = rest[row, pivot] * reciprocals[pivot]
-                for column in range(4):
-                    if wp.static(pivot < column <= row):
-                        rest[row, column] = rest[row, column] - lower[row, pivot] * rest[column, pivot]
-    return Factors(lower, reciprocals)
+def factor(m: wp.mat44) -> Factors:
+    """Two columns at a time. The second pivot follows from the 2×2 minor, so its division waits for no other.
+
+    Written out, since `wp.static` in a loop would make a kernel's cache key depend on what was compiled before it.
+    """
+    r0, r1 = 1.0 / m[0, 0], m[0, 0] / (m[0, 0] * m[1, 1] - m[1, 0] * m[1, 0])
+    l10, l20, l30 = m[1, 0] * r0, m[2, 0] * r0, m[3, 0] * r0
+    m21, m31 = m[2, 1] - l20 * m[1, 0], m[3, 1] - l30 * m[1, 0]
+    l21, l31 = m21 * r1, m31 * r1
+    m22 = m[2, 2] - l20 * m[2, 0] - l21 * m21
+    m32 = m[3, 2] - l30 * m[2, 0] - l31 * m21
+    m33 = m[3, 3] - l30 * m[3, 0] - l31 * m31
+    r2, r3 = 1.0 / m22, m22 / (m22 * m33 - m32 * m32)
+    lower = wp.mat44(0.0, 0.0, 0.0, 0.0, l10, 0.0, 0.0, 0.0, l20, l21, 0.0, 0.0, l30, l31, m32 * r2, 0.0)
+    return Factors(lower, wp.vec4(r0, r1, r2, r3))
 
 
 @wp.func
@@ -150,7 +150,7 @@ def _next_pieces(servos: ArmServos, pieces: wp.vec4i, qd: wp.vec4) -> wp.vec4i:
     )
 
 
-@wp.func
+@wp.func(inline=True)
 def _search(
     dynamics: Dynamics,
     pose: Pose,
@@ -180,7 +180,7 @@ def _search(
     return ArmMotion()
 
 
-@wp.func
+@wp.func(inline=True)
 def solve_arm(
     dynamics: Dynamics,
     pose: Pose,

@@ -3,6 +3,7 @@
 import warp as wp
 
 from hardpan.sim.field.laws import critical_height, repose_slope
+from hardpan.sim.hints import assume_dense, never_negative
 from hardpan.sim.primitives import at_least, at_most
 from hardpan.sim.soil.parameters import Soil
 from hardpan.sim.state import LooseSoil
@@ -51,7 +52,7 @@ def _slump(line: wp.array[float], firm: wp.array[float], first: int, count: int,
     """
     limit, last = float(wp.inf), int(-1)
     for step in range(count):
-        place = first + way * step
+        place = never_negative(first + way * step)
         if firm[place] > limit:
             line[place] = line[place] + (firm[place] - limit) * soil.z
             firm[place] = limit
@@ -61,27 +62,33 @@ def _slump(line: wp.array[float], firm: wp.array[float], first: int, count: int,
 
 
 @wp.func
-def _slide(line: wp.array[float], firm: wp.array[float], high: int, low: int, rise: float, slack: float) -> bool:
-    excess = line[high] - line[low] - rise
-    if excess > slack and line[high] > firm[high]:
-        left = at_least(line[high] - _MOVED * excess, firm[high])
-        line[low] = line[low] + (line[high] - left)
-        line[high] = left
-        return True
-    return False
+def _slide(line: wp.array[float], firm: wp.array[float], first: int, count: int, way: int, rise: wp.vec2) -> wp.vec2i:
+    """Loose soil runs one way down each slope that is too steep. Returns the lowest and highest place that moved.
+
+    `rise` is that at repose from one place to the next, and by how much a slope may exceed it.
+    """
+    moved = wp.vec2i(line.shape[0], -1)
+    here = line[first]
+    for step in range(count):
+        high, low = never_negative(first + way * step), never_negative(first + way * (step + 1))
+        there = line[low]
+        excess = here - there - rise.x
+        if excess > rise.y and here > firm[high]:
+            left = at_least(here - _MOVED * excess, firm[high])
+            there += here - left
+            line[high] = left
+            line[low] = there
+            moved = wp.vec2i(wp.min(moved.x, wp.min(high, low)), wp.max(moved.y, wp.max(high, low)))
+        here = there
+    return moved
 
 
 @wp.func
 def _flow(line: wp.array[float], firm: wp.array[float], first: int, end: int, run: float, slope: float) -> wp.vec2i:
-    """Loose soil runs down each slope that is too steep, once each way. Returns the first and last place that moved."""
-    moved = wp.vec2i(end, -1)
-    for place in range(first, end - 1):
-        if _slide(line, firm, place, place + 1, run * slope, run * _AT_REST):
-            moved = wp.vec2i(wp.min(moved.x, place), place + 1)
-    for place in range(end - 1, first, -1):
-        if _slide(line, firm, place, place - 1, run * slope, run * _AT_REST):
-            moved = wp.vec2i(wp.min(moved.x, place - 1), wp.max(moved.y, place))
-    return moved
+    """`_slide`, once each way."""
+    rise, count = run * wp.vec2(slope, _AT_REST), end - first - 1
+    outward, inward = _slide(line, firm, first, count, 1, rise), _slide(line, firm, end - 1, count, -1, rise)
+    return wp.vec2i(wp.min(outward.x, inward.x), wp.max(outward.y, inward.y))
 
 
 @wp.func(inline=False)
@@ -89,6 +96,8 @@ def settle(
     layout: MapLayout, heights: wp.array2d[float], firm: wp.array2d[float], given: LooseSoil, soil: Soil, seconds: float
 ) -> LooseSoil:
     """Let the disturbed cells slump and flow for a while. Those that have not come to rest stay disturbed."""
+    assume_dense(heights[0])
+    assume_dense(firm[0])
     slope, wall = repose_slope(soil), critical_height(soil)
     loose = LooseSoil(given.swell, given.heap, given.falling, given.first, given.end)
     along = wp.vec3(wall, layout.cell * (slope + _AT_REST), given.swell)

@@ -4,7 +4,7 @@ import warp as wp
 
 from hardpan.sim.analytic.contact import Contact, soil_bounds
 from hardpan.sim.analytic.substep import cut_by_tine, spill
-from hardpan.sim.arm.motion import drive_valves, move_joints, pose_after, record_contact
+from hardpan.sim.arm.motion import move_joints, pose_after, record_contact
 from hardpan.sim.field.back import find_back_contact
 from hardpan.sim.field.laws import repose_slope
 from hardpan.sim.field.settling import disturb, drop, settle
@@ -67,7 +67,7 @@ def _is_restless(loose: LooseSoil, in_soil: bool) -> bool:
     return loose.falling > 0.0 or (not in_soil and (loose.heap > 0.0 or loose.end > 0))
 
 
-@wp.func
+@wp.func(inline=True)
 def substep(
     model: Model,
     world: World,
@@ -78,8 +78,7 @@ def substep(
     contact: Contact,
     wedge: WedgeForce,
 ) -> Pose:
-    """Run the step's substep number `index`, and return the new pose."""
-    drive_valves(model, world, env, index, state)
+    """Run the step's substep number `index` with the valves as they are, and return the new pose."""
     bounds, back = soil_bounds(contact, wedge, state, model.dt), find_back_contact(model, world, env, state, pose)
     bounds.back = back.row
     bounds.sideways = at_least(bounds.sideways, back.sideways)

@@ -6,6 +6,7 @@ import warp as wp
 
 from hardpan.config.names import JOINTS
 from hardpan.config.schema.machine import DIRECTIONS, MachineConfig
+from hardpan.sim.hints import never_negative
 from hardpan.sim.machine.model import JointVector
 from hardpan.sim.primitives import at_least, at_most, within
 
@@ -95,18 +96,19 @@ def draw_circuit(bounds: wp.array[Circuit], independent: int, seed: wp.uint32) -
 
 @wp.func
 def _arriving(slots: int, delay: float, substeps: float) -> tuple[int, float]:
-    """The newer of the two commands that arrive during a substep, and the share of the substep that the older takes.
+    """The newer of the two commands that arrive during a substep, and the wait [substeps] until it does.
 
     `delay` [substeps] is what is left of the valve's delay when the substep begins. A command lasts for `substeps`.
     """
-    newer = int(within(delay * (1.0 / substeps), 0.0, float(slots - 2)))
-    return newer, within(delay - float(newer) * substeps, 0.0, 1.0)
+    newer = never_negative(int(within(delay * (1.0 / substeps), 0.0, float(slots - 2))))
+    return newer, delay - float(newer) * substeps
 
 
 @wp.func
 def delayed_command(commands: wp.array[JointVector], delay: float, substeps: float) -> JointVector:
     """The mean command that arrives during a substep. `commands` runs from newest to oldest."""
-    newer, older_share = _arriving(commands.shape[0], delay, substeps)
+    newer, wait = _arriving(commands.shape[0], delay, substeps)
+    older_share = within(wait, 0.0, 1.0)
     return older_share * commands[newer + 1] + (1.0 - older_share) * commands[newer]
 
 
@@ -116,21 +118,74 @@ def opening(command: float, dead_band: float, gain: float) -> float:
     return within(gain * (command - dead_band) / (1.0 - dead_band), 0.0, 1.0)
 
 
-@wp.func
-def lagged(speed: float, target: float, lag: float, dt: float) -> float:
-    """A first-order lag, `dt` [s] later."""
-    return speed + (1.0 - wp.exp(-dt / lag)) * (target - speed)
+@wp.struct
+class Openings:
+    """One direction of every valve through a step. As a command lasts a step, only two can arrive in it."""
+
+    older: JointVector
+    newer: JointVector
+    wait: JointVector  # [substeps] from the step's start until the newer arrives
+    blend: JointVector  # the share of the way to its target that a speed moves in a substep, behind the lag
+
+
+@wp.struct
+class Arrivals:
+    positive: Openings
+    negative: Openings
 
 
 @wp.func
-def _mean_opening(
-    valves: Valves, joint: int, sign: float, commands: wp.array[JointVector], dt: float, index: int, substeps: int
-) -> float:
-    newer, older_share = _arriving(commands.shape[0], valves.delay[joint] / dt - float(index), float(substeps))
-    older_command, newer_command = sign * commands[newer + 1][joint], sign * commands[newer][joint]
-    dead_band, gain = valves.dead_band[joint], valves.gain[joint]
-    older = opening(older_command, dead_band, gain)
-    return older_share * older + (1.0 - older_share) * opening(newer_command, dead_band, gain)
+def _openings(
+    valves: Valves, sign: float, driven: JointVector, commands: wp.array[JointVector], dt: float, substeps: int
+) -> Openings:
+    older, newer, wait, blend = JointVector(), JointVector(), JointVector(), JointVector()
+    for joint in range(len(driven)):
+        if driven[joint] != 0.0:
+            slot, left = _arriving(commands.shape[0], valves.delay[joint] / dt, float(substeps))
+            older[joint] = opening(sign * commands[slot + 1][joint], valves.dead_band[joint], valves.gain[joint])
+            newer[joint] = opening(sign * commands[slot][joint], valves.dead_band[joint], valves.gain[joint])
+            wait[joint] = left
+            blend[joint] = 1.0 - wp.exp(-dt / valves.lag[joint])
+    return Openings(older, newer, wait, blend)
+
+
+@wp.func
+def arrivals_at(
+    circuit: Circuit, driven: JointVector, commands: wp.array[JointVector], dt: float, substeps: int
+) -> Arrivals:
+    """What stays the same through a step. `driven` is 0 for a joint that never moves."""
+    positive = _openings(circuit.positive, 1.0, driven, commands, dt, substeps)
+    return Arrivals(positive, _openings(circuit.negative, -1.0, driven, commands, dt, substeps))
+
+
+@wp.func
+def _mean_opening(openings: Openings, joint: int, index: int) -> float:
+    older_share = within(openings.wait[joint] - float(index), 0.0, 1.0)
+    return older_share * openings.older[joint] + (1.0 - older_share) * openings.newer[joint]
+
+
+@wp.func
+def speeds_after(
+    circuit: Circuit, driven: JointVector, arrivals: Arrivals, before: JointVector, index: int
+) -> JointVector:
+    """[rad/s or m/s] desired at the end of the step's substep number `index`."""
+    target, flow, power = JointVector(), float(1e-6), float(1e-6)
+    for joint in range(len(target)):
+        if driven[joint] != 0.0:
+            positive = _mean_opening(arrivals.positive, joint, index)
+            negative = _mean_opening(arrivals.negative, joint, index)
+            target[joint] = positive * circuit.positive.speed[joint] - negative * circuit.negative.speed[joint]
+            flow += wp.abs(positive - negative)
+            power += at_least(circuit.torque[joint] * target[joint], 0.0)
+    supplied = at_most(at_most(circuit.flow / flow, circuit.power / power), 1.0)
+
+    after = JointVector()
+    for joint in range(len(target)):
+        if driven[joint] != 0.0:
+            way = wp.where(target[joint] != 0.0, target[joint], before[joint])
+            blend = wp.where(way > 0.0, arrivals.positive.blend[joint], arrivals.negative.blend[joint])
+            after[joint] = before[joint] + blend * (supplied * target[joint] - before[joint])
+    return after
 
 
 @wp.func
@@ -143,21 +198,5 @@ def desired_speeds(
     index: int,
     substeps: int,
 ) -> JointVector:
-    """[rad/s or m/s] at the end of the step's substep number `index`. `driven` is 0 for a joint that never moves."""
-    target, flow, power = JointVector(), float(1e-6), float(1e-6)
-    for joint in range(len(target)):
-        if driven[joint] != 0.0:
-            positive = _mean_opening(circuit.positive, joint, 1.0, commands, dt, index, substeps)
-            negative = _mean_opening(circuit.negative, joint, -1.0, commands, dt, index, substeps)
-            target[joint] = positive * circuit.positive.speed[joint] - negative * circuit.negative.speed[joint]
-            flow += wp.abs(positive - negative)
-            power += at_least(circuit.torque[joint] * target[joint], 0.0)
-    supplied = at_most(at_most(circuit.flow / flow, circuit.power / power), 1.0)
-
-    after = JointVector()
-    for joint in range(len(target)):
-        if driven[joint] != 0.0:
-            way = wp.where(target[joint] != 0.0, target[joint], before[joint])
-            lag = wp.where(way > 0.0, circuit.positive.lag[joint], circuit.negative.lag[joint])
-            after[joint] = lagged(before[joint], supplied * target[joint], lag, dt)
-    return after
+    """The whole way from the commands, for a caller that takes one substep alone."""
+    return speeds_after(circuit, driven, arrivals_at(circuit, driven, commands, dt, substeps), before, index)

@@ -3,7 +3,7 @@
 import warp as wp
 
 from hardpan.config.arm import GRAVITY
-from hardpan.sim.arm.motion import arm_servos, drive_valves, move_with, record_contact
+from hardpan.sim.arm.motion import arm_servos, drive_valves, move_with, record_contact, step_arrivals
 from hardpan.sim.arm.soil_rows import SoilBounds
 from hardpan.sim.arm.solver import factor, forward, inverse_product, solve_arm
 from hardpan.sim.machine.dynamics import Dynamics, dynamics_of
@@ -43,8 +43,9 @@ def open_valves(env: int, model: Model, world: World, actions: wp.array2d[float]
     state = world.states[env]
     if first == 0:
         begin_step(model, world, env, state, actions)
+    arrivals = step_arrivals(model, world, env)
     for index in range(first, end):
-        drive_valves(model, world, env, index, state)
+        drive_valves(model, world, env, index, arrivals, state)
     world.states[env] = state
 
 

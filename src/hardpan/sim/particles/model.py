@@ -11,7 +11,7 @@ from torch import Tensor
 from hardpan.config import Config
 from hardpan.config.particles import require_memory, require_possible_in_particles, warn_of_many_envs
 from hardpan.sim.backend import SoilModel
-from hardpan.sim.launch import Call, StructArray, shared
+from hardpan.sim.launch import StructArray, Work, shared
 from hardpan.sim.particles import arm
 from hardpan.sim.particles.coupling import Motion, solve_together
 from hardpan.sim.particles.ground import Ground
@@ -90,7 +90,7 @@ class ParticleSoil(SoilModel):
             self._own["bed"][env] = torch.from_numpy(heights - self.ground.thickness(particles["position"][grounded]))
             self._own["impulse"][env], self._own["first_fill"][env] = 0.0, self._volume(env, held)
 
-    def stepper(self, *then: Call) -> Callable[[], None]:
+    def stepper(self, *then: Work) -> Callable[[], None]:
         afterwards, actions, stride = self.launcher(*then), shared(self.actions), self._stride
 
         def step() -> None:

@@ -5,7 +5,8 @@ The edge is split into as many tines as it covers lanes. Each tine reads and cut
 
 import warp as wp
 
-from hardpan.sim.primitives import at_least, at_most, prefetch, within
+from hardpan.sim.hints import never_negative, prefetch
+from hardpan.sim.primitives import at_least, at_most, within
 from hardpan.sim.terrain.maps import Grid
 
 _CELLS_IN_CACHE_LINE = 16
@@ -43,6 +44,8 @@ class OpenCut:
 
 @wp.func
 def tine_position(layout: MapLayout, tine: int, reach: float, heading: wp.vec2) -> wp.vec2:
+    if layout.tines == 1:
+        return reach * heading
     leftward = layout.lane_width * (float(tine) - 0.5 * float(layout.tines - 1))
     return reach * heading + leftward * wp.vec2(-heading.y, heading.x)
 
@@ -50,7 +53,7 @@ def tine_position(layout: MapLayout, tine: int, reach: float, heading: wp.vec2) 
 @wp.func
 def _index(position: float, count: int) -> int:
     """Beyond the map, its border continues. A NaN gives 0."""
-    return int(within(position, 0.0, float(count - 1)))
+    return never_negative(int(within(position, 0.0, float(count - 1))))
 
 
 @wp.func
@@ -70,7 +73,8 @@ def smooth_height(layout: MapLayout, heights: wp.array2d[float], point: wp.vec2)
     """Interpolated between cell centres, for surfaces that are followed and never cut."""
     position = (point.x - layout.near) * layout.cells_per_metre - 0.5
     cell, lane = _index(position, layout.cells - 1), lane_at(layout, point.y)
-    return wp.lerp(heights[lane, cell], heights[lane, cell + 1], within(position - float(cell), 0.0, 1.0))
+    share = within(position - float(cell), 0.0, 1.0)
+    return wp.lerp(heights[lane, cell], heights[lane, never_negative(cell + 1)], share)
 
 
 @wp.func
