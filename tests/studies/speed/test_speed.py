@@ -28,12 +28,18 @@ def test_a_smoke_run_reports_every_part(cli):
     planar = rates[TASKS[0], "warp", 64, 2]
     assert ratios["planar_over_mujoco"] == pytest.approx(planar / mujoco[2])
     assert ratios["shared_turn_over_planar"] == pytest.approx(rates[TASKS[1], "warp", 64, 2] / planar)
-    assert ratios["field_over_planar"] == pytest.approx(found["steps"]["field"]["per_second"]["median"] / planar)
+    field = found["steps"]["field"]["per_second"]["median"]
+    assert ratios["field_over_planar"] == pytest.approx(field / planar)
+    assert ratios["field_over_mujoco"] == pytest.approx(field / mujoco[2])
     assert ratios["planar_time_scaling"] == pytest.approx(planar / rates[TASKS[0], "warp", 512, 2])
 
     shares = {part: share["median"] for part, share in found["training"]["shares"].items()}
     assert list(shares) == ["simulation", "inference", "update", "other"]
     assert min(shares.values()) > 0
+    # Three iterations teach nothing, and the report must not pass their time off as a result.
+    learned = {name: (one["contract"], one["seconds"]) for name, one in found["good_policy"].items()}
+    assert learned == {"hard_soil": ("fast", None), "field": ("field", None)}
+    assert "not reached" in Path(found["report"]).read_text()
     start = {key: value["median"] for key, value in found["start_up"]["warm"].items()}
     assert 0 < start["imported_s"] < start["set_up_s"] < start["first_iteration_s"]
     assert start["peak_mb"] > 100
@@ -49,15 +55,25 @@ def test_parts_that_need_no_mujoco_run_without_it(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "mujoco", None)
     assert "'speed' extra" in cli.refusal("mode=speed")
     found = cli.json("mode=speed", "smoke=true", "parts=training", "repeats=2")
-    assert found["steps"] is found["start_up"] is found["memory"] is None
+    assert found["steps"] is found["good_policy"] is found["start_up"] is found["memory"] is None
     assert len(found["ratios"]["training_over_stock"]["values"]) == 2
     own, stock = (found["training"][f"{side}samples_per_second"] for side in ("", "rsl_rl_"))
     assert found["ratios"]["training_over_rsl_rl"] == ratio(own, stock)
 
 
-@pytest.mark.parametrize("override", ["parts=[stepz]", "repeats=0", "env_counts=[10000000]", "sim.decimation=3"])
+@pytest.mark.parametrize(
+    "override",
+    [
+        "parts=[stepz]",
+        "repeats=0",
+        "env_counts=[10000000]",
+        "sim.decimation=3",
+        "seeds=[]",
+        "soil=soft parts=good_policy",
+    ],
+)
 def test_bad_options_are_refused_by_name(cli, override):
-    assert override.partition("=")[0] in cli.refusal("mode=speed", override)
+    assert override.partition("=")[0] in cli.refusal("mode=speed", *override.split())
     assert not cli.output_root.exists()
 
 

@@ -10,6 +10,7 @@ SPEED = Format(kind="speed", version=1)
 
 _RATIOS = {
     "planar_over_mujoco": "Planar steps/s over MuJoCo's bare arm",
+    "field_over_mujoco": "Steps/s of +experiment=field over MuJoCo's bare arm",
     "shared_turn_over_planar": "Shared-turn steps/s over planar",
     "field_over_planar": "Steps/s of +experiment=field over planar",
     "training_over_stock": "Training samples/s over stock rsl_rl on a free env",
@@ -19,6 +20,7 @@ _RATIOS = {
     "planar_memory_scaling": "Planar memory per env, {scaling}",
     "shared_turn_memory_scaling": "Shared-turn memory per env, {scaling}",
 }
+_SPENT = {"seconds": ".1f", "samples": ",.0f"}
 _START_UP = {
     "imported_s": "Seconds until imports are done",
     "set_up_s": "Seconds until env and learner stand",
@@ -42,6 +44,21 @@ def describe_setting(setting: Mapping[str, Any]) -> str:
     )
 
 
+def _good_policy_table(experiments: Mapping[str, Any]) -> Table:
+    rows = []
+    for name, found in experiments.items():
+        runs = found["runs"]
+        spent = [_shown(found[key], style) if found[key] else "not reached" for key, style in _SPENT.items()]
+        test = f"{found['goal']:.0%} of {found['episodes']:,} under {found['contract']}"
+        rows.append([name, found["agent"], test, f"{sum(run['passed'] for run in runs)} of {len(runs)}", *spent])
+    note = (
+        "Training until a checkpoint passes the benchmark's default case, as medians over the seeds. "
+        "Start-up and the benchmarks themselves are not counted."
+    )
+    header = ["Experiment", "Agent", "Successful episodes", "Seeds that passed", "Seconds", "Samples"]
+    return Table("Time to a good policy", header, rows, note, labels=3)
+
+
 def speed_tables(record: Mapping[str, Any]) -> Iterator[Table]:
     if steps := record["steps"]:
         peer = {"task": "MuJoCo rollout, bare arm", "backend": "", "envs": ""}
@@ -62,6 +79,9 @@ def speed_tables(record: Mapping[str, Any]) -> Iterator[Table]:
         if on_task := training.get("rsl_rl_samples_per_second"):  # earlier records lack it
             rows.append(["agent.algorithm=rsl_rl on the same task, samples/s", _shown(on_task, ",.0f")])
         yield Table("Training", ["Measure", "Value"], rows)
+
+    if experiments := record.get("good_policy"):  # earlier records lack it
+        yield _good_policy_table(experiments)
 
     if record["start_up"]:
         caches = {name: figures for name, figures in record["start_up"].items() if figures}

@@ -21,6 +21,7 @@ from hardpan.sim.runtime import resolve_device, resolve_threads
 from hardpan.storage.atomic import write_text
 from hardpan.storage.documents import write_json
 from hardpan.studies.speed.fresh_process import measure_env_memory, measure_start_up
+from hardpan.studies.speed.good_policy import EXPERIMENTS, experiment_config, time_to_good_policy
 from hardpan.studies.speed.measures import Digging, Figure, Learners, figure, ratio
 from hardpan.studies.speed.mujoco_arm import MujocoRollouts
 from hardpan.studies.speed.options import SpeedOptions
@@ -46,7 +47,13 @@ class SpeedStudy:
 
     def run(self) -> Section:
         """A part that was not asked for is None."""
-        parts = {"steps": self._steps, "training": self._training, "start_up": self._start_up, "memory": self._memory}
+        parts = {
+            "steps": self._steps,
+            "training": self._training,
+            "good_policy": self._good_policy,
+            "start_up": self._start_up,
+            "memory": self._memory,
+        }
         found = {name: measure() if name in self._options.parts else None for name, measure in parts.items()}
         return {"setting": self._setting(), "ratios": self._ratios, **found}
 
@@ -74,16 +81,18 @@ class SpeedStudy:
         for _ in self._rounds("Env steps"):
             for threads in thread_counts:
                 mujoco[threads].append(peer.steps_per_second(threads, seconds))
+                if threads == self._threads:
+                    field_rates.append(field.steps_per_second("warp", threads, seconds))
                 for backend, (task, envs) in itertools.product(_BACKENDS, digs):
                     rate = digs[task, envs].steps_per_second(backend, threads, seconds)
                     own.setdefault((task, backend, envs, threads), []).append(rate)
-            field_rates.append(field.steps_per_second("warp", self._threads, seconds))
 
         def rate_of(cfg: Config, envs: int) -> Figure:
             return figure(own[cfg.task.name, "warp", envs, self._threads])
 
         usual = rate_of(self._planar, self._planar.num_envs)
         self._ratios["planar_over_mujoco"] = ratio(usual, figure(mujoco[self._threads]))
+        self._ratios["field_over_mujoco"] = ratio(figure(field_rates), figure(mujoco[self._threads]))
         self._ratios["shared_turn_over_planar"] = ratio(rate_of(self._turning, self._planar.num_envs), usual)
         self._ratios["field_over_planar"] = ratio(figure(field_rates), usual)
         for name, cfg, (small, large) in self._scalings():
@@ -118,6 +127,13 @@ class SpeedStudy:
             "stock_samples_per_second": figure(stock),
             "rsl_rl_samples_per_second": figure(on_task),
         }
+
+    def _good_policy(self) -> Section:
+        found = {}
+        for name in EXPERIMENTS:
+            self._say(f"Time to a good policy: +experiment={name}")
+            found[name] = time_to_good_policy(experiment_config(self._planar, name), self._options.seeds)
+        return found
 
     def _start_up(self) -> Section:
         load_starts(self._planar, held_out=False)
@@ -169,6 +185,7 @@ def run_speed(cfg: Config, options: SpeedOptions) -> dict[str, Any]:
         import_extra("mujoco", "speed")
     if cfg.smoke:
         sizes = {"env_counts": (cfg.num_envs, 8 * cfg.num_envs), "repeats": 1, "seconds": 0.01, "cold_start": False}
+        sizes["seeds"] = options.seeds[:1]
         options = options.model_copy(update={key: size for key, size in sizes.items() if not cfg.pins(key)})
     turning = cfg.updated({"task": cfg.compose([f"task={TURN_TASK}", f"smoke={cfg.smoke}"]).task})
 
