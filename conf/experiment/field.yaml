@@ -5,10 +5,13 @@ defaults:
   - override /sensors: field
   - override /soil_model: field
   - override /soil: field
+  - override /curriculum: brisk
+  - override /agent: annealed
   - override /suite: field
 
 max_iterations: 500
 task:
   rewards:
     negative: {weight: -4.0}
+    desired_partial: {weight: -1.5} # it is no success, and was the commonest failure
     hasty_exit: {kind: dense, weight: -0.6, threshold: 0.7}

@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 from rsl_rl.algorithms import PPO
@@ -82,6 +84,32 @@ def test_a_time_out_is_bootstrapped_from_the_terminal_observation_except_by_rsl_
 def test_the_discount_keeps_its_horizon_in_seconds():
     slow, fast = (build_runner(small_env(f"sim.decimation={decimation}")).alg for decimation in (6, 2))
     assert (fast.gamma**3, fast.lam**3) == pytest.approx((slow.gamma, slow.lam))
+
+
+@pytest.mark.parametrize("agent", ["default", "recurrent", "rsl_rl"])
+def test_a_linear_schedule_falls_with_the_budget_and_resumes_exactly(agent):
+    cfg = small_config(f"agent={agent}", "agent.schedule=linear", "agent.learning_rate=0.004", "max_iterations=4")
+    whole, resumed, rates = Trainer(cfg), Trainer(cfg), []
+    for iteration in range(4):
+        saved = copy.deepcopy(whole.checkpoint("run")) if iteration == 3 else None
+        rates.append(whole.iterate()["Optimizer/learning_rate"])
+        assert whole.runner.alg.optimizer.param_groups[0]["lr"] == rates[-1]
+    assert rates == pytest.approx([0.004, 0.003, 0.002, 0.001])
+    resumed.resume(saved)
+    resumed.iterate()
+    assert torch.equal(weights_of(resumed.runner), weights_of(whole.runner))
+
+
+def test_a_linear_schedule_follows_the_clock_when_minutes_run_out_first():
+    trainer = Trainer(small_config("agent.schedule=linear", "agent.learning_rate=0.004", "max_minutes=2"))
+    trainer.progress.seconds = 90
+    assert trainer.iterate()["Optimizer/learning_rate"] == pytest.approx(0.001)
+
+
+def test_the_field_recipe_gives_way_to_another_agent_or_curriculum():
+    chosen = ["agent=recurrent", "curriculum=fixed"]
+    field, plain = hardpan.load_config(["+experiment=field", *chosen]), hardpan.load_config(chosen)
+    assert (field.agent, field.curriculum) == (plain.agent, plain.curriculum)
 
 
 def test_a_stray_world_size_is_ignored(monkeypatch):

@@ -255,7 +255,7 @@ def runner_config(agent: AgentConfig, time_scale: float, ideal_sensors: bool = T
             "num_learning_epochs": agent.epochs,
             "num_mini_batches": agent.minibatches,
             "learning_rate": agent.learning_rate,
-            "schedule": agent.schedule,
+            "schedule": "fixed" if agent.schedule == "linear" else agent.schedule,  # the trainer knows the budget
             "desired_kl": agent.desired_kl,
             "clip_param": agent.clip,
             "entropy_coef": agent.entropy_coef,

@@ -122,6 +122,8 @@ class Trainer:
     def iterate(self) -> Scalars:
         """Collect one rollout and learn from it."""
         began, env, progress = time.perf_counter(), self.env, self.progress
+        if self.cfg.agent.schedule == "linear":
+            self._set_learning_rate(self.cfg.agent.learning_rate * max(1 - self.budget_used, 0))
         self._learn()
 
         counts = env.sim.collect_solves()
@@ -160,6 +162,10 @@ class Trainer:
             note = unconverged_note([{"solves": solves, "unconverged_solves": unconverged}])
             warn(f"Iteration {self.progress.iteration}: {note}")
         return {"Soil/solves": solves, "Soil/unconverged_solves": unconverged}
+
+    def _set_learning_rate(self, rate: float) -> None:
+        algorithm = self.runner.alg
+        algorithm.learning_rate = algorithm.optimizer.param_groups[0]["lr"] = rate
 
     def _learn(self) -> None:
         """If the update spoils the networks, they and their optimiser are put back as they were."""

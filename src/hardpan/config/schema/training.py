@@ -30,7 +30,9 @@ class AgentConfig(Section):
     epochs: Count
     minibatches: Count
     learning_rate: Annotated[float, Field(gt=0, le=1)]
-    schedule: Literal["adaptive", "fixed"]
+    schedule: Literal["adaptive", "fixed", "linear"] = Field(
+        description="of the learning rate: it holds desired_kl, stays, or falls to zero at the end of the budget"
+    )
     desired_kl: Positive
     clip: Positive
     entropy_coef: NonNegative
