@@ -19,7 +19,7 @@ from hardpan.config.keys import ABSENT, Schema, get_key
 from hardpan.config.modes import ALWAYS_USED, mode_names, options_class
 from hardpan.config.overrides import Override
 from hardpan.config.plausibility import quantities
-from hardpan.config.root import PROVENANCE
+from hardpan.config.root import PROVENANCE, schema_of
 from hardpan.config.schema.units import written
 from hardpan.errors import HardpanError
 
@@ -96,7 +96,7 @@ def _print_overview(composer: Composer) -> None:
     print("Usage: python -m app [mode=NAME] [GROUP=OPTION ...] [KEY=VALUE ...]    (or: hardpan ...)")
     _section("Examples", _EXAMPLES.items())
     modes = sorted(mode_names(), key=lambda mode: mode != defaults.mode)
-    _section("Modes", [(f"mode={mode}", _summary(mode)) for mode in modes])
+    _section("Modes", [(f"mode={mode}", summary(mode)) for mode in modes])
     _section("Groups (* is the default)", _groups(composer, defaults, shipped_groups()))
     _section("Keys", _keys(Config, defaults.to_dict()))
     _section("Flags", _FLAGS.items())
@@ -104,7 +104,7 @@ def _print_overview(composer: Composer) -> None:
 
 def _print_mode(composer: Composer, mode: str) -> None:
     options, defaults = options_class(mode), composer.load([Override("", "mode", mode)])
-    print(f"{_summary(mode)}\n\nExample: python -m app mode={mode} {options.example}".rstrip())
+    print(f"{summary(mode)}\n\nExample: python -m app mode={mode} {options.example}".rstrip())
     values = defaults.to_dict() | dict.fromkeys(options.required, "REQUIRED")
     used = [*options.uses, *ALWAYS_USED]
     shared = [row for row in _keys(Config, values) if row[0].partition("=")[0] in used]
@@ -115,8 +115,9 @@ def _print_mode(composer: Composer, mode: str) -> None:
 
 
 def _print_units(cfg: Config, groups: Sequence[str]) -> bool:
+    schema = schema_of(cfg.mode)
     rows = [
-        (f"{key}={written(values)}", f"{quantity.unit.name}, {quantity}")
+        (f"{key}={written(values)}", f"{quantity.unit.name}, {quantity}: {schema.meaning(key)}")
         for key, (quantity, values) in quantities(cfg).items()
         if key.partition(".")[0] in groups
     ]
@@ -124,7 +125,7 @@ def _print_units(cfg: Config, groups: Sequence[str]) -> bool:
     return bool(rows)
 
 
-def _summary(mode: str) -> str:
+def summary(mode: str) -> str:
     return (options_class(mode).__doc__ or "").strip().partition("\n")[0]
 
 
@@ -141,14 +142,16 @@ def _groups(composer: Composer, defaults: Config, groups: Iterable[str]) -> list
 
 def _keys(model: type[BaseModel], values: Mapping[str, Any]) -> list[tuple[str, str]]:
     fields = {field.alias or name: field.description for name, field in model.model_fields.items()}
-    return [(f"{key}={_shown(values[key])}", text or "") for key, text in fields.items() if text or model is not Config]
+    return [
+        (f"{key}={printed(values[key])}", text or "") for key, text in fields.items() if text or model is not Config
+    ]
 
 
-def _shown(value: Any) -> str:
+def printed(value: Any) -> str:
     if isinstance(value, dict):
         return "{...}"
     if isinstance(value, list):
-        return f"[{','.join(map(_shown, value))}]"
+        return f"[{','.join(map(printed, value))}]"
     return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 

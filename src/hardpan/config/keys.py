@@ -96,6 +96,13 @@ class Schema:
     def is_text_list(self, key: str) -> bool:
         return any(get_origin(kind) in (list, tuple) for kind in self.types(key)) and str in self.types(f"{key}.0")
 
+    def meaning(self, key: str) -> str:
+        """The key's description, or that of the list or mapping that it is in."""
+        parent, _, name = key.rpartition(".")
+        fields = (kind.model_fields.get(name) for kind in self.types(parent) if name in _fields(kind))
+        described = next((field.description for field in fields if field and field.description), None)
+        return described or (self.meaning(parent) if parent else "")
+
     def quantity(self, key: str, data: Any) -> Quantity | None:
         """The unit and plausible range that are declared for a key of `data`, or for the list that it is in."""
         parent, _, name = key.rpartition(".")

@@ -84,7 +84,7 @@ class Config(Section):
     soil_model: SoilModelConfig = Field(default_factory=lambda: SoilModelConfig(name="basic"))
     soil: SoilConfig
     terrain: TerrainConfig
-    curriculum: CurriculumConfig
+    curriculum: CurriculumConfig = Field(description="How the rules harden as the policy learns.")
     agent: AgentConfig
     logger: LoggerConfig
     contract: ContractConfig

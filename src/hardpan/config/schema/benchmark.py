@@ -38,10 +38,12 @@ CaseName = Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
 
 
 class ContractConfig(Section):
-    name: str
-    num_envs: Annotated[int, Field(ge=1, le=MAX_ENVS)]
+    """A benchmark's terms. Results are ranked together only if these agree."""
+
+    name: str = Field(description="names it in results")
+    num_envs: Annotated[int, Field(ge=1, le=MAX_ENVS)] = Field(description="excavators in each case")
     steps: Annotated[int, Field(ge=1, description="reference steps for each env, spent on whole episodes")]
-    seed: Annotated[int, Field(ge=0, lt=2**31)]
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = Field(description="chooses the episodes")
     level: Annotated[int, Field(ge=0, le=100, description="curriculum level")]
     sensors: Annotated[str | None, Field(description="those that every policy plays with; null for its own")] = None
     soil_model: Annotated[str | None, Field(description="the one that every policy plays in; null for its own")] = None
@@ -63,12 +65,16 @@ class ContractConfig(Section):
 
 
 class CaseConfig(Section):
-    soil: SoilConfig
-    terrain: TerrainConfig
-    headline: Headline | None = None  # the metric that ranks policies; null chooses one that suits the case
-    partial_share: Share | None = None  # of episodes that start mid-cut; null keeps the task's
-    delay: Delay | None = None  # of every valve; null keeps the machine's
-    out_of_distribution: bool = False  # marks a case whose soil and ramps would not mark it
+    soil: SoilConfig = Field(description="the case's soil")
+    terrain: TerrainConfig = Field(description="the case's ground and target")
+    headline: Headline | None = Field(
+        default=None, description="the metric that ranks policies; null chooses one that suits the case"
+    )
+    partial_share: Share | None = Field(
+        default=None, description="of episodes that start mid-cut; null keeps the task's"
+    )
+    delay: Delay | None = Field(default=None, description="of every valve; null keeps the machine's")
+    out_of_distribution: bool = Field(default=False, description="marks a case whose soil and ramps would not mark it")
 
     @property
     def is_out_of_distribution(self) -> bool:
@@ -90,6 +96,10 @@ class CaseConfig(Section):
 
 
 class SuiteConfig(Section):
-    name: str
-    robustness: bool = False  # as a contract's; either asks for the curves
-    cases: Annotated[dict[CaseName, CaseConfig], Field(min_length=1, max_length=256)]
+    """The cases that a benchmark runs."""
+
+    name: str = Field(description="names it in results")
+    robustness: bool = Field(default=False, description="as a contract's; either asks for the curves")
+    cases: Annotated[dict[CaseName, CaseConfig], Field(min_length=1, max_length=256)] = Field(
+        description="each is a soil and a terrain"
+    )

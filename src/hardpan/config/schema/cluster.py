@@ -40,34 +40,46 @@ HostName = Annotated[str, Field(pattern=r"^\w[\w.@-]*$")]  # as ssh takes it, an
 
 
 class Partition(Section):
-    max_time: Duration
-    max_gpus: Annotated[int, Field(ge=0)]  # on one node
+    max_time: Duration = Field(description="its longest time limit")
+    max_gpus: Annotated[int, Field(ge=0)] = Field(description="on one of its nodes")
 
 
 class ClusterConfig(Section):
-    scheduler: Literal["none", "slurm", "host"]
-    host: HostName | None = None
-    partition: SlurmName | None
-    time: Duration
-    nodes: Annotated[int, Field(ge=1, le=256)] = 1
-    gpus: Annotated[int, Field(ge=0, le=16)]
-    gpu_type: SlurmName | None
-    cpus: Annotated[int, Field(ge=1, le=1024)] | None
-    memory_per_cpu_gb: Annotated[Positive, Field(le=1024), GIGABYTE(0.05, 200)] | None
-    constraint: Annotated[str, Field(pattern=r"^[\w.&|,+*\[\]-]+$")] | None
-    qos: SlurmName | None
-    runs_per_node: Annotated[int, Field(ge=1, le=64)] = 1
-    max_parallel: Annotated[int, Field(ge=1)]
-    max_requeues: Annotated[int, Field(ge=0, le=100)]
-    warning_seconds: Annotated[int, Field(ge=1, le=3600)]
-    short_time: Duration
-    smoke_time: Duration
-    smoke_gate: bool
+    """Where a command runs, and what it asks for there."""
 
-    cpus_per_gpu: Annotated[int, Field(ge=1)] | None
-    whole_node_gpus: Annotated[int, Field(ge=1)] | None = None
-    gpu_types: tuple[SlurmName, ...]
-    partitions: dict[SlurmName, Partition]
+    scheduler: Literal["none", "slurm", "host"] = Field(description="what starts the jobs; none runs them here")
+    host: HostName | None = Field(default=None, description="the machine of cluster=host, as ssh names it")
+    partition: SlurmName | None = Field(description="as in sbatch; null is the site's default")
+    time: Duration = Field(description="the time limit, as 24h, 90m, 1d12h or H:MM:SS")
+    nodes: Annotated[int, Field(ge=1, le=256)] = Field(default=1, description="over which a run's processes are spread")
+    gpus: Annotated[int, Field(ge=0, le=16)] = Field(description="for each run; 0 trains on CPUs")
+    gpu_type: SlurmName | None = Field(description="as Slurm names it")
+    cpus: Annotated[int, Field(ge=1, le=1024)] | None = Field(
+        description="for each run; null takes those that come with its GPUs"
+    )
+    memory_per_cpu_gb: Annotated[Positive, Field(le=1024), GIGABYTE(0.05, 200)] | None = Field(
+        description="null leaves it to the site"
+    )
+    constraint: Annotated[str, Field(pattern=r"^[\w.&|,+*\[\]-]+$")] | None = Field(description="as in sbatch")
+    qos: SlurmName | None = Field(description="as in sbatch")
+    runs_per_node: Annotated[int, Field(ge=1, le=64)] = Field(
+        default=1, description="points of a sweep that share a job"
+    )
+    max_parallel: Annotated[int, Field(ge=1)] = Field(description="jobs of one sweep that run at once")
+    max_requeues: Annotated[int, Field(ge=0, le=100)] = Field(description="after time limits and pre-emptions together")
+    warning_seconds: Annotated[int, Field(ge=1, le=3600)] = Field(
+        description="before the time limit, when a run is told to save"
+    )
+    short_time: Duration = Field(description="real training with this limit or less gets a warning")
+    smoke_time: Duration = Field(description="the longest limit under smoke=true")
+    smoke_gate: bool = Field(description="run a local smoke test before each real submission")
+
+    cpus_per_gpu: Annotated[int, Field(ge=1)] | None = Field(description="how many the site grants with each GPU")
+    whole_node_gpus: Annotated[int, Field(ge=1)] | None = Field(
+        default=None, description="a node's, at a site that bills whole nodes"
+    )
+    gpu_types: tuple[SlurmName, ...] = Field(description="the site's; any other gets a warning")
+    partitions: dict[SlurmName, Partition] = Field(description="the site's, with their limits")
 
     @property
     def cpu_count(self) -> int:

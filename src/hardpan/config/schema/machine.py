@@ -43,26 +43,32 @@ def _inertias(machine: "MachineConfig") -> units.Interval:
 class Valve(Section):
     """One direction of one joint. What it leaves out is the joint's `speed`, or is as under `hydraulics`."""
 
-    speed: TopSpeed | None = None
-    dead_band: DeadBand | None = None
-    delay: Delay | None = None
-    lag: Lag | None = None
-    gain: Gain | None = None
+    speed: TopSpeed | None = Field(default=None, description="at a full command")
+    dead_band: DeadBand | None = Field(default=None, description="in place of hydraulics.dead_band")
+    delay: Delay | None = Field(default=None, description="in place of hydraulics.delay")
+    lag: Lag | None = Field(default=None, description="in place of hydraulics.lag")
+    gain: Gain | None = Field(default=None, description="in place of hydraulics.gain")
 
 
 class UrdfJoint(Section):
     """The robot's own joint: Hardpan's position is `zero` + `sign` × the robot's."""
 
-    name: str
-    sign: Literal[-1, 1]
-    zero: Annotated[float, Field(ge=-7, le=7), units.RADIAN(-7, 7)]
+    name: str = Field(description="in the URDF and on ROS")
+    sign: Literal[-1, 1] = Field(description="-1 if it turns against Hardpan's")
+    zero: Annotated[float, Field(ge=-7, le=7), units.RADIAN(-7, 7)] = Field(
+        description="Hardpan's position where the robot's is 0"
+    )
 
 
 class Drive(Section):
-    speed: Annotated[Speed, units.RADIAN_PER_SECOND(0.02, 3)]
-    effort: Annotated[Effort, units.NEWTON_METRE(300, 5e6, for_machine=_torques)]
-    positive: Valve | None = None
-    negative: Valve | None = None
+    speed: Annotated[Speed, units.RADIAN_PER_SECOND(0.02, 3)] = Field(description="at an action of 1")
+    effort: Annotated[Effort, units.NEWTON_METRE(300, 5e6, for_machine=_torques)] = Field(
+        description="the greatest torque"
+    )
+    positive: Valve | None = Field(
+        default=None, description="its own valve for a growing position: boom down, stick in, bucket curling"
+    )
+    negative: Valve | None = Field(default=None, description="its own valve for the other direction")
     urdf: UrdfJoint | None = None
 
     def effort_polynomial(self) -> tuple[float, float, float]:
@@ -75,9 +81,11 @@ class Drive(Section):
 
 
 class BoundedDrive(Drive):
-    range: Annotated[Travel, units.RADIAN(-4, 4)]
-    # The shares of `effort` that a cylinder's lever gives at the lower stop, midway and at the upper stop.
-    effort_curve: Annotated[tuple[Leverage, Leverage, Leverage], units.FRACTION(0.2, 1)] | None = None
+    range: Annotated[Travel, units.RADIAN(-4, 4)] = Field(description="its stops; angles grow downward")
+    effort_curve: Annotated[tuple[Leverage, Leverage, Leverage], units.FRACTION(0.2, 1)] | None = Field(
+        default=None,
+        description="the shares of effort that the cylinder gives at the lower stop, midway and at the upper stop",
+    )
 
     @model_validator(mode="after")
     def _can_move(self) -> Self:
@@ -94,17 +102,17 @@ class BoundedDrive(Drive):
 
 
 class SlidingDrive(BoundedDrive):
-    speed: Annotated[Speed, units.METRE_PER_SECOND(0, 2)]
-    effort: Annotated[Effort, units.NEWTON(1000, 2e6)]
-    range: Annotated[Travel, units.METRE(-5, 5)]
+    speed: Annotated[Speed, units.METRE_PER_SECOND(0, 2)] = Field(description="at an action of 1")
+    effort: Annotated[Effort, units.NEWTON(1000, 2e6)] = Field(description="the greatest force")
+    range: Annotated[Travel, units.METRE(-5, 5)] = Field(description="its stops")
 
 
 class Joints(Section):
-    J_TURN: Drive
-    J_BOOM: BoundedDrive
-    J_STICK: BoundedDrive
-    J_TELE: SlidingDrive | None = None
-    J_EE_PITCH: BoundedDrive
+    J_TURN: Drive = Field(description="the swing, which has no stops")
+    J_BOOM: BoundedDrive = Field(description="the boom's joint")
+    J_STICK: BoundedDrive = Field(description="the stick's joint")
+    J_TELE: SlidingDrive | None = Field(default=None, description="the telescope's joint, if there is one")
+    J_EE_PITCH: BoundedDrive = Field(description="the bucket's joint")
 
     @property
     def by_name(self) -> dict[str, Drive]:
@@ -124,68 +132,96 @@ class Joints(Section):
 class Link(Section):
     """A slender rod."""
 
-    length: Annotated[Length, units.METRE(0, 12)]
-    mass: Annotated[Mass, units.KILOGRAM(8, 10_000)]
-    centre: Share  # of mass, along the length
+    length: Annotated[Length, units.METRE(0, 12)] = Field(description="from pivot to pivot, or to the bucket's edge")
+    mass: Annotated[Mass, units.KILOGRAM(8, 10_000)] = Field(description="its own")
+    centre: Share = Field(description="of mass, as a share of the length")
 
 
 class Bucket(Link):
     """Its length runs from the pivot to the edge."""
 
-    width: Annotated[Length, units.METRE(0.1, 3.5)]
-    capacity: Annotated[float, Field(gt=0, le=50), units.CUBIC_METRE(0.005, 6)]
-    load_centre: Share  # of the payload, along the length
-    plate_angle: Annotated[float, Field(ge=0, le=1.6), units.RADIAN(0, 1.6)]  # of the bottom plate, past the length
-    plate_length: Annotated[Length, units.METRE(0.1, 2.5)]
-    teeth_area: Annotated[float, Field(ge=0, le=1), units.SQUARE_METRE(0, 0.1)]
-    surcharge_share: Share  # of the payload's weight that rests on the soil wedge
-    spill_rake: Annotated[float, Field(gt=0, le=1.6), units.RADIAN(0, 1.6)]  # at which a lifted bucket holds nothing
-    spill_time: Annotated[Positive, units.SECOND(0.05, 20)]  # in which 63% of what it cannot hold runs out
+    width: Annotated[Length, units.METRE(0.1, 3.5)] = Field(description="of the edge")
+    capacity: Annotated[float, Field(gt=0, le=50), units.CUBIC_METRE(0.005, 6)] = Field(
+        description="the volume that it holds"
+    )
+    load_centre: Share = Field(description="of the payload, as a share of the length")
+    plate_angle: Annotated[float, Field(ge=0, le=1.6), units.RADIAN(0, 1.6)] = Field(
+        description="of the bottom plate, past the line from pivot to edge"
+    )
+    plate_length: Annotated[Length, units.METRE(0.1, 2.5)] = Field(description="of the bottom plate")
+    teeth_area: Annotated[float, Field(ge=0, le=1), units.SQUARE_METRE(0, 0.1)] = Field(
+        description="the teeth's cross-section"
+    )
+    surcharge_share: Share = Field(description="of the payload's weight that rests on the soil wedge")
+    spill_rake: Annotated[float, Field(gt=0, le=1.6), units.RADIAN(0, 1.6)] = Field(
+        description="at which a lifted bucket holds nothing"
+    )
+    spill_time: Annotated[Positive, units.SECOND(0.05, 20)] = Field(
+        description="in which 63% of what it cannot hold runs out"
+    )
 
 
 class Tracks(Section):
     """They lie along the target strip, centred on the turn axis. The machine tips over their outline."""
 
-    length: Annotated[Length, units.METRE(0.5, 7)]  # on the ground, from idler to sprocket
-    width: Annotated[Length, units.METRE(0.5, 5)]  # over both
+    length: Annotated[Length, units.METRE(0.5, 7)] = Field(description="on the ground, from idler to sprocket")
+    width: Annotated[Length, units.METRE(0.5, 5)] = Field(description="over both")
 
 
 class Base(Section):
-    mass: Annotated[Mass, units.KILOGRAM(400, 80_000)]
-    centre_behind_axis: Annotated[float, Field(ge=-5, le=5), units.METRE(-1, 2.5)]
-    turn_inertia: Annotated[Positive, units.INERTIA(20, 1e6, for_machine=_inertias)]  # of all that turns but the arm
-    tracks: Tracks | None = None  # None for a walking machine, which stands on a circle
+    mass: Annotated[Mass, units.KILOGRAM(400, 80_000)] = Field(
+        description="of all but the arm; it only decides stability"
+    )
+    centre_behind_axis: Annotated[float, Field(ge=-5, le=5), units.METRE(-1, 2.5)] = Field(description="of that mass")
+    turn_inertia: Annotated[Positive, units.INERTIA(20, 1e6, for_machine=_inertias)] = Field(
+        description="of all that turns but the arm"
+    )
+    tracks: Tracks | None = Field(
+        default=None, description="the outline over which it tips; null for a walking machine, which stands on a circle"
+    )
 
 
 class Pump(Section):
     """All joints share it. When they ask for more than it gives, each slows by the same factor."""
 
-    flow: Annotated[Range, *number_or_range(0.5, 10), units.FRACTION(0.5, 10)]  # in joints at their top speed
-    power: Annotated[Range, *number_or_range(100, 1e7), units.WATT(1000, 1e6)]
+    flow: Annotated[Range, *number_or_range(0.5, 10), units.FRACTION(0.5, 10)] = Field(
+        description="how many fully open valves it feeds"
+    )
+    power: Annotated[Range, *number_or_range(100, 1e7), units.WATT(1000, 1e6)] = Field(
+        description="the most that torques times speeds add up to"
+    )
 
 
 class Hydraulics(Section):
-    delay: Delay
-    lag: Lag
-    servo_droop: Annotated[Share, Field(ge=0.01)]  # of top speed that is lost at full effort
-    dead_band: DeadBand = (0, 0)
-    gain: Gain = (1, 1)
-    independent: bool = False  # each joint draws its own values, where otherwise all would draw the same
+    delay: Delay = Field(description="after which a command arrives")
+    lag: Lag = Field(description="the time constant with which the speed follows")
+    servo_droop: Annotated[Share, Field(ge=0.01)] = Field(description="of top speed that is lost at full effort")
+    dead_band: DeadBand = Field(default=(0, 0), description="the share of a command that moves nothing")
+    gain: Gain = Field(default=(1, 1), description="the speed given over the speed asked for")
+    independent: bool = Field(default=False, description="each joint draws its own values, and not all the same")
     pump: Pump | None = None
 
 
 class MachineConfig(Section):
-    name: str
-    compensation: Literal["after_clip", "before_clip"]
-    boom_pivot: Annotated[tuple[NonNegative, Positive], units.METRE(0, 4)]  # out from the turn axis, up from the ground
-    base: Base
-    boom: Link
-    stick: Link
-    telescope: Link | None = None  # its far end is the bucket's pivot
-    bucket: Bucket
-    joints: Joints
-    hydraulics: Hydraulics
-    sizes_task: bool = False  # tasks follow this machine's size. They always follow one without a telescope
+    """The excavator. Each episode draws from the values that are ranges."""
+
+    name: str = Field(description="names it in results")
+    compensation: Literal["after_clip", "before_clip"] = Field(
+        description="whether gravity's torque is added before or after the effort limit"
+    )
+    boom_pivot: Annotated[tuple[NonNegative, Positive], units.METRE(0, 4)] = Field(
+        description="out from the turn axis, and up from the ground"
+    )
+    base: Base = Field(description="all but the arm")
+    boom: Link = Field(description="the boom, as a slender rod")
+    stick: Link = Field(description="the stick")
+    telescope: Link | None = Field(
+        default=None, description="it ends at the bucket's pivot; its length only shapes its inertia"
+    )
+    bucket: Bucket = Field(description="bucket=NAME chooses a preset")
+    joints: Joints = Field(description="the drives")
+    hydraulics: Hydraulics = Field(description="what lies between a command and a joint's speed")
+    sizes_task: bool = Field(default=False, description="tasks follow its size, as they always do without a telescope")
 
     @model_validator(mode="after")
     def _telescope_is_whole(self) -> Self:

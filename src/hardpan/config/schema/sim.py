@@ -31,13 +31,22 @@ USUAL_SWELL = 0.25  # the share of its volume that common earth gains when it is
 
 
 class SoilModelConfig(Section):
-    name: str
+    """How the soil behaves."""
 
-    # Only `particles` has these.
-    voxel: Annotated[float, Field(ge=0.001, le=1), METRE(0.005, 0.25)] | None = None
-    time_step: Annotated[float, Field(ge=0.001, le=0.1), SECOND(0.005, 0.1)] = 0.05
-    iterations: Annotated[int, Field(ge=5, le=100_000)] = 1000
-    tolerance: Annotated[float, Field(gt=0, le=0.1)] = 0.005
+    name: str = Field(description="the model")
+
+    voxel: Annotated[float, Field(ge=0.001, le=1), METRE(0.005, 0.25)] | None = Field(
+        default=None, description="particles: the grid's size; null is a sixteenth of the bucket's length"
+    )
+    time_step: Annotated[float, Field(ge=0.001, le=0.1), SECOND(0.005, 0.1)] = Field(
+        default=0.05, description="particles: the longest time between two solves"
+    )
+    iterations: Annotated[int, Field(ge=5, le=100_000)] = Field(
+        default=1000, description="particles: the most in one solve"
+    )
+    tolerance: Annotated[float, Field(gt=0, le=0.1)] = Field(
+        default=0.005, description="particles: the strain that a solve may leave in a voxel"
+    )
 
     @field_validator("name")
     @classmethod
@@ -84,10 +93,14 @@ class SoilModelConfig(Section):
 
 
 class SimConfig(Section):
-    substep: Annotated[float, Field(ge=0.001, le=0.05), SECOND(0.001, 0.05)]
-    decimation: Annotated[int, Field(ge=1, le=100)]  # substeps for each action
-    soil_backend: Literal["warp", "torch"]
-    update_heights: bool  # false leaves the map uncut, for debugging; the bucket still fills
+    """Time steps, and the code that computes the soil's force."""
+
+    substep: Annotated[float, Field(ge=0.001, le=0.05), SECOND(0.001, 0.05)] = Field(
+        description="the physics' time step"
+    )
+    decimation: Annotated[int, Field(ge=1, le=100)] = Field(description="substeps for each action")
+    soil_backend: Literal["warp", "torch"] = Field(description="in which the force law runs")
+    update_heights: bool = Field(description="false leaves the map uncut, for debugging; the bucket still fills")
 
     @property
     def policy_dt(self) -> float:
@@ -110,31 +123,41 @@ Strength = Annotated[Range, *number_or_range(0, 5e6), AfterValidator(_in_pascals
 class Layer(Section):
     """Level ground that is harder than the soil around it. Where two overlap, their cohesions add up."""
 
-    probability: Share = 1.0
-    depth: Thickness  # of its top, below the mean level of the undisturbed ground
-    thickness: Thickness
-    added_cohesion: Strength
+    probability: Share = Field(default=1.0, description="that an episode has it")
+    depth: Thickness = Field(description="of its top, below the mean level of the undisturbed ground")
+    thickness: Thickness = Field(description="from its top down; of a hard spot, its side")
+    added_cohesion: Strength = Field(description="on top of the soil's own")
 
 
 class HardSpots(Layer):
     """Cubes of hard ground, anywhere on the map. Each is there with `probability`, and `thickness` is its side."""
 
-    count: Annotated[int, Field(ge=0, le=16)]
+    count: Annotated[int, Field(ge=0, le=16)] = Field(description="how many may be drawn")
 
 
 class SoilRanges(Section):
-    name: str
-    cohesion: Strength
-    adhesion: Strength  # never drawn above the episode's cohesion
-    friction_angle: Friction
-    tool_friction_angle: Friction
-    unit_weight: Annotated[Range, *number_or_range(5e3, 40e3), UNIT_WEIGHT(9e3, 30e3)]
-    cavity_factor: Annotated[Range, *number_or_range(0, 2000)]
+    name: str = Field(description="names it in results")
+    cohesion: Strength = Field(description="the shear strength without pressure")
+    adhesion: Strength = Field(description="to the bucket; never drawn above the episode's cohesion")
+    friction_angle: Friction = Field(description="of soil on soil")
+    tool_friction_angle: Friction = Field(description="of soil on the bucket")
+    unit_weight: Annotated[Range, *number_or_range(5e3, 40e3), UNIT_WEIGHT(9e3, 30e3)] = Field(
+        description="of undisturbed soil"
+    )
+    cavity_factor: Annotated[Range, *number_or_range(0, 2000)] = Field(
+        description="the teeth's resistance, in multiples of the overburden"
+    )
 
     # soil_model=basic has no use for the rest.
-    swell: Annotated[Range, *number_or_range(0, 1), FRACTION(0, 1)] = (USUAL_SWELL, USUAL_SWELL)  # as it is loosened
-    loose_cover: Thickness = (0.0, 0.0)  # how much of the ground's top is loose to begin with
-    layers: Annotated[dict[str, Layer], Field(max_length=8)] = {}  # noqa: RUF012 - pydantic copies defaults
+    swell: Annotated[Range, *number_or_range(0, 1), FRACTION(0, 1)] = Field(
+        default=(USUAL_SWELL, USUAL_SWELL), description="the volume gained by loosening; not in soil_model=basic"
+    )
+    loose_cover: Thickness = Field(
+        default=(0.0, 0.0), description="how much of the top is loose at the start; not in basic"
+    )
+    layers: Annotated[dict[str, Layer], Field(max_length=8)] = Field(
+        default={}, description="level ground that is harder; not in basic. Overlaps add up"
+    )
     hard_spots: HardSpots | None = None
 
     @property
@@ -149,7 +172,7 @@ class SoilRanges(Section):
 
 
 class MixedInSoil(SoilRanges):
-    probability: Share
+    probability: Share = Field(description="that an episode draws this soil")
 
 
 class SoilComponent(NamedTuple):
@@ -159,7 +182,11 @@ class SoilComponent(NamedTuple):
 
 
 class SoilConfig(SoilRanges):
-    mixture: dict[str, MixedInSoil] = {}  # noqa: RUF012 - pydantic copies defaults
+    """The soil's properties. Each episode draws uniformly from the ranges."""
+
+    mixture: dict[str, MixedInSoil] = Field(
+        default={}, description="other soils, which take this one's place in some episodes"
+    )
 
     @field_validator("mixture")
     @classmethod
@@ -195,18 +222,22 @@ RampAngle = Annotated[Range, *number_or_range(0.05, 1.5), RADIAN(0.05, 1.5)]
 class Ground(Section):
     """A sum of Gaussian radial basis functions."""
 
-    bumps: Annotated[int, Field(ge=1, le=64)]
-    bump_width: Annotated[Range, *number_or_range(0.1, 10), METRE(0.1, 5)]  # a standard deviation
-    relief: Annotated[Range, *number_or_range(0, 1), METRE(0, 0.8)]  # the greatest departure from the mean level
-    level: Annotated[Range, *number_or_range(-2, 2), METRE(-2, 2)]  # the mean level, above the machine's footing
+    bumps: Annotated[int, Field(ge=1, le=64)] = Field(description="how many are summed")
+    bump_width: Annotated[Range, *number_or_range(0.1, 10), METRE(0.1, 5)] = Field(description="a standard deviation")
+    relief: Annotated[Range, *number_or_range(0, 1), METRE(0, 0.8)] = Field(
+        description="the greatest departure from the mean level"
+    )
+    level: Annotated[Range, *number_or_range(-2, 2), METRE(-2, 2)] = Field(
+        description="the mean level, above the machine's footing"
+    )
 
 
 class Parts(Section):
     """Relative odds of the part of a profile that an episode cuts."""
 
-    continuing: NonNegative
-    entry: NonNegative
-    exit: NonNegative
+    continuing: NonNegative = Field(description="the level floor")
+    entry: NonNegative = Field(description="the far ramp")
+    exit: NonNegative = Field(description="the near ramp")
 
     @model_validator(mode="after")
     def _one_is_possible(self) -> Self:
@@ -218,31 +249,48 @@ class Parts(Section):
 class Design(Section):
     """A polyline to be finished, under what bulk digging has left above it."""
 
-    depth: Annotated[Range, *number_or_range(-3, 10), METRE(-2, 8)]  # below the tracks, where the edge starts
-    run: Annotated[Range, *number_or_range(0.1, 100), METRE(0.1, 30)]  # from one corner to the next
-    level_share: Share  # of the runs; the others rise or fall
-    slope: Annotated[Range, *number_or_range(0, 1), RADIAN(0, 1)]
-    margin: Annotated[Range, *number_or_range(0, 2), METRE(0, 0.9)]  # of soil above it, at its thickest
-    finished_share: Share  # of episodes that start over ground which an earlier pass has finished
-    undug_share: Share  # of episodes in which undug ground rises right after the stretch
+    depth: Annotated[Range, *number_or_range(-3, 10), METRE(-2, 8)] = Field(
+        description="below the tracks, where the edge starts"
+    )
+    run: Annotated[Range, *number_or_range(0.1, 100), METRE(0.1, 30)] = Field(description="from one corner to the next")
+    level_share: Share = Field(description="of the runs; the others rise or fall")
+    slope: Annotated[Range, *number_or_range(0, 1), RADIAN(0, 1)] = Field(description="of a run that is not level")
+    margin: Annotated[Range, *number_or_range(0, 2), METRE(0, 0.9)] = Field(
+        description="of soil above it, at its thickest"
+    )
+    finished_share: Share = Field(description="of episodes that start over ground which an earlier pass has finished")
+    undug_share: Share = Field(description="of episodes in which undug ground rises right after the stretch")
 
 
 class TerrainConfig(Section):
-    name: str
-    profile_share: Share  # of episodes whose target is a profile; the others get an RBF surface
-    target_depth: Annotated[Range, *number_or_range(0.01, 3), METRE(0.01, 2.5)]
-    depth_variation: Annotated[float, Field(ge=0, lt=1), FRACTION(0, 0.99)]  # of the depth, within one episode
+    """The shape of the ground, and of the target below it."""
+
+    name: str = Field(description="names it in results")
+    profile_share: Share = Field(description="of targets that are a trench's profile; the others follow the ground")
+    target_depth: Annotated[Range, *number_or_range(0.01, 3), METRE(0.01, 2.5)] = Field(description="below the ground")
+    depth_variation: Annotated[float, Field(ge=0, lt=1), FRACTION(0, 0.99)] = Field(
+        description="of that depth, within one episode"
+    )
     ground: Ground
     parts: Parts
-    entry_angle: RampAngle
-    exit_angle: RampAngle
-    entry_rim: Annotated[Range, *number_or_range(-3, 3), METRE(-3, 3)]  # the far ramp's top, outward of the start
-    exit_foot: Annotated[Range, *number_or_range(0, 5), METRE(0, 5)]  # the near ramp's foot, inward of the start
-    design: Design | None = None  # for a task with a stretch. It takes the place of all of the above but `ground`
+    entry_angle: RampAngle = Field(description="of the far ramp")
+    exit_angle: RampAngle = Field(description="of the near ramp")
+    entry_rim: Annotated[Range, *number_or_range(-3, 3), METRE(-3, 3)] = Field(
+        description="the far ramp's top, outward of the start"
+    )
+    exit_foot: Annotated[Range, *number_or_range(0, 5), METRE(0, 5)] = Field(
+        description="the near ramp's foot, inward of the start"
+    )
+    design: Design | None = Field(
+        default=None, description="for grading: a polyline to finish, in place of the target above"
+    )
 
-    # Only the bank presets have these two keys.
-    bank: UserPath | None = None
-    bank_share: Annotated[Share, Field(gt=0)] | None = None  # of start states; the others are on fresh ground
+    bank: UserPath | None = Field(
+        default=None, description="the file of dug ground that terrain_bank and bank_mix read"
+    )
+    bank_share: Annotated[Share, Field(gt=0)] | None = Field(
+        default=None, description="of start states on the bank; the others are on fresh ground"
+    )
 
     @model_validator(mode="after")
     def _bank_is_used(self) -> Self:

@@ -56,26 +56,38 @@ def _without_switched_off(terms: Any) -> Any:
 
 
 class RewardTerm(Section):
-    kind: Literal["dense", "potential", "terminal"]
-    weight: Number
-    threshold: Annotated[Number, ByName(_THRESHOLDS)] | None = None  # for a term whose function takes one
-    func: str | None = None  # `package.module:function`, or a built-in's name; by default the term's own name
+    kind: Literal["dense", "potential", "terminal"] = Field(
+        description="paid at every step, for its change, or at the end"
+    )
+    weight: Number = Field(description="the value is multiplied by it")
+    threshold: Annotated[Number, ByName(_THRESHOLDS)] | None = Field(
+        default=None, description="for a function that takes one"
+    )
+    func: str | None = Field(
+        default=None, description="package.module:function, or a built-in's name; by default the term's own"
+    )
 
 
 class ObservationTerm(Section):
-    scale: Number  # the value is multiplied by it
-    func: ImportPath | None = None
-    history: Annotated[int, Field(ge=0, le=32)] = 0  # earlier steps whose values follow the present one, newest first
+    scale: Number = Field(description="the value is multiplied by it")
+    func: ImportPath | None = Field(
+        default=None, description="package.module:function; by default the built-in of this name"
+    )
+    history: Annotated[int, Field(ge=0, le=32)] = Field(
+        default=0, description="earlier steps whose values follow the present one, newest first"
+    )
 
 
 class Termination(Section):
     """A way for an episode to end."""
 
-    name: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$", max_length=64)]
-    func: str | None = None  # `package.module:function`, or a built-in's name; by default its own name
-    kind: OutcomeKind
-    threshold: Number | None = None  # for a function that takes one
-    easiest_threshold: Number | None = None  # at level 0, if the curriculum is to ease it
+    name: Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$", max_length=64)] = Field(description="of the outcome")
+    func: str | None = Field(
+        default=None, description="package.module:function, or a built-in's name; by default its own"
+    )
+    kind: OutcomeKind = Field(description="how it counts")
+    threshold: Number | None = Field(default=None, description="for a function that takes one")
+    easiest_threshold: Number | None = Field(default=None, description="at level 0, if the curriculum is to ease it")
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -112,18 +124,20 @@ ObservationTerms = Annotated[dict[str, ObservationTerm], BeforeValidator(_withou
 
 
 class Observations(Section):
-    policy: Annotated[ObservationTerms, Field(min_length=1)]  # for the actor and the critic
-    privileged: Annotated[ObservationTerms, Field(min_length=1)]  # for the critic alone
+    policy: Annotated[ObservationTerms, Field(min_length=1)] = Field(description="what the actor and the critic see")
+    privileged: Annotated[ObservationTerms, Field(min_length=1)] = Field(description="what the critic alone sees")
 
 
 Predicates = Annotated[dict[str, Annotated[Number, ByName(PREDICATES)]], Field(min_length=1)]
 
 
 class RewardStage(Section):
-    name: Annotated[str, Field(pattern=r"^\w+$")]
-    rewards: RewardTerms
-    gate: tuple[Predicates, ...] = ()  # open when all predicates of any one entry hold
-    bonus: Number = 0.0  # paid once, when the gate opens
+    name: Annotated[str, Field(pattern=r"^\w+$")] = Field(description="of the stage")
+    rewards: RewardTerms = Field(description="paid during the stage")
+    gate: tuple[Predicates, ...] = Field(
+        default=(), description="to the next stage: open when all predicates of any one entry hold"
+    )
+    bonus: Number = Field(default=0.0, description="paid once, when the gate opens")
 
     @field_validator("gate", mode="before")
     @classmethod
@@ -145,7 +159,7 @@ class RewardStage(Section):
 
 
 class StagedReward(Section):
-    stages: Annotated[tuple[RewardStage, ...], Field(min_length=1, max_length=16)]
+    stages: Annotated[tuple[RewardStage, ...], Field(min_length=1, max_length=16)] = Field(description="in order")
 
     @field_validator("stages")
     @classmethod
@@ -161,41 +175,60 @@ class StagedReward(Section):
 class Rules(Section):
     """The gates and limits that decide how an episode ends."""
 
-    high: Annotated[NonNegative, METRE(-1, 3)]  # of the edge above the undisturbed ground
-    curl: Annotated[float, Field(ge=-1.6, le=1.6), _CURL]  # by which the bottom plate is tipped up
-    close: Annotated[Positive, METRE(0.5, 15)]  # of the edge from the turn axis
-    full_fill: Annotated[Share, _FILL]
-    close_fill: Annotated[Share, _FILL]
-    partial_fill: Annotated[Share, _FILL]
-    max_soil_speed: Annotated[Positive, METRE_PER_SECOND(0.05, 5)]
-    max_plate_speed: Annotated[Positive, METRE_PER_SECOND(0.005, 3)]  # of the bottom plate into the soil
-    contact_margin: Annotated[NonNegative, METRE(0, 0.3)]  # of depth that the plate and strip rules forgive
-    max_torque_ratio: Annotated[Positive, FRACTION(0.1, 10)]
-    max_overshoot: Annotated[Positive, METRE(0.005, 0.9)]  # below the target
-    max_pressure_centre: Annotated[Positive, METRE(0.2, 10)]  # from the turn axis
-    max_slip_ratio: Annotated[Positive, FRACTION(0.1, 10)]
-    max_side_force: Annotated[Positive, NEWTON(200, 5e5)]
-    grace_time: Annotated[NonNegative, SECOND(0, 10)]  # for which torque, stability and side force may pass limits
-    min_reach: Annotated[NonNegative, METRE(0, 8)]
-    max_reach: Annotated[Positive, METRE(1.5, 20)]
-    max_height: Annotated[Positive, METRE(0.3, 15)]
-    strip_half_width: Annotated[Positive, METRE(0.05, 5)]  # within which the bucket may cut
+    high: Annotated[NonNegative, METRE(-1, 3)] = Field(
+        description="the gate on the edge's height above the undisturbed ground"
+    )
+    curl: Annotated[float, Field(ge=-1.6, le=1.6), _CURL] = Field(
+        description="the gate on how far the bottom plate is tipped up"
+    )
+    close: Annotated[Positive, METRE(0.5, 15)] = Field(description="the gate on the edge's distance from the turn axis")
+    full_fill: Annotated[Share, _FILL] = Field(description="the least fill for desired_full")
+    close_fill: Annotated[Share, _FILL] = Field(description="the least fill for desired_close")
+    partial_fill: Annotated[Share, _FILL] = Field(description="the least fill for desired_partial")
+    max_soil_speed: Annotated[Positive, METRE_PER_SECOND(0.05, 5)] = Field(description="of the edge in the soil")
+    max_plate_speed: Annotated[Positive, METRE_PER_SECOND(0.005, 3)] = Field(
+        description="of the bottom plate into the soil"
+    )
+    contact_margin: Annotated[NonNegative, METRE(0, 0.3)] = Field(
+        description="of depth that the plate and strip rules forgive"
+    )
+    max_torque_ratio: Annotated[Positive, FRACTION(0.1, 10)] = Field(
+        description="of an applied torque to the joint's effort"
+    )
+    max_overshoot: Annotated[Positive, METRE(0.005, 0.9)] = Field(description="of the edge below the target")
+    max_pressure_centre: Annotated[Positive, METRE(0.2, 10)] = Field(description="from the turn axis")
+    max_slip_ratio: Annotated[Positive, FRACTION(0.1, 10)] = Field(
+        description="of the horizontal force to the normal load"
+    )
+    max_side_force: Annotated[Positive, NEWTON(200, 5e5)] = Field(description="on the bucket")
+    grace_time: Annotated[NonNegative, SECOND(0, 10)] = Field(
+        description="for which torque, stability and side force may pass limits"
+    )
+    min_reach: Annotated[NonNegative, METRE(0, 8)] = Field(description="of the edge from the turn axis")
+    max_reach: Annotated[Positive, METRE(1.5, 20)] = Field(description="of the edge from the turn axis")
+    max_height: Annotated[Positive, METRE(0.3, 15)] = Field(description="of the edge")
+    strip_half_width: Annotated[Positive, METRE(0.05, 5)] = Field(description="within which the bucket may cut")
 
-    # The stretch of ground that an episode is to finish. A task whose `stretch_end` is 0 has none.
-    stretch_lead_in: Annotated[NonNegative, METRE(0, 3)] = 0.0  # it begins this far inward of where the edge starts,
-    stretch_end: Annotated[NonNegative, METRE(0, 15)] = 0.0  # and ends at this reach,
-    stretch_setback: Annotated[NonNegative, METRE(0, 8)] = 0.0  # or at this one plus its depth below the tracks
+    stretch_lead_in: Annotated[NonNegative, METRE(0, 3)] = Field(
+        default=0.0, description="the stretch to finish begins this far inward of the start"
+    )
+    stretch_end: Annotated[NonNegative, METRE(0, 15)] = Field(
+        default=0.0, description="it ends at this reach; 0 is a task without a stretch"
+    )
+    stretch_setback: Annotated[NonNegative, METRE(0, 8)] = Field(
+        default=0.0, description="or at this reach plus its depth, if that is further out"
+    )
 
 
 _RULES = {name: q for name, rule in Rules.model_fields.items() for q in rule.metadata if isinstance(q, Quantity)}
 
 
 class Map(Section):
-    near: Annotated[NonNegative, METRE(0, 8)]  # from the turn axis to the first cell
-    cell: Annotated[float, Field(ge=0.01, le=0.25), METRE(0.01, 0.25)]
-    cells: Annotated[int, Field(ge=8, le=2048)]
-    lanes: Annotated[int, Field(ge=1, le=128)]
-    lanes_per_bucket: Annotated[int, Field(ge=1, le=4)]  # a lane is this fraction of the bucket's width
+    near: Annotated[NonNegative, METRE(0, 8)] = Field(description="from the turn axis to the first cell")
+    cell: Annotated[float, Field(ge=0.01, le=0.25), METRE(0.01, 0.25)] = Field(description="a cell's length")
+    cells: Annotated[int, Field(ge=8, le=2048)] = Field(description="in each lane")
+    lanes: Annotated[int, Field(ge=1, le=128)] = Field(description="side by side")
+    lanes_per_bucket: Annotated[int, Field(ge=1, le=4)] = Field(description="how many make up the bucket's width")
 
     @model_validator(mode="after")
     def _bucket_fits(self) -> Self:
@@ -205,33 +238,53 @@ class Map(Section):
 
 
 class Starts(Section):
-    count: Annotated[int, Field(ge=1, le=1_000_000)]  # candidates generated
-    min_valid_share: Annotated[Share, Field(gt=0)]
-    cache: bool
-    reach: Annotated[Range, *number_or_range(1, 30), METRE(1, 15)]
-    clearance: Annotated[Range, *number_or_range(0.01, 3), METRE(0.01, 2)]  # of the edge above the surface
-    rake: Annotated[Range, *number_or_range(-1.6, 1.6), RADIAN(-1.6, 1.6)]
-    bearing_offset: Annotated[Range, *number_or_range(0, 3.14), RADIAN(0, 3.14)]  # to either side of the strip
-    partial_share: Share  # of episodes that start mid-cut
-    partial_fill: Annotated[Range, *number_or_range(0, 1), _FILL]
-    partial_depth: Annotated[Range, *number_or_range(0.005, 2), METRE(0.005, 0.9)]  # never below the target
-    partial_travel: Annotated[Range, *number_or_range(0.02, 5), METRE(0.05, 4)]  # already cut
+    count: Annotated[int, Field(ge=1, le=1_000_000)] = Field(description="candidates generated")
+    min_valid_share: Annotated[Share, Field(gt=0)] = Field(description="of candidates; fewer is an error")
+    cache: bool = Field(description="keep small tables under output_root")
+    reach: Annotated[Range, *number_or_range(1, 30), METRE(1, 15)] = Field(description="of the edge from the turn axis")
+    clearance: Annotated[Range, *number_or_range(0.01, 3), METRE(0.01, 2)] = Field(
+        description="of the edge above the surface"
+    )
+    rake: Annotated[Range, *number_or_range(-1.6, 1.6), RADIAN(-1.6, 1.6)] = Field(
+        description="how far the bottom plate points down"
+    )
+    bearing_offset: Annotated[Range, *number_or_range(0, 3.14), RADIAN(0, 3.14)] = Field(
+        description="of the cabin, to either side of the strip"
+    )
+    partial_share: Share = Field(description="of episodes that start mid-cut")
+    partial_fill: Annotated[Range, *number_or_range(0, 1), _FILL] = Field(description="of such a start")
+    partial_depth: Annotated[Range, *number_or_range(0.005, 2), METRE(0.005, 0.9)] = Field(
+        description="of such a start; never below the target"
+    )
+    partial_travel: Annotated[Range, *number_or_range(0.02, 5), METRE(0.05, 4)] = Field(
+        description="that such a start has already cut"
+    )
 
 
 class TaskConfig(Section):
-    name: str
-    turn: bool
-    episode_seconds: Annotated[float, Field(ge=0.1, le=3600), SECOND(0.1, 600)]
-    reference_policy_dt: Annotated[Positive, SECOND(0.005, 1)]  # the step for which rewards and discount are stated
-    lookout: Annotated[tuple[float, float, float, float, float], METRE(-4, 4)]  # where it observes, inward of the edge
-    map: Map
-    starts: Starts
+    """What a policy sees, what it is paid for, and how its episodes begin and end."""
+
+    name: str = Field(description="names it in results")
+    turn: bool = Field(description="whether actions drive the swing")
+    episode_seconds: Annotated[float, Field(ge=0.1, le=3600), SECOND(0.1, 600)] = Field(description="the time limit")
+    reference_policy_dt: Annotated[Positive, SECOND(0.005, 1)] = Field(
+        description="the step for which rewards and discount are stated"
+    )
+    lookout: Annotated[tuple[float, float, float, float, float], METRE(-4, 4)] = Field(
+        description="where the ground is observed, inward of the edge"
+    )
+    map: Map = Field(description="the height map")
+    starts: Starts = Field(description="the states in which episodes begin")
     rules: Rules
-    easiest_rules: dict[str, Annotated[float, ByName(_RULES)]]  # those that differ at level 0
-    terminations: Annotated[tuple[TerminationEntry, ...], Field(max_length=31)]  # the first to fire is the outcome
-    observations: Observations
-    rewards: RewardTerms
-    staged_reward: StagedReward | None
+    easiest_rules: dict[str, Annotated[float, ByName(_RULES)]] = Field(
+        description="those of the rules that differ at level 0"
+    )
+    terminations: Annotated[tuple[TerminationEntry, ...], Field(max_length=31)] = Field(
+        description="the outcomes, as names or in full; the first to fire ends the episode"
+    )
+    observations: Observations = Field(description="terms, by name")
+    rewards: RewardTerms = Field(description="terms, by name; null takes an inherited one out")
+    staged_reward: StagedReward | None = Field(description="further rewards, in stages that gates connect")
 
     @field_validator("easiest_rules")
     @classmethod

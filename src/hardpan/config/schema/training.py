@@ -17,58 +17,66 @@ _WandbName = Annotated[str, Field(pattern=r"^[^/\\#?%:]{1,128}$", coerce_numbers
 
 
 class AgentConfig(Section):
-    name: str
-    actor_layers: Layers
-    critic_layers: Layers
-    activation: Literal["relu", "elu", "tanh"]
-    memory: Width | None  # the size of a GRU ahead of the actor's layers
-    normalize_observations: bool
-    initial_std: Positive
+    """The networks, and how PPO trains them."""
+
+    name: str = Field(description="names it in a run's records")
+    actor_layers: Layers = Field(description="the widths of the actor's hidden layers")
+    critic_layers: Layers = Field(description="the widths of the critic's hidden layers")
+    activation: Literal["relu", "elu", "tanh"] = Field(description="between the layers")
+    memory: Width | None = Field(description="the size of a GRU ahead of the actor's layers")
+    normalize_observations: bool = Field(description="by their running mean and deviation")
+    initial_std: Positive = Field(description="of the noise with which actions explore")
 
     algorithm: Literal["hardpan", "rsl_rl"] = Field("hardpan", description="whose PPO class learns")
-    steps_per_env: Count
-    epochs: Count
-    minibatches: Count
-    learning_rate: Annotated[float, Field(gt=0, le=1)]
+    steps_per_env: Count = Field(description="in each iteration's rollout")
+    epochs: Count = Field(description="passes over each rollout")
+    minibatches: Count = Field(description="in each pass")
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = Field(description="Adam's, at the start")
     schedule: Literal["adaptive", "fixed", "linear"] = Field(
         description="of the learning rate: it holds desired_kl, stays, or falls to zero at the end of the budget"
     )
-    desired_kl: Positive
-    clip: Positive
-    entropy_coef: NonNegative
-    value_coef: Positive
-    max_grad_norm: Positive
-    gamma: Annotated[float, Field(gt=0, le=1)]  # for each reference step, like lam
-    lam: Share
+    desired_kl: Positive = Field(description="the KL divergence that an update aims at")
+    clip: Positive = Field(description="of the probability ratio")
+    entropy_coef: NonNegative = Field(description="the weight of the entropy bonus")
+    value_coef: Positive = Field(description="the weight of the value loss")
+    max_grad_norm: Positive = Field(description="at which gradients are clipped")
+    gamma: Annotated[float, Field(gt=0, le=1)] = Field(description="the discount, for each reference step")
+    lam: Share = Field(description="the λ of GAE, for each reference step")
 
 
 class AdaptiveCurriculum(Section):
-    name: Literal["adaptive"]
-    level: Level  # at the start
-    step: Positive  # levels gained each time that enough episodes finish
-    finish_share: Share
-    min_episodes: Annotated[int, Field(ge=1)]  # on which that share is judged
+    name: Literal["adaptive"] = Field(description="how the level moves")
+    level: Level = Field(description="at the start; 0 has the easiest rules, and 100 the benchmark's")
+    step: Positive = Field(description="adaptive: levels gained each time that enough episodes finish")
+    finish_share: Share = Field(description="adaptive: of episodes that must finish")
+    min_episodes: Annotated[int, Field(ge=1)] = Field(description="adaptive: on which that share is judged")
 
 
 class LinearCurriculum(Section):
-    name: Literal["linear"]
-    level: Level  # at the start
-    iterations: Annotated[int, Field(ge=1)]  # until the top level
+    name: Literal["linear"] = Field(description="how the level moves")
+    level: Level = Field(description="at the start")
+    iterations: Annotated[int, Field(ge=1)] = Field(description="linear: until the top level")
 
 
 class FixedCurriculum(Section):
-    name: Literal["fixed"]
-    level: Level
+    name: Literal["fixed"] = Field(description="how the level moves")
+    level: Level = Field(description="throughout")
 
 
 CurriculumConfig = Annotated[AdaptiveCurriculum | LinearCurriculum | FixedCurriculum, Field(discriminator="name")]
 
 
 class LoggerConfig(Section):
-    name: Literal["auto", "wandb", "tensorboard", "none"]
-    entity: _WandbName | None
-    project: _WandbName
-    group: Annotated[str, Field(coerce_numbers_to_str=True)] | None
+    """Where scalars go besides metrics.jsonl."""
+
+    name: Literal["auto", "wandb", "tensorboard", "none"] = Field(
+        description="auto is TensorBoard, and W&B when you are logged in"
+    )
+    entity: _WandbName | None = Field(description="the W&B team; null is your default one")
+    project: _WandbName = Field(description="the W&B project")
+    group: Annotated[str, Field(coerce_numbers_to_str=True)] | None = Field(
+        description="the W&B group; null is the sweep's name"
+    )
     timeout: Annotated[Positive, SECOND(0.1, 900)] = Field(
         description="Longest wait for W&B, when it starts and when it finishes [s]"
     )

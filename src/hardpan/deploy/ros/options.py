@@ -24,41 +24,45 @@ Name = Annotated[str, Field(min_length=1)]
 
 
 class Topics(Section):
-    joint_states: RosName
-    ground: RosName
-    commands: RosName
-    status: RosName
-    start: RosName
-    stop: RosName
-    sim_status: RosName
-    clock: RosName
+    joint_states: RosName = Field(description="the robot's JointState")
+    ground: RosName = Field(description="the map of the ground and its target")
+    commands: RosName = Field(description="the controller's joint velocities")
+    status: RosName = Field(description="the controller's status")
+    start: RosName = Field(description="the service that begins a scoop")
+    stop: RosName = Field(description="the service that ends one")
+    sim_status: RosName = Field(description="the simulator's status")
+    clock: RosName = Field(description="the simulator's time")
 
 
 class JointNames(Section):
     """None keeps the machine's own: the name in its URDF, or else Hardpan's."""
 
-    J_TURN: Name | None
-    J_BOOM: Name | None
-    J_STICK: Name | None
-    J_TELE: Name | None
-    J_EE_PITCH: Name | None
+    J_TURN: Name | None = Field(description="the swing's name on the topics")
+    J_BOOM: Name | None = Field(description="the boom's")
+    J_STICK: Name | None = Field(description="the stick's")
+    J_TELE: Name | None = Field(description="the telescope's")
+    J_EE_PITCH: Name | None = Field(description="the bucket's")
 
 
 class Layers(Section):
-    elevation: Name
-    desired_elevation: Name
-    original_elevation: Name
+    elevation: Name = Field(description="the ground as it is")
+    desired_elevation: Name = Field(description="the target")
+    original_elevation: Name = Field(description="the ground before any digging, which is optional")
 
 
 class RosNames(Section):
-    namespace: Annotated[str, AfterValidator(lambda name: name if name == "/" else _ros_name(name))]
-    topics: Topics
-    joints: JointNames
-    fill: Name  # the entry among the joint states whose position is the bucket's fill
-    frame: Name
-    ground: Literal["point_cloud", "grid_map"]
-    layers: Layers
-    cloud_cell: Annotated[float, Field(ge=0.02, le=1), units.METRE(0.02, 1)]  # for points that lie on no grid
+    namespace: Annotated[str, AfterValidator(lambda name: name if name == "/" else _ros_name(name))] = Field(
+        description="goes before every topic that does not begin with /"
+    )
+    topics: Topics = Field(description="the names of topics and services")
+    joints: JointNames = Field(description="null keeps the machine's own name. Sign and zero stay the machine's")
+    fill: Name = Field(description="the joint state whose position is the bucket's fill")
+    frame: Name = Field(description="the frame that the ground must be in")
+    ground: Literal["point_cloud", "grid_map"] = Field(description="the type of the ground's message")
+    layers: Layers = Field(description="the names of the map's layers or the cloud's fields")
+    cloud_cell: Annotated[float, Field(ge=0.02, le=1), units.METRE(0.02, 1)] = Field(
+        description="in which points that lie on no grid are averaged"
+    )
 
     def topic(self, key: str) -> str:
         name: str = getattr(self.topics, key)

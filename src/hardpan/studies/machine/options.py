@@ -17,10 +17,10 @@ Force = Annotated[Positive, NEWTON(4000, 6e5, possible=(1000, 5e6))]
 
 
 class JointNames(Section):
-    swing: str | None
-    boom: str | None
-    stick: str | None
-    bucket: str | None
+    swing: str | None = Field(description="its name in the URDF")
+    boom: str | None = Field(description="its name in the URDF")
+    stick: str | None = Field(description="its name in the URDF")
+    bucket: str | None = Field(description="its name in the URDF")
 
 
 class MachineOptions(ModeOptions):

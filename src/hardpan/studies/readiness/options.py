@@ -13,21 +13,25 @@ Seconds = Annotated[float, Field(gt=0, le=60), SECOND(0.05, 20)]
 
 
 class Oracles(Section):
-    entry_seconds: Seconds  # for which an entry cuts
-    entry_fill: Annotated[Share, Field(gt=0)]  # the share of a bucket that it must cut in that time
-    jitter: Annotated[float, Field(ge=0, le=0.5), FRACTION(0, 0.5)]  # the most that an attempt scales an action by
-    delay_seconds: Seconds  # for which dig_more and hold put off the lift
-    offsets: Annotated[tuple[int, ...], Field(max_length=64)]  # [steps] from readiness to each intervention
+    entry_seconds: Seconds = Field(description="for which an entry cuts")
+    entry_fill: Annotated[Share, Field(gt=0)] = Field(description="the share of a bucket that it must cut in that time")
+    jitter: Annotated[float, Field(ge=0, le=0.5), FRACTION(0, 0.5)] = Field(
+        description="the most that an attempt scales an action by"
+    )
+    delay_seconds: Seconds = Field(description="for which dig_more and hold put off the lift")
+    offsets: Annotated[tuple[int, ...], Field(max_length=64)] = Field(
+        description="steps from readiness to each intervention"
+    )
 
 
 class Thresholds(Section):
     """Above which each signal counts as a yes. None takes, for each label, the one with the best F1."""
 
-    approach: Annotated[float, FRACTION(0, 1.5)] | None
-    fill: Annotated[float, FRACTION(0, 1.5)] | None
-    phase: Annotated[float, FRACTION(0, 1.5)] | None
-    value: float | None
-    time: Annotated[float, SECOND(0, 90)] | None
+    approach: Annotated[float, FRACTION(0, 1.5)] | None = Field(description="of the nearness to the soil")
+    fill: Annotated[float, FRACTION(0, 1.5)] | None = Field(description="of the fill ratio")
+    phase: Annotated[float, FRACTION(0, 1.5)] | None = Field(description="of the scoop's progress")
+    value: float | None = Field(description="of the critic's value")
+    time: Annotated[float, SECOND(0, 90)] | None = Field(description="of the episode's clock")
 
 
 class ReadinessOptions(AuditOptions):

@@ -28,13 +28,17 @@ Note = Annotated[str, Field(max_length=10_000)]
 class Design(Section):
     """A trench or pit with ramps at its ends: straight ahead of the machine, or along a line."""
 
-    depth: Annotated[float, Field(gt=0, le=10), METRE(0.01, 8)]  # below ground level
-    near: Annotated[Positive, METRE(0.5, 15)]  # from the turn axis to the rim
-    far: Annotated[Positive, METRE(1, 20)]
-    entry_angle: WallAngle
-    exit_angle: WallAngle
-    width: Annotated[float, Field(gt=0, le=20), METRE(0.1, 15)] | None
-    length: Annotated[float, Field(gt=0, le=MAX_LENGTH), METRE(0.5, MAX_LENGTH)] | None = None  # from rim to rim
+    depth: Annotated[float, Field(gt=0, le=10), METRE(0.01, 8)] = Field(description="below ground level")
+    near: Annotated[Positive, METRE(0.5, 15)] = Field(description="from the turn axis to the near rim")
+    far: Annotated[Positive, METRE(1, 20)] = Field(description="from the turn axis to the far rim")
+    entry_angle: WallAngle = Field(description="of the far wall")
+    exit_angle: WallAngle = Field(description="of the near wall")
+    width: Annotated[float, Field(gt=0, le=20), METRE(0.1, 15)] | None = Field(
+        description="null is the bucket's, and a wider one makes a pit"
+    )
+    length: Annotated[float, Field(gt=0, le=MAX_LENGTH), METRE(0.5, MAX_LENGTH)] | None = Field(
+        default=None, description="from rim to rim, in place of near and far"
+    )
 
     @model_validator(mode="after")
     def _has_length(self) -> Self:
@@ -44,27 +48,41 @@ class Design(Section):
 
 
 class Planner(Section):
-    reach: Annotated[Range, *number_or_range(0.3, 30), METRE(0.5, 15)]  # within which scoops start
-    spacing: Annotated[float, Field(ge=0.02, le=5), METRE(0.02, 1.5)]  # between the starts that are weighed
-    stroke: Annotated[float, Field(ge=0.25, le=30), METRE(0.25, 10)]  # over which a scoop is expected to cut
-    lead_in: Annotated[Positive, METRE(0, 3)]  # by which a start may lie beyond the soil that it is for
-    min_progress_m3: Annotated[Positive, CUBIC_METRE(0, 0.5)]  # a scoop that takes less of what is left is fruitless
-    patience: Annotated[int, Field(ge=1)]  # fruitless scoops in a row that end the job
+    reach: Annotated[Range, *number_or_range(0.3, 30), METRE(0.5, 15)] = Field(description="within which scoops start")
+    spacing: Annotated[float, Field(ge=0.02, le=5), METRE(0.02, 1.5)] = Field(
+        description="between the starts that are weighed"
+    )
+    stroke: Annotated[float, Field(ge=0.25, le=30), METRE(0.25, 10)] = Field(
+        description="over which a scoop is expected to cut"
+    )
+    lead_in: Annotated[Positive, METRE(0, 3)] = Field(
+        description="by which a start may lie beyond the soil that it is for"
+    )
+    min_progress_m3: Annotated[Positive, CUBIC_METRE(0, 0.5)] = Field(
+        description="a scoop that takes less of what is left is fruitless"
+    )
+    patience: Annotated[int, Field(ge=1)] = Field(description="fruitless scoops in a row that end the job")
 
 
 class WorkspaceConfig(Section):
-    target: UserPath | None
-    survey: UserPath | None
-    line: tuple[Point, Point] | None = None
+    target: UserPath | None = Field(description="a site file with the design surface")
+    survey: UserPath | None = Field(description="a site file with the ground, in place of level ground")
+    line: tuple[Point, Point] | None = Field(
+        default=None, description="[[E,N],[E,N]]: where on the survey to dig, from the first point on"
+    )
     design: Design
-    finish_policy: str | None = None
-    tolerance: Annotated[float, Field(gt=0, le=0.5), METRE(0.002, 0.5)]
-    accepted_share: Share  # of the design's area that must be within the tolerance
-    dump_seconds: Annotated[NonNegative, SECOND(1, 300)]  # that each scoop adds to the working time
-    travel_speed: Annotated[float, Field(gt=0, le=10), METRE_PER_SECOND(0.05, 3)] = 0.8
-    margin: Annotated[float, Field(gt=0, le=1), METRE(0.01, 0.5)] = 0.1  # left for finish_policy
-    max_scoops: Annotated[int, Field(ge=1, le=MAX_SCOOPS)]
-    planner: Planner
+    finish_policy: str | None = Field(default=None, description="grades what policy leaves")
+    tolerance: Annotated[float, Field(gt=0, le=0.5), METRE(0.002, 0.5)] = Field(description="either side of the design")
+    accepted_share: Share = Field(description="of the design's area that must be within the tolerance")
+    dump_seconds: Annotated[NonNegative, SECOND(1, 300)] = Field(description="that each scoop adds to the working time")
+    travel_speed: Annotated[float, Field(gt=0, le=10), METRE_PER_SECOND(0.05, 3)] = Field(
+        default=0.8, description="of the machine between its stands"
+    )
+    margin: Annotated[float, Field(gt=0, le=1), METRE(0.01, 0.5)] = Field(
+        default=0.1, description="of soil that policy leaves for finish_policy"
+    )
+    max_scoops: Annotated[int, Field(ge=1, le=MAX_SCOOPS)] = Field(description="the default grows with a long job")
+    planner: Planner = Field(description="chooses where each scoop starts")
 
     @field_validator("line", mode="before")
     @classmethod
