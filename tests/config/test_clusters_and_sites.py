@@ -4,7 +4,7 @@ from hardpan.config import load_config
 from hardpan.config.files import checkout_root
 from hardpan.config.schema.cluster import minutes_of
 from hardpan.errors import HardpanError
-from hardpan.runs.slurm import site
+from hardpan.runs.jobs import site
 from tests.builders.configs import refusal, write_config
 
 

@@ -17,11 +17,11 @@ from hardpan.errors import HardpanError, ModeFailed, Stopped
 from hardpan.output import say
 from hardpan.runs.folder import Run, slug
 from hardpan.runs.info import now
+from hardpan.runs.jobs.array import Request
 from hardpan.runs.jobs.control import to_resubmit
 from hardpan.runs.jobs.submissions import SWEEPS
 from hardpan.runs.jobs.submit import submit, with_its_run
 from hardpan.runs.options import ResubmitOptions
-from hardpan.runs.slurm.array import Request
 
 _NO_RUN = {"run_id": None, "job_id": None, "run_dir": None}
 

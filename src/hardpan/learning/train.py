@@ -19,6 +19,7 @@ from hardpan.output import as_plain_data, say, warn
 from hardpan.runs.folder import Run, check_resumable, create_run, open_run
 from hardpan.runs.info import BenchmarkFailure
 from hardpan.runs.provenance import first_line
+from hardpan.runs.references import bring_checkpoint
 from hardpan.runs.scalars import Show
 from hardpan.runs.tracking import StopRequest, track
 from hardpan.storage.redaction import without_secrets
@@ -74,6 +75,7 @@ def run_train(
         cfg = given = given.updated({"processes": place.count})
     run = open_run(existing, cfg.output_root) if existing else None
     if run and not run_dir:
+        bring_checkpoint(run, cfg.output_root)
         stored = run.config()
         cfg = given.laid_over(stored)
         check_resumable(run, stored, cfg)

@@ -38,12 +38,7 @@ def locate_checkpoint(reference: str, output_root: Path, ledger_dir: Path) -> Ch
         return Checkpoint(path, Run(path.parent).info().run_id if in_run else None, int(named[1]) if named else None)
     name, pinned = split_pin(reference)
     run = open_run(name, output_root)
-    try:
-        fetch_checkpoint(run, output_root, pinned)
-    except HardpanError as error:
-        if pinned is not None or not run.checkpoints():
-            raise
-        warn(f"Using checkpoint {max(run.checkpoints())} of {run.id}, which may not be its last. {error}")
+    bring_checkpoint(run, output_root, pinned)
     saved, info = run.checkpoints(), run.info()
     iteration = max(saved, default=None) if pinned is None else pinned
     if iteration is None or iteration not in saved:
@@ -110,3 +105,13 @@ def _promoted(condition: str, ledger_dir: Path) -> Checkpoint:
     if file_sha256(path) != champion.checksums.get(path.name):
         raise HardpanError(f"{path} does not match the checksum recorded at its promotion. Restore it from git.")
     return Checkpoint(path, champion.run_id, champion.iteration)
+
+
+def bring_checkpoint(run: Run, output_root: Path, iteration: int | None = None) -> None:
+    """Fetch a remote run's, by default its last. While its machine is out of reach, the last that is here will do."""
+    try:
+        fetch_checkpoint(run, output_root, iteration)
+    except HardpanError as error:
+        if iteration is not None or not run.checkpoints():
+            raise
+        warn(f"Using checkpoint {max(run.checkpoints())} of {run.id}, which may not be its last. {error}")

@@ -13,12 +13,12 @@ from hardpan.errors import HardpanError
 from hardpan.runs.folder import Run, state_change
 from hardpan.runs.info import Job, RunInfo, now
 from hardpan.runs.jobs import remote, schedulers
+from hardpan.runs.jobs.site import site_for_cluster
 from hardpan.runs.jobs.verdict import Verdict
 from hardpan.runs.ledger.records import History, Sighting
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.provenance import cause_in_log, out_of_memory
 from hardpan.runs.scalars import ITERATION, read_latest
-from hardpan.runs.slurm.site import site_for_cluster
 from hardpan.storage.atomic import LockedError
 
 _TIME_TO_START = timedelta(minutes=30)  # between making a run's folder and training in it or submitting it

@@ -12,8 +12,8 @@ import pytest
 from hardpan.config.files import dump_yaml
 from hardpan.evaluation.results import read_header
 from hardpan.runs.folder import list_runs
+from hardpan.runs.jobs import array
 from hardpan.runs.jobs.submissions import submitted_points
-from hardpan.runs.slurm import array
 from tests.builders.cluster import ONE_CPU, TINY, ended, local_slurm_conf, loopback_sshd, slurm, wait_until
 from tests.builders.searches import OPTUNA, states_of, study_of
 

@@ -12,9 +12,8 @@ from hardpan.cli.search import waiting
 from hardpan.evaluation.results import read_header
 from hardpan.runs.folder import Run, list_runs
 from hardpan.runs.info import BenchmarkFailure, now
-from hardpan.runs.jobs import remote
+from hardpan.runs.jobs import array, remote
 from hardpan.runs.jobs.submissions import SubmittedPoint, read_submission
-from hardpan.runs.slurm import array
 from tests.builders.cluster import ONE_CPU
 from tests.builders.configs import write_config
 from tests.builders.searches import OPTUNA, states_of

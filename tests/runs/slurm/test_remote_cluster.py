@@ -107,6 +107,13 @@ def test_compare_fetches_the_checkpoint_that_it_needs(remote):
     assert 2 in remote.run.checkpoints()
 
 
+def test_resuming_a_remote_run_here_fetches_its_checkpoint(remote):
+    for checkpoint in remote.run.checkpoints().values():
+        checkpoint.unlink()
+    remote.cli.json(f"resume={remote.run.id}", "max_iterations=4", "dry_run=true")
+    assert list(remote.run.checkpoints()) == [3]
+
+
 def test_benchmarks_share_a_node_with_a_gpu_each_and_a_local_policy_file_and_their_results_come_back(remote):
     remote.cli.json("mode=sync", f"runs=[{remote.run.id}]")
     policy = shutil.copy(remote.run.checkpoint_path(3), remote.folder / "my laptop" / "model_3.pt")

@@ -7,8 +7,8 @@ import pytest
 from submitit.slurm import slurm
 
 from hardpan.config import load_config
+from hardpan.runs.jobs.site import Site
 from hardpan.runs.slurm.script import batch_script
-from hardpan.runs.slurm.site import Site
 
 pytestmark = pytest.mark.slow
 

@@ -12,9 +12,8 @@ from hardpan.runs.folder import Run
 from hardpan.runs.host import queue
 from hardpan.runs.host.environment import job_script, requirements, with_python
 from hardpan.runs.jobs import remote
-from hardpan.runs.jobs.snapshot import input_files, refuse_local_references
-from hardpan.runs.jobs.submissions import Submission, SubmittedPoint, relative_folder, write_submission
-from hardpan.runs.slurm.array import Array, Request
+from hardpan.runs.jobs.array import Array, Request
+from hardpan.runs.jobs.submissions import Submission, SubmittedPoint, write_submission
 from hardpan.storage.atomic import write_text
 from hardpan.storage.redaction import without_secrets
 
@@ -44,21 +43,13 @@ printf '\\nhardpan root: %s\\nhardpan gpus: %s\\n' "$root" "$(echo $gpus)"
 
 class HostArray(Array):
     def __init__(self, requests: Sequence[Request], sweep: str) -> None:
-        self._requests, self._sweep, self._cfg = requests, sweep, requests[0].cfg
-        self._name = f"{sweep}.{secrets.token_hex(2)}"
-        self._output_root = self._cfg.output_root.absolute()
-        self._relative = relative_folder(sweep, self._name)
-        self._folder = self._output_root / self._relative
-        self.site = remote.site_of_rented(_named_host(self._cfg))
-        self._inputs = [input_files(request.cfg) for request in requests]
-        for request in requests:
-            refuse_local_references(request.cfg, str(self.site.host))
+        super().__init__(requests, sweep, remote.site_of_rented(_named_host(requests[0].cfg)))
         self._packages = [] if self.site.python else requirements()
         self._script = job_script(self.site, self._there(self._folder), self._packages)
         self._gpus: list[str] = []
         self._signs: list[Path] = []
 
-    def check_with_slurm(self) -> None:
+    def check(self) -> None:
         """Learn where the root lies and which GPUs there are, and refuse what could never start."""
         setup, root, host = "\n".join(self.site.setup), remote.as_word(str(self.site.root)), self.site.host
         script = _INSPECTION.format(setup=setup, root=root, wants_gpus=int(self._cfg.cluster.gpus > 0))
@@ -118,7 +109,7 @@ class HostArray(Array):
                 self.site, self._output_root, [f"runs/{run.id}/{file.name}" for run, file in saved], "--ignore-existing"
             )
 
-    def _sbatch(self, *flags: str) -> str:
+    def _enqueue(self) -> str:
         """The id is chosen here, so that the jobs can be found even if the answer is lost."""
         array_id = str(100_000 + secrets.randbelow(900_000))
         points = [{"gpus": self._gpus_of_a_run, "sign": str(self._there(sign))} for sign in self._signs]

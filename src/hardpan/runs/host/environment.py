@@ -12,8 +12,8 @@ from hardpan.config import fingerprint
 from hardpan.config.files import checkout_root
 from hardpan.errors import HardpanError
 from hardpan.runs.host.agent import GPUS_VARIABLE, JOB_VARIABLE
-from hardpan.runs.slurm.script import _environment, _job_command
-from hardpan.runs.slurm.site import Site
+from hardpan.runs.jobs.shell import job_command, job_environment
+from hardpan.runs.jobs.site import Site
 
 _EXTRAS_OF_JOBS = ("wandb", "particles", "export")
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -55,12 +55,12 @@ def job_script(site: Site, folder: PurePath, packages: list[str]) -> str:
     """`folder` is the submission's folder on the host."""
     install = ["python3", "-I", "code/src/hardpan/runs/host/install.py", environment_folder(site, packages), _PYTHON]
     lines = [
-        *_environment(site, folder),
+        *job_environment(site, folder),
         *([] if site.python else [shlex.join(install)]),
         # The queue numbers GPUs as nvidia-smi does.
         f"export CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=${GPUS_VARIABLE}",
         f"point=${{{JOB_VARIABLE}#*_}}",
         'touch "logs/$point.ready"',
-        f'exec {_job_command(with_python(site, packages))} "$PWD" "$point"',
+        f'exec {job_command(with_python(site, packages))} "$PWD" "$point"',
     ]
     return "\n".join(lines) + "\n"

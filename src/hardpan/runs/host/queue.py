@@ -11,8 +11,8 @@ from hardpan.errors import HardpanError
 from hardpan.runs.host import agent
 from hardpan.runs.info import Job
 from hardpan.runs.jobs import remote
+from hardpan.runs.jobs.site import Site
 from hardpan.runs.jobs.verdict import Verdict
-from hardpan.runs.slurm.site import Site
 
 Report = dict[str, Any]  # as `Entry.describe` gives it
 

@@ -13,13 +13,13 @@ from hardpan.runs.folder import Run, state_change
 from hardpan.runs.host import queue
 from hardpan.runs.info import LIVE_STATES, Job, RunInfo
 from hardpan.runs.jobs import remote
+from hardpan.runs.jobs.array import Request
+from hardpan.runs.jobs.site import Site, site_for_host
 from hardpan.runs.jobs.submissions import Selection, SubmittedPoint, point_of, select_jobs, write_submission
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.options import CancelOptions, ResubmitOptions, SyncOptions
 from hardpan.runs.references import split_pin
-from hardpan.runs.slurm.array import Request
 from hardpan.runs.slurm.sacct import step_name
-from hardpan.runs.slurm.site import Site, site_for_host
 from hardpan.runs.status import Reconciled, reconcile
 from hardpan.runs.wandb_access import upload_command
 from hardpan.storage.atomic import write_text

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from hardpan.errors import HardpanError
 from hardpan.runs.folder import CHECKPOINT_NAME, Run
 from hardpan.runs.info import Job
-from hardpan.runs.slurm.site import Site, site_for_cluster, site_for_host
+from hardpan.runs.jobs.site import Site, site_for_cluster, site_for_host
 
 OUTPUTS, LEDGER = "outputs", "ledger"
 _ROOT_OF_RENTED = "~/hardpan-runs"

@@ -14,8 +14,9 @@ from hardpan.output import say, warn
 from hardpan.runs.folder import check_resumable, open_run, runs_folder
 from hardpan.runs.host.array import HostArray
 from hardpan.runs.host.confirm import confirm_start
+from hardpan.runs.jobs.array import Array, Request
 from hardpan.runs.jobs.snapshot import input_files
-from hardpan.runs.slurm.array import Array, Request
+from hardpan.runs.slurm.array import SlurmArray
 from hardpan.runs.status import reconcile
 
 
@@ -56,7 +57,7 @@ def submit(
             say(f"\n{array.script}")
         return documents, [array.script for array in arrays]
     for array in arrays:
-        array.check_with_slurm()
+        array.check()
     _smoke_gate(requests, run_here)
     on_hosts = []
     for array, indices in zip(arrays, alike.values(), strict=True):
@@ -78,7 +79,7 @@ def submit(
 
 
 def _array(requests: Sequence[Request], sweep: str) -> Array:
-    return HostArray(requests, sweep) if requests[0].cfg.cluster.scheduler == "host" else Array(requests, sweep)
+    return HostArray(requests, sweep) if requests[0].cfg.cluster.scheduler == "host" else SlurmArray(requests, sweep)
 
 
 def _document(request: Request) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import math
 import shlex
-import sys
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -10,10 +9,9 @@ from typing import Any
 from submitit.slurm.slurm import _make_sbatch_string
 
 from hardpan.config import Config
-from hardpan.config.own_modules import ALLOW_VARIABLE, allowed_modules
+from hardpan.runs.jobs.shell import job_command, job_environment
+from hardpan.runs.jobs.site import Site
 from hardpan.runs.slurm.sacct import INTERRUPTED
-from hardpan.runs.slurm.site import Site
-from hardpan.runs.wandb_access import chosen_mode
 
 # [s] Slurm checks time limits twice a minute, and may send its warning up to a minute early.
 _SLURM_SLACK = 120
@@ -70,7 +68,7 @@ def batch_script(cfg: Config, site: Site, name: str, folder: PurePath, points: i
     gpus: Any = f"{gpu_type}{cluster.gpus * per_job}"
     # Since Slurm 22.05, srun must be told the CPUs again.
     options = [f"--cpus-per-task={cluster.cpu_count // tasks}"]
-    environment = _environment(site, folder)
+    environment = job_environment(site, folder)
     if cluster.nodes > 1:
         # To end on a bad exit would turn a crash into SIGTERM, and so into a requeue.
         options += [f"--ntasks={cfg.processes}", "--kill-on-bad-exit=0", f"--wait={_LAST_WORDS}"]
@@ -84,7 +82,7 @@ def batch_script(cfg: Config, site: Site, name: str, folder: PurePath, points: i
     steps = _STEPS.format(
         folder=shlex.quote(str(folder)),
         options=" ".join([*options, *map(shlex.quote, site.srun_options)]),
-        python=_job_command(site),
+        python=job_command(site),
         log='>>"$folder/logs/$job.$1.log" 2>&1' if packed else ">&2",
         per_job=per_job,
         points=points,
@@ -118,32 +116,3 @@ def batch_script(cfg: Config, site: Site, name: str, folder: PurePath, points: i
     )
     # A command sent over ssh lacks the login environment, in which `module` is defined.
     return script.replace("#!/bin/bash", "#!/bin/bash -l", 1) if site.host else script
-
-
-def probe_script(site: Site, folder: PurePath) -> str:
-    """Starts Python as a job would, on the login node, and prints whether W&B can be used there."""
-    return "\n".join([*_environment(site, folder), f"{_job_command(site)} {shlex.quote(str(folder))} --probe\n"])
-
-
-def _environment(site: Site, folder: PurePath) -> list[str]:
-    # Relative paths in a config mean what they meant at submission. A remote job has copies instead.
-    start = folder if site.host else Path.cwd()
-    # A job may import what its submitter may, also on a host with another home folder.
-    allowed = ",".join(sorted(allowed_modules()))
-    # `wandb offline` holds for one working directory, and a job may have another.
-    wandb_mode = chosen_mode()
-    return [
-        "set -e",
-        *site.setup,
-        f"cd {shlex.quote(str(start))}",
-        f'export PYTHONPATH={shlex.quote(str(folder / "code" / "src"))}"${{PYTHONPATH:+:$PYTHONPATH}}"',
-        *([f"export {ALLOW_VARIABLE}={shlex.quote(allowed)}"] if allowed else []),
-        *([f"export WANDB_MODE={wandb_mode}"] if wandb_mode != "online" else []),
-    ]
-
-
-def _job_command(site: Site) -> str:
-    python = site.python or ("python3" if site.host else sys.executable)
-    word = '"$HOME"' + shlex.quote(python[1:]) if python.startswith("~/") else shlex.quote(python)
-    # -P keeps the working directory, where the code may have been edited since, off the import path.
-    return f"{word} -P -u -m hardpan.cli.job_entry"
