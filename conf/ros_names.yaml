@@ -1,4 +1,4 @@
-# The keys under ros. of mode=ros, parity and identify. docs/ros.md explains them.
+# The keys under ros. of mode=ros, parity and identify. docs/reference/keys.md explains them.
 namespace: /
 topics:
   joint_states: joint_states

@@ -1,5 +1,5 @@
 # @package _global_
-# Learns the scoop as four stages, each with its own rewards. docs/extending.md explains the keys.
+# Learns the scoop as four stages, each with its own rewards. docs/reference/keys.md explains the keys.
 defaults:
   - override /soil: default_hard_soil_mix
 
@@ -22,7 +22,7 @@ task:
         rewards:
           fill: {kind: potential, weight: 4.0}
           tracking: {kind: dense, weight: 0.3, threshold: 0.05}
-        gate:
+        gate: # any one line opens it, when all of that line holds
           - {fill_above: 0.95}
           - {fill_above: 0.35, reach_below: 3.6}
         bonus: 0.5

@@ -1,4 +1,4 @@
-# A generic 14 t walking excavator, not any maker's model. SI units; docs/physics.md explains each key.
+# A generic 14 t walking excavator, not any maker's model. SI units; docs/reference/keys.md explains each key.
 name: generic_14t
 compensation: after_clip
 boom_pivot: [0.7, 1.9]

@@ -1,4 +1,4 @@
-# A generic tracked excavator of the 12 t class, and no maker's model. SI units; docs/machines.md explains each key.
+# A generic tracked excavator of the 12 t class, and no maker's model. See docs/machines.md.
 # Figures with a source say so. All others are estimates, by the proportions that mode=machine uses.
 defaults:
   - /bucket@bucket: general_500l

@@ -36,6 +36,13 @@ class VectorDig(gymnasium.vector.VectorEnv[Array, ArrayLike, Array]):
     """All envs in one simulator. `overrides` are those of the command line; `config` may stand in their place.
 
     No curriculum runs: the level is the benchmark's unless one is given, and `set_level` changes it.
+
+    `max_episode_steps` ends episodes sooner than the task does, as `time_out`. `native` is the rsl_rl env underneath.
+
+    With `autoreset_mode` SameStep, `step` returns the next episode's first observation, and the last is in
+    `info["final_obs"]`. With NextStep, which some wrappers need, the next call ignores that env's action and resets it.
+
+    `copy.deepcopy` and `pickle` give an env that goes on exactly as this one would. `native.snapshot()` is cheaper.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "autoreset_mode": _SAME_STEP}  # noqa: RUF012
@@ -139,7 +146,11 @@ class VectorDig(gymnasium.vector.VectorEnv[Array, ArrayLike, Array]):
 
 
 class Dig(gymnasium.Env[Array, ArrayLike]):
-    """One excavator. It takes the arguments of `VectorDig`, but for the number of envs and their reset."""
+    """One excavator. It takes the arguments of `VectorDig`, but for the number of envs and their reset.
+
+    Under `device=auto` it takes the CPU: one env gains nothing from a GPU, and async vector envs fork, which CUDA does
+    not survive. To run those with `device=cuda`, pass `vector_kwargs={"context": "spawn"}`.
+    """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 

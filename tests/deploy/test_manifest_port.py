@@ -1,104 +1,21 @@
-"""A port as a lab would write it: from policy.json and the formulas of docs/export.md, with nothing of Hardpan's."""
+"""examples/port.py works from policy.json alone, with nothing of Hardpan's."""
 
 import json
+import runpy
 
-import numpy as np
-import onnxruntime
 import pytest
+
+from tests.builders.page_examples import DOCS
 
 pytestmark = pytest.mark.slow
 
-ARM = ["J_BOOM", "J_STICK", "J_TELE", "J_EE_PITCH"]
-
-
-def direction(angle):
-    return np.array([np.cos(angle), -np.sin(angle)])
-
-
-def swung(lever):
-    return np.array([lever[1], -lever[0]])
-
-
-def height(grid, layer, x, y, smooth):
-    lane = int(np.clip(np.floor(y / grid["lane_width"] + grid["lanes"] / 2), 0, grid["lanes"] - 1))
-    if smooth:
-        return np.interp(x, grid["near"] + grid["cell"] * (np.arange(grid["cells"]) + 0.5), layer[:, lane])
-    return layer[int(np.clip(np.floor((x - grid["near"]) / grid["cell"]), 0, grid["cells"] - 1)), lane]
-
-
-def terms_of(manifest, q, qd, load, action, fill, maps):
-    shape, grid = manifest["geometry"], manifest["map"]
-    boom, stick = q["J_BOOM"], q["J_BOOM"] + q["J_STICK"]
-    bucket = stick + q["J_EE_PITCH"]
-    foot = np.array(shape["boom_pivot"])
-    tip = foot + shape["boom_length"] * direction(boom)
-    pivot = tip + (shape["stick_length"] + q["J_TELE"]) * direction(stick)
-    edge = pivot + shape["bucket_length"] * direction(bucket)
-    velocity = qd["J_BOOM"] * swung(edge - foot) + qd["J_STICK"] * swung(edge - tip)
-    velocity += qd["J_TELE"] * direction(stick) + qd["J_EE_PITCH"] * swung(edge - pivot)
-    plate = direction(bucket + shape["plate_angle"])
-
-    def highest(layer, inward=0.0):
-        tines, turn, reach = grid["lanes_per_bucket"], q["J_TURN"], edge[0] - inward
-        sides = grid["lane_width"] * (np.arange(tines) - (tines - 1) / 2)
-        points = zip(
-            reach * np.cos(turn) - sides * np.sin(turn), reach * np.sin(turn) + sides * np.cos(turn), strict=True
-        )
-        return max(height(grid, maps[layer], x, y, smooth=layer != "elevation") for x, y in points)
-
-    near = 0.2 * manifest["machine_size"]
-    return {
-        "arm_joint_pos": [q[joint] for joint in ARM],
-        "arm_joint_vel": [qd[joint] for joint in ARM],
-        "arm_joint_torque": [load[joint] for joint in ARM],
-        "arm_last_action": [action[joint] for joint in ARM],
-        "edge_position": edge,
-        "edge_velocity": velocity,
-        "rake": np.pi - bucket - shape["plate_angle"],
-        "angle_of_attack": np.arctan(velocity @ swung(plate) / (max(velocity @ plate, 0) + 0.02)),
-        "fill_ratio": fill,
-        "edge_height": edge[1] - highest("original_elevation"),
-        "surface_ahead": [highest("elevation", inward) - edge[1] for inward in manifest["lookout"]],
-        "target_ahead": [highest("desired_elevation", inward) - edge[1] for inward in manifest["lookout"]],
-        "target_error_near": np.clip(edge[1] - highest("desired_elevation"), -near, near),
-        "bearing_error": (q["J_TURN"] + np.pi) % (2 * np.pi) - np.pi,
-        "turn_vel": qd["J_TURN"],
-        "turn_torque": load["J_TURN"],
-        "turn_last_action": action["J_TURN"],
-    }
+PORT = DOCS.parent / "examples" / "port.py"
 
 
 @pytest.mark.parametrize("name", ["planar", "turning", "tracked"])
 def test_the_manifest_alone_leads_from_raw_measurements_to_the_golden_commands(exports, name):
-    manifest = json.loads((exports[name][1] / "policy.json").read_text())
-    session = onnxruntime.InferenceSession(exports[name][1] / "policy.onnx")
-    raw, joints, zeros = manifest["golden"]["raw"], manifest["joints"], dict.fromkeys(["J_TURN", *ARM], 0.0)
-    maps = {layer: np.array(raw[layer]) for layer in ("elevation", "original_elevation", "desired_elevation")}
-    inputs = {key: np.zeros((1, width), np.float32) for key, width in manifest["inputs"].items()}
-    action, past = dict(zeros), {}
-    assert any(raw["elevation_changes"]) == manifest["live_surface"]
-
-    for step, observation in enumerate(manifest["golden"]["observations"]):
-        for cell, lane, elevation in raw["elevation_changes"][step]:
-            maps["elevation"][cell, lane] = elevation
-        q, qd, load = dict(zeros), dict(zeros), dict(zeros)
-        for column, joint in enumerate(joints):
-            ours, sign = joint["joint"], joint["sign"]
-            q[ours] = joint["zero"] + sign * raw["positions"][step][column]
-            qd[ours] = sign * raw["velocities"][step][column]
-            load[ours] = sign * raw["efforts"][step][column] / np.polyval(joint["effort"][::-1], q[ours])
-        values = terms_of(manifest, q, qd, load, action, raw["fill"][step], maps)
-        for term in manifest["observations"]:
-            now = term["scale"] * (np.atleast_1d(values[term["name"]]) - term["subtract"])
-            past[term["name"]] = [now, *past.get(term["name"], [now] * term["history"])[: term["history"]]]
-            inputs["observations"][0, term["offset"] : term["offset"] + term["size"]] = np.hstack(past[term["name"]])
-        np.testing.assert_allclose(inputs["observations"][0], observation, rtol=0, atol=raw["tolerance"])
-
-        actions, *memory = session.run(None, inputs)
-        inputs |= dict(zip(["memory"], memory, strict=False))
-        speeds = dict(zeros)
-        for share, driven in zip(actions[0], manifest["actions"], strict=True):
-            action[driven["joint"]] = share
-            speeds[driven["joint"]] = share * driven["speed_positive" if share > 0 else "speed_negative"]
-        commands = [joint["sign"] * speeds[joint["joint"]] for joint in joints]
-        np.testing.assert_allclose(commands, raw["commands"][step], rtol=0, atol=raw["tolerance"])
+    folder = exports[name][1]
+    manifest = json.loads((folder / "policy.json").read_text())
+    assert "hardpan" not in PORT.read_text()
+    assert any(manifest["golden"]["raw"]["elevation_changes"]) == manifest["live_surface"]
+    assert runpy.run_path(PORT)["replay_golden_episode"](folder) == len(manifest["golden"]["observations"])

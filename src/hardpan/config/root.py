@@ -260,6 +260,9 @@ def config_from_dict(data: Mapping[str, Any], files: Mapping[str, Path] | None =
 
 # Each key that was added after configs were first stored: the section that declares it, its name, and the value that
 # behaves as Hardpan did without it. For example: (SoilRanges, "moisture", [0, 0]). A line never changes or leaves.
+# A key of the machine, sensors, soil, terrain or a task's rules, map and starts changes hashes at any other value. One
+# elsewhere that shapes a benchmark must be pinned in `describe_contract`, and only where it departs from this value.
+# To rename or remove a key, migrate each format that holds a config.
 ADDED_KEYS: list[tuple[type[Section], str, Any]] = [
     (Config, "sensors", IDEAL_SENSORS),
     (Config, "soil_model", {"name": "basic"}),

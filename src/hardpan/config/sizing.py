@@ -1,4 +1,8 @@
-"""Tasks follow the machine's size. The shipped values are generic_14t's, and each is scaled by what it depends on."""
+"""Tasks follow the machine's size. The shipped values are generic_14t's, and each is scaled by what it depends on.
+
+Fill ratios, angles, torque and slip ratios, the episode's length, the soil, and the depths that a suite's cases name do
+not change. A reward's weight follows its unit, so that a like scoop earns a like reward.
+"""
 
 import math
 from collections.abc import Callable, Collection

@@ -80,7 +80,8 @@ class Controller:
     def set_ground(self, ground: HeightMap, bearing: float = 0.0) -> None:
         """`bearing` [rad] is the direction of the strip to dig, in the base frame. A scoop keeps the one it began with.
 
-        A planar task digs wherever the cabin points.
+        A planar task digs wherever the cabin points. A policy that was trained on one scan keeps the scoop's first
+        surface, and takes only the target from later maps.
         """
         if not isinstance(ground, HeightMap) or not math.isfinite(bearing):
             raise HardpanError("set_ground takes a hardpan.HeightMap and a finite bearing.")
@@ -120,6 +121,9 @@ class Controller:
 
         The mappings are by the robot's joint names, in its signs and zeros and in SI units, and may hold other joints.
         `time` and `stamp` [s] are on one clock: now, and when the joints were measured. What is None is estimated.
+
+        `efforts` include the arm's weight, and are means over the step. Their estimate is that weight alone.
+        `fill` is a share of the capacity. Its estimate cuts the map as the simulator does, so real soil will differ.
         """
         if self.command.state != "digging":
             return self._issue(dataclasses.replace(self.command, observation=None, action=None))

@@ -24,6 +24,7 @@ class HeightMap:
     `x` and `y` [m] are the cells' centres. Each layer [m] has shape (len(x), len(y)), and NaN where it is unknown.
     All beyond the outermost cells is unknown too, so the map must reach wherever the bucket goes.
     `original_elevation` is the ground before any digging; by default, the elevation as a scoop starts.
+    Where nothing is to be dug, let `desired_elevation` equal `elevation`. Gaps ahead of the bucket are bridged.
     A single `y` is a profile along x, which holds at any y.
     """
 

@@ -27,6 +27,7 @@ class ObservationColumns(_Part):
     """Columns `offset` to `offset + size` hold the value in `unit`, multiplied by `scale`.
 
     With a `history`, the present value is followed by those of that many earlier steps, newest first.
+    An episode's first value fills them all.
     """
 
     name: str
@@ -35,13 +36,13 @@ class ObservationColumns(_Part):
     unit: str
     scale: float
     history: int = 0
-    subtract: tuple[float, ...] | None = None  # the constant that `unit` names; None for a term of the user's own
+    subtract: tuple[float, ...] | None = None  # taken off before scaling; None for a term of the user's own
 
 
 class JointAction(_Part):
     """The joint's velocity command, in `unit`, is its action multiplied by the top speed in that direction.
 
-    Release 1 knew only `scale`, for both directions.
+    Send the robot `urdf.sign` times that. `scale` is the nominal speed, which release 1 used for both directions.
     """
 
     joint: str
@@ -119,17 +120,17 @@ class Golden(_Part):
 
 class Manifest(_Part):
     source: dict[str, Any]  # the checkpoint: name, run_id, iteration, samples, sha256, level, soil_mixture
-    task: str
+    task: str  # and the machine: what the policy was made for
     machine: str | None = None  # release 1 did not record it
-    machine_size: float = 1.0  # which some observations' units name
+    machine_size: float = 1.0  # the arm's length over generic_14t's, which some observations' units name
     physics_version: int
     control_period: float  # [s]
-    compensation: str
-    lookout: tuple[float, ...]  # [m] inward of the edge
-    joint_names: tuple[str, ...]
+    compensation: str  # where training added gravity's torque, as `machine.compensation`
+    lookout: tuple[float, ...]  # [m] inward of the edge, where the `_ahead` terms read the ground
+    joint_names: tuple[str, ...]  # those that the actions drive
     inputs: dict[str, int]  # each of shape (batch, this width), float32
-    outputs: dict[str, int]
-    normalizer_inside: bool
+    outputs: dict[str, int]  # TorchScript takes and returns both in this order
+    normalizer_inside: bool  # a learned one is part of the network
     observations: tuple[ObservationColumns, ...]
     history_order: Literal["newest_first"] = "newest_first"
     arm_columns: tuple[str | None, ...] = JOINTS[1:]  # of the `arm_` terms; None for a joint that is absent and at zero
@@ -137,7 +138,7 @@ class Manifest(_Part):
     # Older exports lack the next five.
     joints: tuple[RobotJoint, ...] | None = None  # all of the machine's, driven or not
     geometry: Geometry | None = None
-    map: Grid | None = None
+    map: Grid | None = None  # on which the policy read the ground
     live_surface: bool | None = None  # False for a policy that saw only the scan from before the scoop
     rules: dict[str, float] | None = None  # the fields of `hardpan.task.rules.Rules`
     golden: Golden

@@ -43,7 +43,11 @@ class Edge:
 
 
 class Shield:
-    """It only ever slows or stops what the policy asks for. Joint vectors follow `JOINTS`."""
+    """It only ever slows or stops what the policy asks for. Joint vectors follow `JOINTS`.
+
+    It predicts where the edge would come to rest, from the commands under way, the measurement's age, the ends of the
+    valves' ranges, and soil that holds a joint back. A joint at its stop holds up no other: good digs use the stops.
+    """
 
     def __init__(self, cfg: Config, margin: float, oldest: float) -> None:
         """`margin` [m] is the depth allowed below the target, and `oldest` [s] the age that a measurement may have."""

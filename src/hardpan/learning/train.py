@@ -34,6 +34,8 @@ def train(cfg: Config) -> dict[str, Any]:
     """Train from this process, or go on with `resume`, and then benchmark the last checkpoint.
 
     It writes a run folder and a ledger entry as the command line does, and returns what `json=true` prints.
+
+    That has `run_id`, `run_dir`, `checkpoint`, `samples`, `episodes`, `train_seconds` and the benchmark's `results`.
     """
     if not isinstance(cfg, Config):
         raise HardpanError(f"train takes a config from hardpan.load_config([...]), not a {type(cfg).__name__}.")

@@ -1,4 +1,9 @@
-"""What every soil model shares with the task: the constant `Model`, and the changing `World`."""
+"""What every soil model shares with the task: the constant `Model`, and the changing `World`.
+
+State is arrays of structs, so that kernels read named fields and a snapshot is a few tensors. On CUDA this costs some
+coalescing. torch owns the memory, and Warp points into it. An absent joint keeps its slot, held by a rigid servo, so
+that terms, trajectories and the solver are the same for four joints and five.
+"""
 
 import warp as wp
 

@@ -1,4 +1,7 @@
-"""The table of start states for a config: fresh ground, a bank's or both. A small one is cached."""
+"""The table of start states for a config: fresh ground, a bank's or both. A small one is cached.
+
+Start states are made here and soil is drawn in the kernel, so that one table serves every soil and seed.
+"""
 
 import filelock
 import numpy as np

@@ -85,7 +85,7 @@ class Termination(Section):
     func: str | None = Field(
         default=None, description="package.module:function, or a built-in's name; by default its own"
     )
-    kind: OutcomeKind = Field(description="how it counts")
+    kind: OutcomeKind = Field(description="how it counts; a truncation's value is bootstrapped")
     threshold: Number | None = Field(default=None, description="for a function that takes one")
     easiest_threshold: Number | None = Field(default=None, description="at level 0, if the curriculum is to ease it")
 
@@ -159,6 +159,11 @@ class RewardStage(Section):
 
 
 class StagedReward(Section):
+    """An env moves on by at most one stage a step, and never in a negative. After the last gate, no stage pays.
+
+    `task.rewards` are paid throughout. The log has `Reward/<stage>/<term>` and `Reward/stage_bonus`.
+    """
+
     stages: Annotated[tuple[RewardStage, ...], Field(min_length=1, max_length=16)] = Field(description="in order")
 
     @field_validator("stages")
@@ -364,6 +369,10 @@ class TaskConfig(Section):
 
     @property
     def is_scoop(self) -> bool:
+        """Other tasks have no full or close rates, productivity or energy, and no readiness audit.
+
+        Their failures are diagnosed by kind, and tracking is shown and guarded only where it is a case's headline.
+        """
         return any(name in SCOOP_OUTCOMES for name in self.outcomes)
 
     def rules_at(self, level: float) -> Rules:

@@ -1,4 +1,9 @@
-"""Joint states, commands and statuses as standard messages. The same functions serve rclpy's classes and a bag's."""
+"""Joint states, commands and statuses as standard messages. The same functions serve rclpy's classes and a bag's.
+
+A status has a sentence as its `message`, and values as text. The controller's are `state`, `reason`, `estimated` (the
+quantities that were not measured), and `time`, `joints_stamp` and `ground_stamp` [ns]. The simulator's are `state`,
+`episode`, `step` and `outcome`. Where a policy has run, both have `step`, `action` and `observation.TERM`.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Protocol

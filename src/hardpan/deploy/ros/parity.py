@@ -22,6 +22,11 @@ from hardpan.viewing.tables import Table
 
 
 def run_parity(cfg: Config, options: ParityOptions) -> dict[str, Any]:
+    """The result has the largest differences, overall and in `terms`, and `first_difference`, which counts from 0.
+
+    A bag without a status shows no observations, so `max_observation_error` is None, and a scoop runs from the first
+    command that moves a joint until zeros end it. Commands are compared as shares of the top speed.
+    """
     type_store()  # a missing extra is named before anything takes time
     differences, document = _replay(cfg, options, options.bag) if options.bag else _closed_loop(cfg, options)
     if not differences.steps and not differences.first:

@@ -1,4 +1,8 @@
-"""The layout of a height map, and fresh ground with its target. At a turn of 0 the arm points along +x."""
+"""The layout of a height map, and fresh ground with its target. At a turn of 0 the arm points along +x.
+
+A map's x axis lies along the target strip. Starting the cabin turned away is the same task as a strip at a bearing, on
+a far smaller map.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor

@@ -28,6 +28,11 @@ _AMPLE_POWER = 1e6  # [W]
 
 
 def run_identify(cfg: Config, options: IdentifyOptions) -> dict[str, Any]:
+    """A joint's `delay`, `lag` and `dead_band` are the means of both directions, and None where the logs cannot tell.
+
+    A range covers the fits to each run, or to stretches of a long one, with the fit's uncertainty and a margin. Where
+    the speed jumps at the dead band's edge, the range reaches down to the dead band that suits the larger commands.
+    """
     assert options.output
     output, machine = options.output, cfg.machine
     if not options.logs:

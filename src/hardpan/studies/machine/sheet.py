@@ -1,6 +1,9 @@
 """A whole tracked machine, estimated from five figures of its maker's sheet.
 
-The proportions are those of two published machines, and docs/machines.md gives them with their sources.
+The shares of mass are the Hitachi ZX120's, as PWRI's OperaSim-PhysX gives them, and so, roughly, is the stick's effort.
+The turn follows the Cat 323's sheet (24.6 t, 8.6 m of boom and stick, 82 kN·m, 11.25 rpm), and the pump has about three
+quarters of its 117 kW for each kg. Joint ranges, speeds and hydraulics are the presets', at any size. All else is an
+estimate. A real mini excavator is quicker than this, and has its boom's pivot further forward.
 """
 
 from typing import Any
