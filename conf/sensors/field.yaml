@@ -1,4 +1,5 @@
-# The sensors of an instrumented machine. docs/sensors.md explains the keys, and says which values are estimates.
+# The sensors of an instrumented machine. docs/sensors.md says which values are estimates.
+# None follows the machine's size, since a small machine carries the same instruments.
 name: field
 
 angle: {noise: 0.0005, bias: 0.002, gain_error: 0.0005, latency: [0.01, 0.05]}  # rad

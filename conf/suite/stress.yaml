@@ -1,6 +1,8 @@
 # Thin cuts at the edge of what the machine can do. Each profile case cuts the entry ramp in half of its episodes
 # and the exit ramp in the others. Ramps of 60° are steeper than any in training, and so out of distribution.
 # The entry ramp begins well inward of the start. At its usual place, one this short ends before the edge touches down.
+# These ramps are 3 to 17 cm long, on cells of 5 cm, so their angle moves dwell by a point or two at most. Past an
+# exit ramp the target meets the ground, so skimming there counts as dwell.
 defaults:
   - /soil@cases.hard_scrape_05cm.soil: fixed_soil_random_hard_cap
   - /terrain@cases.hard_scrape_05cm.terrain: flat

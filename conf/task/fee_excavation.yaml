@@ -20,7 +20,7 @@ starts:
   partial_depth: [0.03, 0.15]
   partial_travel: [0.3, 0.8]
 
-# These define the benchmark. docs/physics.md says which outcome each one decides.
+# These define the benchmark. docs/physics.md has the outcomes, and docs/reference/keys.md each key.
 rules:
   high: 0.5
   curl: 0.5

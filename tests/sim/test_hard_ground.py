@@ -67,6 +67,7 @@ def stall_depths(task, preset, compensation="after_clip", reach=4.4, name=GENERI
 @pytest.mark.parametrize("preset", HARD_PRESETS)
 @pytest.mark.parametrize(("compensation", "reach"), [("after_clip", 4.4), ("after_clip", 3.8), ("before_clip", 4.8)])
 def test_a_steady_cut_stalls_where_the_force_law_and_the_effort_limits_say(task, preset, compensation, reach):
+    """Measured at 4.4 m: 11.4, 8.4, 6.6, 5.2 and 4.2 cm, where statics give 11.2, 8.4, 6.4, 5.2 and 4.0."""
     simulated, expected = stall_depths(task, preset, compensation, reach)
     assert simulated == pytest.approx(expected, rel=0.15)
 
@@ -74,6 +75,10 @@ def test_a_steady_cut_stalls_where_the_force_law_and_the_effort_limits_say(task,
 @pytest.mark.parametrize("name", TRACKED)
 @pytest.mark.parametrize(("task", "preset"), [(TASKS[0], HARD_PRESETS[0]), (TASKS[1], HARD_PRESETS[-1])])
 def test_a_tracked_machine_stalls_where_the_force_law_and_its_effort_curves_say(name, task, preset):
+    """Measured on the hard cap and on asphalt, where statics give the same to the test's step of 2.6%.
+
+    mini_2t: 6.8 and 2.6 cm. tracked_12t: 17.7 and 7.0 cm. tracked_22t: 18.7 and 7.2 cm.
+    """
     simulated, expected = stall_depths(task, preset, "before_clip", 4.8, name)
     assert simulated == pytest.approx(expected, rel=0.15)
 
@@ -103,7 +108,14 @@ def test_the_stall_depth_falls_preset_by_preset(task):
     ],
 )
 def test_pressed_on_asphalt_the_bucket_sinks_under_4_cm_and_comes_to_rest(task, name, boom_action, model):
-    """Near the cabin the boom can lift the whole machine, which the fixed base hides. No real bucket is pressed so."""
+    """Near the cabin the boom can lift the whole machine, which the fixed base hides. No real bucket is pressed so.
+
+    Measured [cm]              generic_14t  mini_2t  tracked_12t  tracked_22t
+    while the base stands      2.5          0.9      2.5          3.1
+    full force, mid-stroke out 3.3          0.9      4.1          7.1
+
+    Nearer in, generic_14t's boom reaches 4.1 cm at 4.5 m and 6.4 cm at 3.5 m.
+    """
     machine = machine_of(name)
     size, tipping = machine.size, machine.base.tracks.length / 2 if machine.base.tracks else 2.2
     rakes, reaches, extensions = np.meshgrid(np.linspace(0.5, 1.4, 10), np.linspace(3.52, 6.52, 7), [0.2, 0.8, 1.4])

@@ -1,4 +1,18 @@
-"""The result of one policy on one case under one contract. docs/benchmarks.md describes each field."""
+"""The result of one policy on one case under one contract. It is plain JSON, where null means not measured.
+
+format, kind, created   the format's number, `result`, and when the file was written
+policy                  name, reference, run_id, iteration, samples, sha256, soil_mixture,
+                        trained_out_of_distribution, policy_dt, compensation
+contract, case          name, hash and every field that the hash covers (contracts.py); the case's headline
+out_of_distribution, suite, smoke, device
+set_aside               the values in which training's task and machine differed from those tested
+rubric                  its description and stages
+config, training        the env's config, for replays; the checkpoint's seed, recipe and parent, for comparisons
+summary                 episodes, counts, each metric, intervals, success_interval, negative_interval,
+                        negative_masks, joints, categories, cohesion_bands
+robustness              where it was measured, by factor: episodes, trained (a range in SI units, or null) and points
+episodes                a record of each, by index and then env. docs/metrics.md defines its fields
+"""
 
 import json
 import zlib

@@ -1,4 +1,13 @@
-"""One recorded episode: everything that its metrics and its pictures are made from."""
+"""One recorded episode: everything that its metrics and its pictures are made from.
+
+The file is an .npz archive, which `numpy.load` opens too:
+
+header              JSON of `Setting` and `EpisodeLabel`
+channel.<signal>    each field of `hardpan.task.signals.Signals`, by frame; frame 0 is the start state
+terrain.<field>     each field of `Terrain`
+particle_moves_mm   only where the soil has particles and the map was recorded. `np.cumsum(moves, axis=0,
+                    dtype=np.int16)` gives (outward, up) in mm, shape (frames, n, 2); −32768 marks an unused row
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

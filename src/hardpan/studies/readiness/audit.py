@@ -28,6 +28,10 @@ _POOL_PER_EPISODE, _LARGEST_POOL = 128, 2048
 
 
 def task_signals(trajectory: Trajectory) -> Columns:
+    """`approach` is 0 far from the strip's soil and 1 in it.
+
+    `phase` gives a quarter each for entering, loading, curling that load and lifting it.
+    """
     rules, fill, reach = trajectory.setting.rules, trajectory["fill_ratio"], trajectory["edge"][:, 0]
     distance = np.hypot(np.minimum(trajectory["depth"], 0), reach * trajectory["bearing_error"])
     far = _FAR * trajectory.setting.machine.size

@@ -1,4 +1,11 @@
-"""A readiness audit's summaries, from its tables. What was not measured, or has no meaning, is None."""
+"""A readiness audit's summaries, from its tables. What was not measured, or has no meaning, is None.
+
+An episode's crossing step is its first yes. A signal's boundary error is its crossing step less the label's, where both
+cross. An episode has a single switch if it turns to yes once and stays, and a reversion if it falls back.
+
+Readiness is the first moment for a success, not for a full bucket. So a large negative fill gain at offset 0 says that
+the policy was right to dig on.
+"""
 
 import math
 from collections import Counter
