@@ -1,9 +1,11 @@
 # Copy this to cluster/site.yaml, which git ignores. Every key is optional.
+# $HARDPAN_SITE names another file, and a git worktree falls back on that of its main checkout.
 
 # Your Slurm account.
 account: my_group
 
 # Shell lines that run before each job. A line that fails ends the job.
+# Credentials in them reach the scheduler, but are blanked in job.sh and in a dry run.
 setup:
   - module load python/3.11
 

@@ -1,4 +1,5 @@
 # CSCS's Daint, untried. It allocates and bills whole nodes of four GPUs, so four runs share one.
+# Source: https://github.com/eth-cscs/cscs-docs/blob/main/docs/policies/index.md
 defaults:
   - slurm
   - _self_

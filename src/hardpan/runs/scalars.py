@@ -1,4 +1,13 @@
-"""`metrics.jsonl`: one line of training scalars per iteration. A line that a kill cut short is skipped."""
+"""`metrics.jsonl`: one line of training scalars per iteration. A line that a kill cut short is skipped.
+
+Episode Termination/last_<outcome>   shares of the episodes that ended in this iteration; left out when none did
+Episode Count/<outcome>              their counts
+Reward/<term>, Episode/*             means over those episodes
+Soil/*                               solves and unconverged solves, only in particles
+Curriculum/level, Task/*             the setting in force
+Progress/*                           totals so far
+Loss/*, Optimizer/*, Model/*, Performance/*   the learner
+"""
 
 import json
 import math

@@ -1,4 +1,12 @@
-"""A job's figures."""
+"""A job's figures. Scoops that it has gone back past count in none of them.
+
+design_m3, remaining_m3, overdig_m3, removed_m3   on the maps: design − remaining + overdig = removed
+carried_m3      the bucketfuls as they lay in the ground. It equals removed_m3 unless loosened soil swells
+spoil_m3        the same soil as it lies on the heap, loose
+negatives       the failed scoops, less those that ran out of time
+moves           the changes of stand
+cycle_seconds   for all, bulk and finishing scoops, the mean seconds of each phase and their total
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict
