@@ -1,4 +1,4 @@
-# `adaptive` in 20 steps and not 34. Larger steps teach shallow cuts, which then take long to unlearn.
+# `adaptive` in 20 steps and not 34.
 defaults: [adaptive, _self_]
 
 step: 5
