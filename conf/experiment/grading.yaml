@@ -8,14 +8,17 @@ defaults:
   - override /task: grading
 
 num_envs: 1024
-max_iterations: 400
+max_iterations: 1000
 agent:
+  actor_layers: [128, 64]
   normalize_observations: true
   initial_std: 0.12
   entropy_coef: 0.001
-  gamma: 0.995
+  gamma: 0.997
 task:
   starts: {partial_share: 0.2}
   observations:
     policy:
       arm_last_action: {history: 5}
+terrain:
+  design: {slope: [0.0, 0.62], margin: [0.03, 0.3]} # a little beyond the benchmark's

@@ -111,6 +111,14 @@ def left_over(s: Signals, rules: Rules) -> float:
 
 
 @wp.func
+def unsteady(s: Signals, rules: Rules) -> float:
+    """It rises as the machine nears tipping or slipping, or the edge cuts near the ground that bears the tracks."""
+    load = wp.max(s.pressure_centre / rules.max_pressure_centre, s.slip_ratio / rules.max_slip_ratio)
+    room = s.edge.x + wp.min(s.edge.y, 0.0) - rules.stretch_setback
+    return _ramp(load, 0.8, 1.0) + float(s.in_soil) * _ramp(room, -0.1 * rules.size, -0.3 * rules.size)
+
+
+@wp.func
 def leaving(s: Signals, rules: Rules) -> float:
     """From 0 to 1 as the bucket rises and curls, once it is past the stretch."""
     risen = _ramp(s.target_error, 0.0, s.target_error + s.depth + 1.2 * rules.high)
