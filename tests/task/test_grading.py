@@ -17,7 +17,7 @@ FIELD = "+experiment=grading"
 
 @pytest.fixture(scope="module")
 def env():
-    return small_env(FIELD, "soil=random", "task.starts.partial_share=0")
+    return small_env(FIELD, "soil=random", "terrain=grading", "task.starts.partial_share=0")
 
 
 def test_the_task_brings_its_terrain_and_suite_and_a_choice_wins_over_them():
@@ -38,7 +38,7 @@ def test_a_users_variant_follows_the_machine_as_the_shipped_task_does(tmp_path):
 
 
 def test_the_ground_covers_what_bulk_digging_leaves():
-    cfg = small_config(FIELD, "task.starts.count=2000", "task.starts.partial_share=0")
+    cfg = small_config(FIELD, "terrain=grading", "task.starts.count=2000", "task.starts.partial_share=0")
     starts = load_starts(cfg, held_out=True)
     target, margin = starts.target[:, 0], (starts.surface - starts.target)[:, 0]
     slopes = np.degrees(np.arctan(np.diff(target) / cfg.task.map.cell))
@@ -80,9 +80,9 @@ def test_success_is_judged_on_the_ground_and_not_on_the_edges_path():
     assert outcomes["false"].count("lifted_out") >= 28
 
 
-@pytest.mark.parametrize("world", [("machine=mini_2t",), ("machine=tracked_12t", "soil_model=field"), (FIELD,)])
-def test_the_script_finishes_the_ground_on_any_machine(world):
-    env = small_env("task=grading", "soil=random", *world)
+@pytest.mark.parametrize("machine", ["tracked_22t", "mini_2t"])
+def test_the_script_finishes_the_ground_on_a_tracked_machine_of_any_size(machine):
+    env = small_env(FIELD, f"machine={machine}", "soil=random", "terrain=grading", "task.starts.partial_share=0")
     last, _ = first_episodes(env, "scripted:grade")
     assert outcomes_of(env, last).count("graded") >= 28
     assert np.median(last["finished_rmse"]) < 0.012

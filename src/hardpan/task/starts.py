@@ -125,14 +125,9 @@ def place_machine(
     unreachable = np.asarray(~possible.any(axis=1))
     no_stretch = np.zeros(count, bool)
     if cfg.task.has_stretch:
-        design = terrains.target[
-            np.arange(count)[:, None],
-            grid.lane_of(np.outer(np.sin(bearing), grid.x)),
-            grid.cell_of(np.outer(np.cos(bearing), grid.x)),
-        ]
-        no_stretch = (
-            edge_reach - rules.stretch_lead_in - stretch_ends(rules, grid.x, design, edge_reach) < 2 * grid.cell
-        )
+        lanes, cells = grid.lane_of(np.outer(np.sin(bearing), grid.x)), grid.cell_of(np.outer(np.cos(bearing), grid.x))
+        ends = stretch_ends(rules, grid.x, terrains.target[np.arange(count)[:, None], lanes, cells], edge_reach)
+        no_stretch = edge_reach - rules.stretch_lead_in < ends + 2 * grid.cell
     return candidates, {
         "with no stretch to finish (see task.rules.stretch_lead_in, stretch_end and stretch_setback)": no_stretch,
         "that no posture within machine.joints reaches (see task.starts.reach and rake)": unreachable,

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from hardpan.config.names import TARGET_KINDS, TRENCH_PARTS
 from hardpan.config.schema.sim import Design, Ground
 from hardpan.config.schema.task import Rules
-from hardpan.sim.terrain.maps import Grid, Terrains, gaussian_bumps
+from hardpan.sim.terrain.maps import Grid, Maps, Terrains, gaussian_bumps
 
 Values = NDArray[np.float64]
 
@@ -40,18 +40,14 @@ def generate_designs(
         return gaussian_bumps(shape, x, np.zeros(1), count, rng)(slice(None))[:, 0].astype(float)
 
     deepest = np.maximum(reach[:, None] - (1 + _SHORTEST) * lead_in - rules.stretch_setback, 0)
-    depth = (
-        np.minimum(design.depth[0], deepest) + draw(0, 1) * np.ptp(np.minimum(design.depth, deepest), axis=1)[:, None]
-    )
+    depth = rng.uniform(np.minimum(design.depth[0], deepest), np.minimum(design.depth[1], deepest))
     line = _polylines(design, x, count, rng)
     line -= np.take_along_axis(line, grid.cell_of(reach)[:, None], axis=1) + depth
     # A ramp ends in a floor, and at the top in level ground.
     line = np.clip(line, -np.minimum(design.depth[1], deepest), max(-design.depth[0], 0))
 
-    narrow = ground.model_copy(
-        update={"bumps": 4 * ground.bumps, "bump_width": _SCALLOPS * np.array(ground.bump_width)}
-    )
-    unevenness = bumps(ground) + 0.5 * bumps(narrow)
+    scallops = {"bumps": 4 * ground.bumps, "bump_width": [_SCALLOPS * width for width in ground.bump_width]}
+    unevenness = bumps(ground) + 0.5 * bumps(ground.model_copy(update=scallops))
     margin = draw(*design.margin) * np.clip(0.6 + 0.5 * unevenness, 0, 1)
     margin *= (draw(0, 1) >= design.finished_share) | (x < reach[:, None] - lead_in * draw(*_FINISHED_TO))
 
@@ -60,10 +56,12 @@ def generate_designs(
     undug = (draw(0, 1) < design.undug_share) * np.tan(draw(*_UNDUG_ANGLE)) * np.maximum(foot - x, 0)
     surface = np.minimum(line + margin + undug, undisturbed)
 
-    on_strip = np.abs(grid.y)[:, None] < rules.strip_half_width
-    maps = (np.where(on_strip, one[:, None], undisturbed[:, None]) for one in (undisturbed, surface, line))
-    kind = np.full(count, TARGET_KINDS.index("profile"), np.int8)
-    return Terrains(*(one.astype(np.float32) for one in maps), kind, _parts(line, rules, grid, reach))  # type: ignore[call-arg, arg-type]
+    def on_the_strip(heights: Values) -> Maps:
+        on_strip = np.abs(grid.y)[:, None] < rules.strip_half_width
+        return np.where(on_strip, heights[:, None], undisturbed[:, None]).astype(np.float32)
+
+    kind, part = np.full(count, TARGET_KINDS.index("profile"), np.int8), _parts(line, rules, grid, reach)
+    return Terrains(on_the_strip(undisturbed), on_the_strip(surface), on_the_strip(line), kind, part)
 
 
 def _polylines(design: Design, x: Values, count: int, rng: np.random.Generator) -> Values:
