@@ -10,7 +10,7 @@ defaults:
 num_envs: 1024
 max_iterations: 1000
 agent:
-  actor_layers: [128, 64]
+  actor_layers: [64, 64]
   normalize_observations: true
   initial_std: 0.12
   entropy_coef: 0.001

@@ -61,15 +61,15 @@ rewards:
   desired_close: null
   desired_partial: null
   progress: {func: "hardpan.task.grading:progress", kind: potential, weight: 5.0}
-  off_design: {func: "hardpan.task.grading:off_design", kind: dense, weight: -0.33, threshold: 0.018}
+  off_design: {func: "hardpan.task.grading:off_design", kind: dense, weight: -0.6, threshold: 0.17}
   hovering: {func: "hardpan.task.grading:hovering", kind: dense, weight: -0.3}
   left_over: {func: "hardpan.task.grading:left_over", kind: potential, weight: -12.0}
-  over_dug: {func: "hardpan.task.grading:over_dug", kind: potential, weight: -25.0}
+  over_dug: {func: "hardpan.task.grading:over_dug", kind: potential, weight: -30.0}
   unsteady: {func: "hardpan.task.grading:unsteady", kind: dense, weight: -0.3}
   action_rate: {weight: -0.03}
-  elapsed: {kind: dense, weight: -0.01}
+  elapsed: {kind: dense, weight: -0.005}
   leaving: {func: "hardpan.task.grading:leaving", kind: potential, weight: 2.0}
   finish: {func: "hardpan.task.grading:finish", kind: terminal, weight: 3.0, threshold: 0.03}
   graded: {kind: terminal, weight: 1.0}
   lifted_out: {kind: terminal, weight: 0.5}
-  negative: {weight: -6.0}
+  negative: {weight: -7.0}

@@ -85,10 +85,13 @@ def progress(s: Signals, rules: Rules) -> float:
 
 
 @wp.func
-def off_design(s: Signals, rules: Rules, band: float) -> float:
-    """The edge's error on each metre: its square within `band` [m], and less beyond. Off the stretch, only below."""
+def off_design(s: Signals, rules: Rules, share: float) -> float:
+    """The edge's error on each metre: its square within a band, and less beyond. Off the stretch, only below it.
+
+    The band is `share` of the overshoot allowed, which the curriculum eases. Else a beginner would rather stand still.
+    """
     on_stretch = s.edge.x < s.stretch[0] and stretch_left(s, rules) > 0.0
-    error = wp.where(on_stretch, s.target_error, wp.min(s.target_error, 0.0)) / band
+    error = wp.where(on_stretch, s.target_error, wp.min(s.target_error, 0.0)) / (share * rules.max_overshoot)
     return wp.max(-s.edge_velocity.x / rules.size, 0.0) * wp.log(1.0 + error * error)
 
 
