@@ -10,11 +10,12 @@ defaults:
 num_envs: 1024
 max_iterations: 1000
 agent:
-  actor_layers: [64, 64]
   normalize_observations: true
-  initial_std: 0.12
+  initial_std: 0.12 # centimetres take gentle commands
   entropy_coef: 0.001
-  gamma: 0.997
+  learning_rate: 0.0015
+  schedule: linear
+  gamma: 0.997 # a shorter horizon pays for haste
 task:
   starts: {partial_share: 0.2}
   observations:

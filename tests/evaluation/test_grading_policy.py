@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import hardpan
+from hardpan.evaluation.contracts import describe_case
 from hardpan.evaluation.results import read_result
+from hardpan.evaluation.setting import settled
 from tests.builders.cli import Cli
 from tests.builders.robot import dig, robot_for
 
@@ -33,6 +35,14 @@ def test_it_finishes_to_grade_on_its_own_suite(result_file):
     assert summary["finished_rmse_m"] == pytest.approx(np.mean([one["finished_rmse_m"] for one in result["episodes"]]))
     assert summary["finished_rmse_m"] < 0.018 and summary["success_rate"] > 0.9
     assert "Finished error" in (result_file.parent / "report.md").read_text()
+
+
+def test_a_single_case_is_on_the_tasks_own_ground():
+    trained = hardpan.load_policy("bundled:grading").config
+    cfg = settled(hardpan.load_config(["mode=benchmark", "suite=single", "soil=soft"]), trained)
+    case = describe_case(cfg, "single")
+    assert (case["soil"]["name"], case["headline"]) == ("soft", "finished_rmse_m")
+    assert case["terrain"]["design"]["depth"][1] == pytest.approx(3.5, abs=0.02)
 
 
 def test_an_episode_that_fails_counts_with_the_ground_that_it_left():

@@ -66,7 +66,8 @@ def describe_case(cfg: Config, name: str) -> dict[str, Any]:
         "partial_share": cfg.task.starts.partial_share if case.partial_share is None else case.partial_share,
         **({} if case.delay is None else {"delay": list(case.delay)}),
     }
-    headline = case.headline_metric if cfg.task.is_scoop else case.headline or "success_rate"
+    usual = "finished_rmse_m" if cfg.task.has_stretch else "success_rate"
+    headline = case.headline_metric if cfg.task.is_scoop else case.headline or usual
     return _hashed(name, pinned) | {"headline": headline}
 
 

@@ -80,11 +80,8 @@ def _made_for(cfg: Config, trained: Config) -> Config:
     cfg = cfg.for_machine(cfg.with_pins_of(cfg, ["machine"], under={"machine": machine}).machine)
     brought: dict[str, Any] = {"sensors": _sensors_of(trained), "soil_model": trained.soil_model}
     brought["task"] = own_task or _preset(cfg, "task", trained.task.family)
-    if trained.task.has_stretch and not cfg.pins("task"):  # the ground for a scoop has no design to finish
-        shipped = None if own_task else cfg.compose([f"task={trained.task.name}"]).for_machine(cfg.machine)
-        brought |= {
-            group: getattr(shipped or trained, group) for group in ("terrain", "suite") if group not in cfg.pinned
-        }
+    if trained.task.has_stretch and not cfg.pins("task"):
+        brought |= _ground_to_finish(cfg, trained)
     elif own_task and trained.pins("suite") and not cfg.pins("suite"):
         brought["suite"] = trained.suite
     brought["task.starts.cache"] = cfg.task.starts.cache
@@ -93,6 +90,15 @@ def _made_for(cfg: Config, trained: Config) -> Config:
         cfg, ("task", "sensors", "soil_model", *brought.keys() & {"terrain", "suite"}), under=brought
     )
     return _with_geometry(cfg, trained) if own_machine and cfg.task.is_shipped and _is_on(own_machine, cfg) else cfg
+
+
+def _ground_to_finish(cfg: Config, trained: Config) -> dict[str, Any]:
+    """The terrain and the suite of a task with a stretch, unless others were chosen. A scoop's have no design."""
+    own = trained if _own_task(trained) else cfg.compose([f"task={trained.task.name}"]).for_machine(cfg.machine)
+    brought = {group: getattr(own, group) for group in ("terrain", "suite") if group not in cfg.pinned}
+    if "single" in cfg.suite.cases and cfg.suite.name == "single" and not cfg.pins("terrain"):
+        brought["suite.cases.single.terrain"] = own.terrain
+    return brought
 
 
 def _under_contract(cfg: Config, trained: Config | None) -> Config:
