@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hardpan.evaluation.metrics.summary import JOINT_METRICS, METRICS, summarise
+from hardpan.evaluation.metrics.summary import ABOUT_THE_STRETCH, JOINT_METRICS, METRICS, summarise
 from tests.builders.episodes import config, episode, record, trajectory
 
 
@@ -106,7 +106,8 @@ def summary_of(*records):
 
 def test_every_metric_matches_the_value_worked_out_by_hand():
     summary = summary_of(record(DIG, sustainable_depth=0.17))
-    assert {key: summary[key] for key in METRICS} == pytest.approx(BY_HAND, rel=1e-5)
+    of_a_scoop = [key for key in METRICS if key not in ABOUT_THE_STRETCH]
+    assert {key: summary[key] for key in of_a_scoop} == pytest.approx(BY_HAND, rel=1e-5)
 
 
 def test_every_metric_of_a_joint_matches_the_value_worked_out_by_hand():
@@ -148,7 +149,7 @@ def test_gate_misses_count_only_once_the_edge_has_been_in_the_soil():
 def test_what_an_episode_in_free_air_did_not_measure_is_null_and_not_zero():
     summary = summary_of(record(trajectory(5, target_error=[0.4] * 6)))
     unmeasured = {key for key in METRICS if summary[key] is None}
-    in_soil = {key for key in METRICS if "in_soil" in key}
+    in_soil = {key for key in METRICS if "in_soil" in key or key in ABOUT_THE_STRETCH}
     assert unmeasured == in_soil | {"energy_j_per_m3", "action_power_above_cutoff", "cut_depth_share_of_sustainable"}
     assert summary["overshoot_m"] == 0
 

@@ -12,6 +12,8 @@ from hardpan.task.starts import place_machine
 from tests.builders.configs import write_config
 from tests.builders.envs import first_episodes, outcomes_of, small_config, small_env
 
+pytestmark = pytest.mark.slow
+
 FIELD = "+experiment=grading"
 
 

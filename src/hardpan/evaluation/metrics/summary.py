@@ -208,7 +208,7 @@ def on_topic(topic: Topic) -> list[Metric]:
 def applies(key: str, result: Result) -> bool:
     """Figures about buckets need a scoop. Those about the target need a scoop, or a case that is ranked by one."""
     if key in ABOUT_THE_STRETCH:
-        return result["summary"].get(key) is not None
+        return "stretch_end" in result["contract"]["gates"]
     on_target = key not in _ABOUT_THE_TARGET or result["case"]["headline"] in _ABOUT_THE_TARGET
     return is_scoop(result) or (key not in ABOUT_BUCKETS and on_target)
 
