@@ -82,7 +82,7 @@ def run_train(
         cfg = given.laid_over(stored)
         check_resumable(run, stored, cfg)
     check_processes(cfg)
-    if cfg.soil_model.name == "particles":
+    if cfg.soil_model.has_particles:
         announce_training(cfg, max(run.checkpoints(), default=0) if run else 0)
     if cfg.dry_run:
         changes = ", ".join(f"{key}={value}" for key, value in departures(cfg).items()) or "nothing"
@@ -142,7 +142,7 @@ def _closing_benchmark(cfg: Config, run: Run, checkpoint: Path, command: str) ->
         usual = usual.with_pins_of(cfg, ("contract", "output_root", "ledger_dir"), under=kept)
         suites = {name: cfg.compose([f"suite={name}"]).suite for name in _SCOOP_SUITES}
         own = cfg.for_machine(usual.machine).suite
-        is_slow = cfg.soil_model.name == "particles"
+        is_slow = cfg.soil_model.is_slow
         if cfg.pins("suite") or not cfg.task.is_scoop or own != suites["default"] or is_slow:
             suites = {own.name: own}
         cases = tuple(case for suite in suites.values() for case in suite.cases)
