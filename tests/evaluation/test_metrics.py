@@ -5,7 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
+from hardpan.evaluation import leaderboard
+from hardpan.evaluation.metrics import measures
 from hardpan.evaluation.metrics.summary import ABOUT_THE_STRETCH, JOINT_METRICS, METRICS, summarise
 from tests.builders.episodes import config, episode, record, trajectory
 
@@ -243,6 +246,8 @@ def test_negatives_that_fired_together_are_counted_beside_the_winner():
     }
 
 
-def test_the_manual_defines_every_metric_and_every_field_of_a_record():
-    page = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
-    assert [key for key in (*METRICS, *record(DIG)) if f"`{key}`" not in page] == []
+def test_every_metric_and_every_field_of_a_record_is_defined_where_the_manual_says():
+    meanings = yaml.safe_load((Path(leaderboard.__file__).parent / "templates" / "meanings.yaml").read_text())
+    fields = [key for key in record(DIG) if key not in METRICS]
+    assert [key for key in METRICS if key not in meanings] == []
+    assert [key for key in fields if f"`{key}`" not in measures.__doc__] == []

@@ -11,7 +11,7 @@ config, training        the env's config, for replays; the checkpoint's seed, re
 summary                 episodes, counts, each metric, intervals, success_interval, negative_interval,
                         negative_masks, joints, categories, cohesion_bands
 robustness              where it was measured, by factor: episodes, trained (a range in SI units, or null) and points
-episodes                a record of each, by index and then env. docs/metrics.md defines its fields
+episodes                a record of each, by index and then env. metrics/measures.py defines its fields
 """
 
 import json

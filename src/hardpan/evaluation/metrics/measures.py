@@ -1,6 +1,24 @@
-"""The record that a result keeps of one episode, measured from its trajectory. docs/metrics.md defines each figure.
+"""The record that a result keeps of one episode, measured from its trajectory.
 
-A figure that an episode gave no chance to measure is None. Frame 0 is the start state and counts as no step.
+A figure that an episode gave no chance to measure is None. Frame 0 is the start state and counts as no step. A step is
+in the soil if the edge was at any of its substeps. A record holds its own value of each metric that is no rate
+(leaderboard/templates/meanings.yaml defines those), and these:
+
+`env`, `index`: which env played it, and which of that env's episodes it was.
+`scoop`: whether the task is a scoop.
+`outcome`, `outcome_kind`, `masks`, `steps`: the termination that won, its kind, all that fired, and the policy steps.
+`soil`, `target_kind`, `trench_part`, `partial_state`: what it started from.
+`in_soil_step_count`, `episode_best_fill_ratio`, `max_cut_depth_m`: how far it got.
+`soil_work_j`, `joint_work_j`, `spilled_m3`: its totals.
+`in_soil_dwell_sized`: dwell within 5 cm times the machine's size, where that is not 1. A diagnosis judges by it.
+`offered_fill_ratio`: the fill that all soil above the target would give, up to the close gate.
+`target_beyond_machine`: whether the target was deeper than the sustainable depth.
+`episode_ever_high_gate`, `episode_ever_curl_gate`, `episode_ever_close_gate`: whether the gate was ever open.
+`high_gate_miss_m`, `curl_gate_miss_rad`, `close_gate_miss_m`: its least distance from the gate, once it had dug.
+`rubric_passed`, `progress`, `final_stages`: the judge's verdict, its score at each frame, and each final stage's value.
+`joints`: the figures of each joint.
+`last_steps`: for `bucket_velocity`, the last five steps' `qd_desired`, `arm_joint_vel`, `asked_edge_speed` and
+`peak_soil_speed`.
 """
 
 import math

@@ -1,4 +1,4 @@
-# What the pages say when a column's "?" is pressed. docs/metrics.md has the exact definitions.
+# What each metric means. The pages say it when a column's "?" is pressed. docs/metrics.md tells how episodes add up.
 mean_rank: The mean of a policy's ranks over these cases, among the policies that played them all.
 success_rate: The share of episodes that ended in a success. In a scoop, that is a full bucket, or a part-filled one brought close.
 full_rate: The share of episodes that lifted and curled a full bucket.
@@ -39,10 +39,13 @@ energy_j_per_m3: All positive joint work, that of failed episodes too, over all 
 cut_volume_m3: The soil that an episode took from the ground.
 delivered_m3: The soil that an episode cut and lifted out. One that did not finish delivers none.
 duration_s: The length of an episode.
+# The mean of Σ wⱼ (Δaⱼ · 0.15 s / control period)², with w from contract.action_rate_weights.
 action_rate_cost: The mean weighted square of the change in actions, scaled to be the same at any control rate.
 action_step_p95: An episode's 95th percentile of the change in an action between steps. Overall, that of the roughest joint.
+# The cutoff is 1 / (2π · lag). It is null for constant actions, or under four steps.
 action_power_above_cutoff: The share of the actions' variance that is faster than the hydraulics can follow.
 target_depth_m: The thickest layer of soil above the target, along the stroke.
+# With an empty bucket at a rake of 0.5 rad, through the middle of the stroke, by the statics of the basic soil model.
 sustainable_depth_m: The deepest level cut that the machine can keep up in this soil, within its torque and stability limits.
 target_beyond_machine_rate: The share of episodes whose target is deeper than the sustainable depth.
 in_soil_cut_depth_mean_m: The mean depth of the edge below the surface, over steps in the soil.
