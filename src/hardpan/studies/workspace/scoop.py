@@ -73,7 +73,8 @@ class Digger:
         if self._env is None:
             self._env = make_env(self.cfg, level=TOP_LEVEL, starts=start, held_out=True)
         env, window = self._env, planned.window
-        sim, has_strata = env.sim, self.cfg.soil_model.has_strata
+        # Particles are seeded by the reset, so they cannot take over what an earlier scoop loosened.
+        sim, has_strata = env.sim, self.cfg.soil_model.has_strata and not self.cfg.soil_model.has_particles
         env.set_starts(start)
         # Every scoop is episode 0 of the seed, which gives the whole site one soil, and the machine one set of errors.
         observations, act = env.reset(), self.policy.for_env(sealed(env))
