@@ -9,3 +9,6 @@ conditions:
   leaderboard: {task: fee_excavation, suite: leaderboard, contract: fast}
   stress: {task: fee_excavation, suite: stress, contract: fast}
   shared_turn: {task: m445_excavation_shared_turn_w_cabin, suite: default, contract: fresh}
+  # Those of +experiment=field and +experiment=grading. The names `field` and `grading` are taken by implied ones.
+  field_digging: {task: fee_excavation, suite: field, contract: field, machine: tracked_22t}
+  field_grading: {task: grading, suite: grading, contract: field, machine: tracked_22t}

@@ -41,7 +41,7 @@ def test_the_workflow_runs_from_smoke_to_promotion(tmp_path, monkeypatch):
         run_examples(page, as_a_reader_would)
     ledger = tmp_path / "docs" / "experiments"
     assert {folder.name for folder in (ledger / "promoted").iterdir()} == {"default", "hard_soil"}
-    assert (ledger / "done.md").read_text().count("thin cuts run a little deep") == 2
+    assert (ledger / "done.md").read_text().count("thin cuts run a little deep") == 1
 
 
 def test_the_training_page_runs(tmp_path, monkeypatch):

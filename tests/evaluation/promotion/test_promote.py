@@ -6,8 +6,12 @@ import pytest
 import torch
 
 from hardpan.errors import HardpanError
+from hardpan.evaluation.contracts import describe_contract, describe_suite
+from hardpan.evaluation.promotion.kept_results import read_summary
 from hardpan.evaluation.promotion.recording import record_benchmark
-from hardpan.evaluation.results import read_header, write_result
+from hardpan.evaluation.promotion.requirements import Evidence
+from hardpan.evaluation.results import read_result, write_result
+from hardpan.evaluation.setting import settled
 from hardpan.policies.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from hardpan.runs.references import locate_checkpoint
 from hardpan.storage.documents import file_sha256
@@ -63,7 +67,12 @@ def test_promotion_copies_weights_config_and_results_without_home_paths(cli, tmp
     assert not cli.json("mode=promote", f"policy={run.id}", "dry_run=true")["promoted"]
     assert contents(cli.ledger_dir) == before
     folder = Path(cli.json("mode=promote", f"policy={run.id}")["folder"])
-    assert {path.name for path in folder.iterdir()} == {"model_2.pt", "config.yaml", "benchmark_results_default.json"}
+    sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
+    assert sizes.keys() == {"model_2.pt", "config.yaml", "summary_default.json", "pairing_default.npz"}
+    assert sizes["summary_default.json"] + sizes["pairing_default.npz"] < 30_000
+    table = pages(cli.ledger_dir)["latest.md"].splitlines()[3:7]
+    assert table[0].startswith("| Condition | Best checkpoint |") and "| none |" in table[3]
+    assert f"`{run.id}@2`" in table[2] and "| default | 50.0% (40.4% to 59.6%) | 0.0% |" in table[2]
     assert read_checkpoint(champion(cli).path).actor["weight"].tolist() == [2, 2]
     assert f"**Best:** [`{run.id}@2`]" in pages(cli.ledger_dir)["latest.md"]
     assert not any(str(tmp_path).encode() in content for content in contents(cli.ledger_dir).values())
@@ -74,7 +83,7 @@ def test_a_benchmark_is_recorded_once_with_its_run(cli, tmp_path):
     benchmark(tmp_path, run.id, 50)
     page = pages(cli.ledger_dir)["done.md"]
     assert page.count(f"benchmark of `{run.id}@2`") == 1
-    assert "| default | 100 | 50.0% (40.4% to 59.6%) | 0.0% | 100.0% | 0.0% |" in page
+    assert "| default | 100 | 50.0% (40.4% to 59.6%) | 0.0% | 100.0% | 0.0% | 50.0% |" in page
 
 
 def test_in_a_fresh_clone_a_better_benchmark_prints_the_command_that_promotes_it(cli, tmp_path, first):
@@ -93,7 +102,7 @@ def test_marking_a_case_out_of_distribution_does_not_lift_the_conditions_guards(
     run = trained(tmp_path)
     benchmark(tmp_path, run.id, 50, "suite.cases.default.out_of_distribution=true")
     folder = Path(cli.json("mode=promote", f"policy={run.id}")["folder"])
-    assert read_header(folder / "benchmark_results_default.json")["out_of_distribution"] is False
+    assert read_summary(folder / "summary_default.json")["out_of_distribution"] is False
 
 
 def test_a_person_can_overrule_and_retract_with_recorded_reasons(cli, tmp_path, first):
@@ -156,10 +165,44 @@ def test_a_team_defines_its_own_condition(cli, tmp_path):
     assert "seed3.suite: Field required" in cli.refusal("mode=promote", f"policy={run.id}")
 
 
-def test_promoted_files_that_were_changed_are_refused(cli, tmp_path, first):
+@pytest.mark.parametrize("changed", ["summary_default.json", "pairing_default.npz"])
+def test_promoted_files_that_were_changed_are_refused(cli, tmp_path, first, changed):
     weights, better = champion(cli).path, challenger(tmp_path, 90)
-    for path in (weights, weights.with_name("benchmark_results_default.json")):
+    for path in (weights, weights.with_name(changed)):
         path.write_bytes(path.read_bytes() + b" ")
     with pytest.raises(HardpanError, match="does not match the checksum"):
         champion(cli)
     assert "changed after its promotion" in cli.refusal("mode=promote", f"policy={better.id}")
+
+
+def test_a_promotion_that_holds_whole_results_is_still_challenged(cli, tmp_path, monkeypatch):
+    def as_release_1_did(folder, name, kept):
+        write_result(folder / f"benchmark_results_{name}.json", kept)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("hardpan.evaluation.promotion.promote.keep_result", as_release_1_did)
+        folder = Path(cli.json("mode=promote", f"policy={challenger(tmp_path, 50).id}")["folder"])
+    before = contents(folder)
+    shutil.rmtree(cli.output_root)
+    assert "Success +30.0%" in cli.json("mode=promote", f"policy={challenger(tmp_path, 80).id}")["reasons"][0]
+    assert contents(folder) == before
+    assert len(read_result(folder / "benchmark_results_default.json")["episodes"]) == 100
+
+
+@pytest.mark.parametrize(
+    ("experiment", "condition", "implied"),
+    [
+        ("field", "field_digging", "tracked_22t_in_field"),
+        ("grading", "field_grading", "grading_on_tracked_22t_in_field"),
+    ],
+)
+def test_an_experiments_condition_is_its_own_benchmark_and_takes_no_implied_name(
+    tmp_path, experiment, condition, implied
+):
+    run, evidence = config(tmp_path, f"+experiment={experiment}"), Evidence(config(tmp_path, "mode=promote"))
+    own = settled(config(tmp_path, "mode=benchmark", f"suite={experiment}"), run)
+    cases = {case["hash"] for case in describe_suite(own).values()}
+    assert evidence.requirement(condition, run).hashes == (describe_contract(own)["hash"], cases)
+    assert [*evidence.implied(run)] == [implied]
+    on_the_default_machine = config(tmp_path, "task=grading" if experiment == "grading" else "sensors=field")
+    assert [*evidence.implied(on_the_default_machine)] == [experiment]

@@ -64,15 +64,14 @@ def test_a_live_run_is_listed_with_all_that_a_teammate_needs(tmp_path):
         assert fact in page
 
 
-def test_findings_are_appended_under_the_untouched_launch_note(tmp_path):
+def test_the_newest_note_is_a_runs_finding_and_all_else_is_folded_beneath(tmp_path):
     publish(tmp_path, "a")
-    launch = pages(tmp_path)["running.md"].partition("### Launched")[2].partition("<!--")[0]
     records = contents(tmp_path / "records")
     publish(tmp_path, "a", note="It stalls.")
-    publish(tmp_path, "a", "TIMEOUT")
-    findings = pages(tmp_path)["done.md"].partition(launch)[2]
-    assert findings.startswith("### Audit 20")
-    assert findings.index("> It stalls.") < findings.index(": TIMEOUT")
+    publish(tmp_path, "a", "TIMEOUT", note="It only paused.")
+    shown, _, folded = pages(tmp_path)["done.md"].partition("<details>")
+    assert "> It only paused." in shown and "stalls" not in shown and "paused" not in folded
+    assert "> It stalls." in folded and ": TIMEOUT" in folded
     assert records.items() < contents(tmp_path / "records").items()
 
 
@@ -127,7 +126,7 @@ def test_typed_text_stays_in_place_and_moves_with_its_run(tmp_path):
 @pytest.mark.parametrize(
     "edit",
     [
-        lambda page: page.replace("### Launched", "Mine.\n\n### Launched"),
+        lambda page: page.replace("- **Launched", "Mine.\n\n- **Launched"),
         lambda page: page.replace("<!-- hardpan:end a -->", "Mine."),
         lambda page: "\n".join(line for line in page.split("\n") if "begin a" not in line) + "\nMine.\n",
     ],
@@ -180,7 +179,7 @@ def test_two_peoples_work_on_one_run_merges_and_loses_nothing(tmp_path, marks):
     if marks:
         (ours / ".git" / "info" / "attributes").write_text("*.md merge=text\n")
     git(ours, "-c", f"merge.conflictStyle={marks or 'merge'}", "pull", "--no-rebase", theirs, check=not marks)
-    assert git(ours, "diff", "--name-only", "--diff-filter=U").split() == (["running.md"] if marks else [])
+    assert git(ours, "diff", "--name-only", "--diff-filter=U").split() == ["README.md", "running.md"] * bool(marks)
     merged = rewrite(ours)
     assert sorted(filter(None, below(merged["done.md"], "shared").split("\n"))) == [
         "From the start.",
@@ -223,7 +222,7 @@ def test_a_damaged_record_is_named_and_no_page_loses_what_it_said(tmp_path, capl
     damaged = max(tmp_path.glob(f"records/{TEMPLATE.run_id}/*-{event}.json"))
     type_below(tmp_path, TEMPLATE.run_id, "Below.")
     if typed_inside:
-        (tmp_path / "done.md").write_text(pages(tmp_path)["done.md"].replace("### Launched", "Inside.\n### Launched"))
+        (tmp_path / "done.md").write_text(pages(tmp_path)["done.md"].replace("- **Launched", "Inside.\n- **Launched"))
     whole, before, records = damaged.read_bytes(), pages(tmp_path), set(tmp_path.glob("records/*/*"))
     damaged.write_bytes(whole[:50])
     Ledger(tmp_path).publish([TEMPLATE])
@@ -256,8 +255,9 @@ def test_pages_that_release_1_wrote_are_reworded_and_keep_only_typed_text(tmp_pa
     for name, page in pages(SAMPLES / "ledger_pages_v1").items():
         (old / name).write_text(page.replace("<!-- hardpan:end", f"{typed}<!-- hardpan:end"))
     assert "**Holder:**" in pages(old)["latest.md"]
+    ends = {name: re.findall(r"<!-- hardpan:end .*\n", page) for name, page in pages(old).items()}
     expected = {
-        name: re.sub(r"<!-- hardpan:end .*\n", rf"\g<0>\n{typed}", page) if typed else page
+        name: re.sub("|".join(map(re.escape, ends[name])), rf"\g<0>\n{typed}", page) if typed else page
         for name, page in rewrite(fresh).items()
     }
     assert rewrite(old) == expected

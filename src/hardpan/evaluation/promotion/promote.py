@@ -10,9 +10,10 @@ from typing import Any
 from hardpan.config import Config, differences
 from hardpan.errors import HardpanError, ModeFailed
 from hardpan.evaluation.options import PromoteOptions
+from hardpan.evaluation.promotion.kept_results import keep_result
 from hardpan.evaluation.promotion.requirements import Evidence, Headers, Ineligible, Requirement
 from hardpan.evaluation.promotion.rule import Ruling, rule_on, score_of
-from hardpan.evaluation.results import RESULT_PREFIX, Result, require_results, write_result
+from hardpan.evaluation.results import Result, require_results
 from hardpan.output import say
 from hardpan.runs.folder import Run, runs_folder, slug
 from hardpan.runs.info import now
@@ -187,7 +188,7 @@ def _usual_condition(candidate: Candidate, headers: Headers, evidence: Evidence)
 
 
 def _copy(candidate: Candidate, requirement: Requirement, results: dict[str, Result], folder: Path) -> dict[str, str]:
-    """Copy the weights, their config and the results, and return each file's checksum."""
+    """Copy the weights, their config and the results' summaries, and return each file's checksum."""
     from hardpan.policies.checkpoints import read_checkpoint, write_policy_only
 
     weights = Run(folder).checkpoint_path(candidate.iteration)
@@ -196,11 +197,10 @@ def _copy(candidate: Candidate, requirement: Requirement, results: dict[str, Res
     if isinstance(requirement.condition, ImpliedCondition):
         write_text(folder / IMPLIED_FILE, json.dumps(requirement.condition.model_dump()) + "\n")
     for number, (case, result) in enumerate(results.items()):
-        # The episodes go along, since a challenger in another clone must be paired with them.
         header = on_every_text({key: value for key, value in result.items() if key != "episodes"}, shareable)
         header["policy"] |= {"path": weights.name, "reference": candidate.name}  # not where its author kept it
         name = case if case.isidentifier() else f"{slug(case)}_{number}"
-        write_result(folder / f"{RESULT_PREFIX}{name}.json", header | {"episodes": result["episodes"]})
+        keep_result(folder, name, header | {"episodes": result["episodes"]})
     return {path.name: file_sha256(path) for path in sorted(folder.iterdir())}
 
 

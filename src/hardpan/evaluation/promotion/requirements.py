@@ -13,7 +13,8 @@ from hardpan.config import Config
 from hardpan.config.names import PLAIN_WORLD
 from hardpan.errors import HardpanError
 from hardpan.evaluation.contracts import describe_contract, describe_suite
-from hardpan.evaluation.results import ARCHIVE_FOLDER, Result, find_results, read_header, read_result
+from hardpan.evaluation.promotion.kept_results import SUMMARY, SUMMARY_PREFIX, read_kept_result, read_summary
+from hardpan.evaluation.results import ARCHIVE_FOLDER, RESULT_PREFIX, Result, find_results, read_header, read_result
 from hardpan.evaluation.setting import settled, with_folders_of
 from hardpan.runs.ledger.conditions import (
     IMPLIED_FILE,
@@ -65,10 +66,14 @@ class Requirement:
         paths = self.find(headers, checksums)
         if paths.keys() != self.cases.keys():
             return None
-        results = {name: read_result(path) for name, path in paths.items()}
-        for name, result in results.items():
-            result["case"] |= {"name": name, "headline": self.cases[name]["headline"]}
-            result["out_of_distribution"] = self.cases[name]["out_of_distribution"]
+        results = {}
+        for name, path in paths.items():
+            headline = self.cases[name]["headline"]
+            is_summary = headers[path].get("kind") == SUMMARY.kind
+            if not (result := read_kept_result(path, headline) if is_summary else read_result(path)):
+                return None
+            result["case"] |= {"name": name, "headline": headline}
+            results[name] = result | {"out_of_distribution": self.cases[name]["out_of_distribution"]}
         return results
 
     def command_for(self, policy: str) -> str:
@@ -148,11 +153,14 @@ class Evidence:
     def results_of(self, champion: Promotion, requirement: Requirement) -> dict[str, Result] | None:
         """None if the champion has not played the condition's benchmark as it now is."""
         folder = self.ledger.promoted_folder(champion)
-        kept = [folder / name for name in champion.checksums if name.endswith((".json", IMPLIED_FILE))]
+        kept = [folder / name for name in champion.checksums if name.endswith((".json", ".npz", IMPLIED_FILE))]
         for path in kept:
             if not path.is_file() or file_sha256(path) != champion.checksums[path.name]:
                 raise HardpanError(f"{path} is missing, or was changed after its promotion. Restore it from git.")
-        own = requirement.load(read_headers(kept), champion.identities)
+        # Older promotions hold whole results.
+        headers = read_headers(path for path in kept if path.name.startswith(RESULT_PREFIX))
+        headers |= {path: read_summary(path) for path in kept if path.name.startswith(SUMMARY_PREFIX)}
+        own = requirement.load(headers, champion.identities)
         return own or requirement.load(self.archive, champion.identities)
 
 

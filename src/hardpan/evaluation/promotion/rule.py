@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from hardpan.evaluation.comparison import Difference, paired_difference
 from hardpan.evaluation.metrics.summary import CATEGORIES, applies
 from hardpan.evaluation.results import Result
-from hardpan.runs.ledger.records import CaseScore
+from hardpan.runs.ledger.records import DWELL, OVER_LIMIT, CaseScore
 
-DWELL = "in_soil_dwell_5cm"
-OVER_LIMIT = "in_soil_tau_applied_over_limit_step_share"
 GUARDED = ("success_rate", DWELL, "negative_rate", OVER_LIMIT)
+_ALSO_RECORDED = ("full_rate", "finished_rmse_m", "action_rate_cost")
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,8 @@ def _describe(where: str, difference: Difference) -> str:
 
 
 def score_of(result: Result) -> CaseScore:
-    summary = result["summary"]
+    summary, headline = result["summary"], result["case"]["headline"]
+    more = [key for key in (*_ALSO_RECORDED, headline) if key not in GUARDED and summary.get(key) is not None]
     return CaseScore(
         name=result["case"]["name"],
         hash=result["case"]["hash"],
@@ -71,4 +71,6 @@ def score_of(result: Result) -> CaseScore:
         negative_rate=summary["negative_rate"],
         dwell=summary.get(DWELL),
         over_limit=summary.get(OVER_LIMIT),
+        headline=headline,
+        more={key: summary[key] for key in more},
     )

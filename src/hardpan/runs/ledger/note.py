@@ -1,10 +1,11 @@
-"""`mode=note`: a dated finding under a run's launch note."""
+"""`mode=note`: the finding of a sweep, or a dated note on some runs."""
 
+from collections import Counter
 from typing import Any
 
 from hardpan.config import Config
 from hardpan.errors import HardpanError
-from hardpan.output import say
+from hardpan.output import say, warn
 from hardpan.runs.ledger.records import Note
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.options import NoteOptions
@@ -22,9 +23,11 @@ def run_note(cfg: Config, options: NoteOptions) -> dict[str, Any]:
     if smoke := [info.run_id for info in infos if info.smoke]:
         raise HardpanError(f"{smoke[0]} is a smoke run, and smoke runs have no entry in the ledger to add a note to.")
     ids = [*(info.run_id for info in infos), *only_in_ledger]
-    ledger.publish(infos, [Note(run_id=run_id, text=text) for run_id in ids])
-    live = {run_id for run_id, history in ledger.histories().items() if history.live}
-    pages = {run_id: ledger.folder / ("running.md" if run_id in live else "done.md") for run_id in ids}
-    for run_id, page in pages.items():
-        say(f"Noted on {run_id} in {page}")
+    if damaged := sorted(ledger.damaged_runs().intersection(ids)):
+        warn(f"The note is kept, and appears once the records of {damaged[0]} are mended.")
+    ledger.publish(infos, [Note(run_id=run_id, text=text, sweep=options.sweep) for run_id in ids])
+    pages = {run_id: ledger.page_of(run_id) for run_id in ids}
+    for page, count in Counter(pages.values()).items():
+        what = f"the sweep {options.sweep}" if options.sweep else ids[0] if len(ids) == 1 else f"{count} of the runs"
+        say(f"Noted on {what} in {page}")
     return {"runs": [{"run_id": run_id, "page": page} for run_id, page in pages.items()]}

@@ -1,56 +1,69 @@
 """Rewrites the ledger's pages around what people have typed into them.
 
 A page is a row of generated blocks between marks. Typed text belongs to the block above it, and goes where that goes.
+A block ends with a fingerprint of each of its lines, which tells them from text that was typed or merged into it.
 """
 
+import base64
 import codecs
 import difflib
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from hardpan.config.files import decoded
 from hardpan.errors import HardpanError
-from hardpan.runs.ledger.page_blocks import CHANGING_LINES, FORMER_LINES, HEAD, RUN_PAGES, Blocks
+from hardpan.runs.ledger.former_pages import CHANGING_LINES
+from hardpan.runs.ledger.page_blocks import ARCHIVE, HEAD, LATEST, Blocks, Layout
 from hardpan.storage.atomic import write_bytes
+from hardpan.viewing.markdown import code
 
 Lines = list[str]
 Typed = dict[str, Lines]  # by the block that it belongs to
 
 _TOP = "(top)"  # owns what is typed above the first block
 _MARK = re.compile(r"\s*<!-- hardpan:(?P<side>begin|end) (?P<owner>\S+)(?: (?P<checksum>[0-9a-f]{8}))? -->\s*")
+_LISTED = re.compile(r"<!-- hardpan:lines ((?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?) -->")
 _CONFLICT = re.compile(r"(<{7}|\|{7}|>{7})(?: .*)?|(={7})")
 _ORPHAN = "There are no records of this here. The text below it is kept."
 
 
-def rewrite_pages(folder: Path, pages: dict[str, Blocks], frozen: Collection[str] = ()) -> None:
-    """The blocks of the runs `frozen`, whose records cannot all be read, stay as and where they are."""
+def rewrite_pages(folder: Path, layout: Layout, former: Callable[[], Iterable[str]], damaged: Collection[str]) -> None:
+    """`former` gives the lines of earlier layouts. The blocks of the runs `damaged` stay as and where they are."""
+    on_disk = {name: _read(folder / name) for name in layout.pages}
+    for path in (folder / ARCHIVE).glob("*.md"):
+        name = f"{ARCHIVE}/{path.name}"
+        if name not in on_disk and "<!-- hardpan:" in _as_text(raw := _read(path)) and not damaged:
+            on_disk[name] = raw  # a page that is no longer needed
+    texts = {name: _as_text(raw) for name, raw in on_disk.items()}
+    pages = _keeping(damaged, {name: layout.pages.get(name, {}) for name in texts}, texts)
 
     @cache
-    def generated() -> set[str]:
+    def generated() -> set[bytes]:
         lines = [line for blocks in pages.values() for block in blocks.values() for line in block]
-        return set(map(_gist, [*lines, *FORMER_LINES, _ORPHAN]))
+        listed = (one for text in texts.values() for found in _LISTED.findall(text) for one in _unpacked(found))
+        return {*listed, *map(_fingerprint, [*lines, *former(), _ORPHAN])}
 
     def is_generated(line: str) -> bool:
-        return line.startswith(CHANGING_LINES) or _gist(line) in generated()
+        return line.startswith(CHANGING_LINES) or bool(_LISTED.match(line.strip())) or _fingerprint(line) in generated()
 
-    on_disk = {name: _read(folder / name) for name in pages}
-    texts_now = {name: _as_text(raw) for name, raw in on_disk.items()}
-    for owner in frozen:
-        pages = _keeping(owner, pages, texts_now)
-    found = {name: _typed_text(texts_now[name], is_generated) for name in pages}
+    found = {name: _typed_text(texts[name], is_generated) for name in pages}
     home = {owner: name for name, blocks in pages.items() for owner in blocks if owner != HEAD}
+    home = {guest: home[host] for guest, (host, _) in layout.guests.items() if host in home} | home
     typed: dict[str, Typed] = {name: {} for name in pages}
-    for name, texts in found.items():
-        for owner, lines in texts.items():
+    for name, pieces in found.items():
+        for owner, lines in pieces.items():
             destination = typed[home.get(owner, name)]
             destination[owner] = _merged(destination.get(owner, []), lines)
 
-    def write(name: str, texts: Typed) -> None:
-        if (raw := _page(pages[name], texts).encode(errors="replace")) != on_disk[name]:
+    def write(name: str, pieces: Typed) -> None:
+        if not pages[name] and not pieces:
+            (folder / name).unlink()
+        elif (raw := _page(pages[name], pieces, layout.guests).encode(errors="replace")) != on_disk[name]:
             write_bytes(folder / name, raw)
             on_disk[name] = raw
 
@@ -62,36 +75,52 @@ def rewrite_pages(folder: Path, pages: dict[str, Blocks], frozen: Collection[str
         write(name, typed[name])
 
 
-def _keeping(owner: str, pages: dict[str, Blocks], texts: dict[str, str]) -> dict[str, Blocks]:
-    """The pages with this block as `texts` have it."""
-    kept = {name: {other: lines for other, lines in blocks.items() if other != owner} for name, blocks in pages.items()}
-    for name in pages:
-        lines = texts[name].split("\n")
+def _keeping(run_ids: Collection[str], pages: dict[str, Blocks], texts: dict[str, str]) -> dict[str, Blocks]:
+    """The pages with the blocks that list these runs as `texts` have them."""
+    entries = tuple(f"- {code(run_id)}" for run_id in run_ids)
+    for name, text in texts.items() if run_ids else ():
+        lines = text.split("\n")
         marks = _marks(lines)
-        if not (own := [(number, mark) for number, mark in marks if mark["owner"] == owner]):
-            continue
-        (start, begin), (stop, _) = own[0], own[-1]
-        if len(own) != 2 or begin["checksum"] != _checksum(lines[start + 1 : stop]):
-            # Without its records, nothing tells its generated lines from typed ones. So no run's page is touched.
-            return {name: blocks for name, blocks in pages.items() if name not in RUN_PAGES}
-        order = list(kept[name])
-        above = [order.index(mark["owner"]) for number, mark in marks if number < start and mark["owner"] in order]
-        order.insert(max(above, default=0) + 1, owner)
-        kept[name] = {other: kept[name].get(other) or _trimmed(lines[start + 1 : stop]) for other in order}
-    return kept
+        for (start, begin), (stop, end) in pairwise([(-1, None), *marks, (len(lines), None)]):
+            block, owners = lines[start + 1 : stop], [mark["owner"] for mark in (begin, end) if mark]
+            concerned = any(owner in run_ids for owner in owners) or any(line.startswith(entries) for line in block)
+            if not concerned or _is_outside(begin, end):
+                continue
+            owner = owners[0]
+            if begin is None or begin["checksum"] != _checksum(block):
+                # Without its records, its generated lines may pass for typed ones. So no run's page is touched.
+                return {name: blocks for name, blocks in pages.items() if name == LATEST}
+            if owner != HEAD:
+                pages = {
+                    page: {one: own for one, own in blocks.items() if one != owner} for page, blocks in pages.items()
+                }
+            order = list(pages[name])
+            above = [order.index(mark["owner"]) for number, mark in marks if number < start and mark["owner"] in order]
+            order.insert(max(above, default=0) + 1, owner)
+            kept = pages[name] | {owner: _trimmed([line for line in block if not _LISTED.match(line)])}
+            pages[name] = {one: kept[one] for one in order}
+    return pages
+
+
+def _is_outside(above: re.Match[str] | None, below: re.Match[str] | None) -> bool:
+    return (above is None or above["side"] == "end") and (below is None or below["side"] == "begin")
 
 
 def _marks(lines: Lines) -> list[tuple[int, re.Match[str]]]:
     return [(number, mark) for number, line in enumerate(lines) if "<!--" in line and (mark := _MARK.fullmatch(line))]
 
 
-def _page(blocks: Blocks, typed: Typed) -> str:
-    orphans = {owner: [_ORPHAN] for owner in sorted(typed) if owner not in blocks and owner != _TOP}
+def _page(blocks: Blocks, typed: Typed, guests: Mapping[str, tuple[str, str]]) -> str:
+    following: dict[str | None, Blocks] = defaultdict(dict)
+    for owner in sorted(typed.keys() - blocks.keys() - {_TOP}):
+        host, line = guests[owner] if owner in guests and guests[owner][0] in blocks else (None, _ORPHAN)
+        following[host][owner] = [line]
+    in_order = [entry for host, lines in blocks.items() for entry in ((host, lines), *following[host].items())]
     parts = [typed.get(_TOP, [])]
-    for owner, lines in (blocks | orphans).items():
-        parts.append(
-            [f"<!-- hardpan:begin {owner} {_checksum(lines)} -->", *lines, "", f"<!-- hardpan:end {owner} -->"]
-        )
+    for owner, lines in (*in_order, *following[None].items()):
+        listed = base64.b64encode(b"".join(dict.fromkeys(map(_fingerprint, filter(None, lines))))).decode()
+        lines = [*lines, "", f"<!-- hardpan:lines {listed} -->"]
+        parts.append([f"<!-- hardpan:begin {owner} {_checksum(lines)} -->", *lines, f"<!-- hardpan:end {owner} -->"])
         parts.append(typed.get(owner, []))
     return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
 
@@ -151,7 +180,7 @@ def _typed_pieces(lines: Lines, is_generated: Callable[[str], bool]) -> Iterator
     for (start, above), (stop, below) in zip([(-1, None), *marks], [*marks, (len(lines), None)], strict=True):
         between = lines[start + 1 : stop]
         owner = above["owner"] if above else _TOP
-        if (above is None or above["side"] == "end") and (below is None or below["side"] == "begin"):
+        if _is_outside(above, below):
             yield owner, between
         elif above is None or above["checksum"] != _checksum(between):
             # Someone typed inside a block or deleted a mark, or git mixed two versions.
@@ -178,6 +207,12 @@ def _checksum(lines: Sequence[str]) -> str:
     return f"{zlib.crc32(''.join(''.join(lines).split()).encode(errors='replace')):08x}"
 
 
-def _gist(line: str) -> str:
-    """A line without the spaces and dashes that a Markdown formatter changes."""
-    return re.sub(r"[\s-]+", "", line) or line
+def _fingerprint(line: str) -> bytes:
+    """Of a line without the spaces and dashes that a Markdown formatter changes."""
+    gist = "".join(line.replace("-", "").split()) or line
+    return zlib.crc32(gist.encode(errors="replace")).to_bytes(4)
+
+
+def _unpacked(listed: str) -> list[bytes]:
+    packed = base64.b64decode(listed)
+    return [packed[start : start + 4] for start in range(0, len(packed), 4)]

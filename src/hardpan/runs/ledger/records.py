@@ -15,6 +15,9 @@ from hardpan.storage.documents import Format
 
 RECORD = Format("ledger_record", version=1, max_megabytes=4)
 
+DWELL = "in_soil_dwell_5cm"
+OVER_LIMIT = "in_soil_tau_applied_over_limit_step_share"
+
 _NOT_SWEPT = ("purpose", "output_root", "ledger_dir", "json")
 
 ConditionName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
@@ -66,6 +69,7 @@ class Sighting(_Record):
 class Note(_Record):
     event: Literal["note"] = "note"
     text: str
+    sweep: str | None = None  # if it was made on a whole sweep, whose finding it then is
 
 
 class CaseScore(Stored):
@@ -78,6 +82,15 @@ class CaseScore(Stored):
     negative_rate: float
     dwell: float | None
     over_limit: float | None
+    headline: str | None = None
+    more: dict[str, float] = Field(default_factory=dict)  # further figures, by their key in a summary
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """All that were measured, by their key in a summary, with success first."""
+        rates = {"success_rate": self.success_rate, "negative_rate": self.negative_rate}
+        every = rates | {DWELL: self.dwell, OVER_LIMIT: self.over_limit} | self.more
+        return {key: value for key, value in every.items() if value is not None}
 
 
 class _AboutCheckpoint(_Record):

@@ -11,7 +11,8 @@ from hardpan.errors import HardpanError
 from hardpan.output import warn
 from hardpan.runs.info import RunInfo
 from hardpan.runs.ledger.conditions import read_conditions
-from hardpan.runs.ledger.page_blocks import generate_pages
+from hardpan.runs.ledger.former_pages import former_lines
+from hardpan.runs.ledger.page_blocks import ARCHIVE, INDEX, LATEST, generate_pages
 from hardpan.runs.ledger.page_files import rewrite_pages
 from hardpan.runs.ledger.records import (
     RECORD,
@@ -41,6 +42,7 @@ class Ledger:
         self.folder = folder
         self._seen: dict[str, Record] = {}
         self.damaged: dict[str, str] = {}  # a message for each record that could not be read
+        self._page_of: dict[str, str] = {}
 
     def records(self) -> list[Record]:
         """Every record, oldest first. One that cannot be read is skipped with a warning."""
@@ -49,8 +51,10 @@ class Ledger:
                 try:
                     self._seen[path] = _read_record(Path(path))
                 except FormatError as error:
-                    kept = "latest.md and the entry" if path.endswith(_DECISIONS) else "the ledger's entry"
-                    self.damaged[path] = f"{error} Until it is mended, {kept} of its run will not change."
+                    kept = "latest.md, the index" if path.endswith(_DECISIONS) else "the index"
+                    self.damaged[path] = (
+                        f"{error} Until it is mended, {kept} and the section of its run will not change."
+                    )
                     warn(self.damaged[path])
         return _in_order(self._seen)
 
@@ -61,6 +65,10 @@ class Ledger:
         promotions = promotions_in_force(self.decisions(), condition)
         return promotions[-1] if promotions else None
 
+    def page_of(self, run_id: str) -> Path:
+        """The page that held this run's section at the last rewrite."""
+        return self.folder / self._page_of.get(run_id, "done.md")
+
     def promoted_folder(self, promotion: Promotion) -> Path:
         return self.folder / "promoted" / promotion.condition / promotion.folder
 
@@ -68,7 +76,7 @@ class Ledger:
         """Append what is new in these runs' `run.json`, then the records `also`, and rewrite the pages."""
         with self.writing():
             known = self.histories()
-            whole = [info for info in runs if info.run_id not in self._damaged_runs()]
+            whole = [info for info in runs if info.run_id not in self.damaged_runs()]
             for record in (*(record for info in whole for record in news(info, known.get(info.run_id))), *also):
                 self.append(record)
 
@@ -84,15 +92,26 @@ class Ledger:
     def writing(self) -> Iterator[None]:
         """Be the only writer for the length of the block, and rewrite the pages after it."""
         with locked(self.folder / ".lock", wait=120, refusal=f"Another process keeps {self.folder} locked."):
-            remove_unfinished(self.folder, "")
+            for folder in (self.folder, self.folder / ARCHIVE):
+                remove_unfinished(folder, "")
             for name, content in _GIT_FILES.items():
                 if not (self.folder / name).exists():
                     write_text(self.folder / name, content)
             yield
-            pages = generate_pages(self.records(), read_conditions(self.folder))
-            if any(path.endswith(_DECISIONS) for path in self.damaged):
-                del pages["latest.md"]
-            rewrite_pages(self.folder, pages, frozen=self._damaged_runs())
+            self._rewrite_pages()
+
+    def _rewrite_pages(self) -> None:
+        records, damaged = self.records(), self.damaged_runs()
+        layout = generate_pages(records, read_conditions(self.folder), without=damaged)
+        self._page_of = layout.page_of
+        if any(path.endswith(_DECISIONS) for path in self.damaged):
+            del layout.pages[LATEST]
+        if damaged and (self.folder / INDEX).exists():
+            del layout.pages[INDEX]
+        attributes = self.folder / ARCHIVE / ".gitattributes"
+        if any(name.startswith(f"{ARCHIVE}/") for name in layout.pages) and not attributes.exists():
+            write_text(attributes, "/*.md merge=union\n")
+        rewrite_pages(self.folder, layout, lambda: former_lines(records), damaged)
 
     def append(self, record: Record) -> None:
         """Store a record, without secrets or home paths. Call it inside `writing`."""
@@ -108,7 +127,7 @@ class Ledger:
         paths = [path for path in self._record_files() if path.endswith(_DECISIONS)]
         return _in_order({path: _read_record(Path(path)) for path in paths})
 
-    def _damaged_runs(self) -> set[str]:
+    def damaged_runs(self) -> set[str]:
         return {Path(path).parent.name for path in self.damaged}
 
     def _record_files(self) -> Iterator[str]:
