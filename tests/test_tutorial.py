@@ -15,9 +15,9 @@ pytestmark = pytest.mark.slow
 COMMANDS = [words for _, code in blocks_on("tutorial.md") for words in commands_in(code)]
 ON_ROS = [words for words in COMMANDS if {"ros2", "mode=ros", "mode=parity"} & set(words)]
 SHORTER = {
-    "+experiment=field": ["smoke=true", "suite=default", "contract=verify", "task.episode_seconds=1.5"],
+    "+experiment=field": ["smoke=true", "suite=default", "contract=verify"],
     "mode=play": ["width=320"],
-    "mode=parity": ["episodes=1"],
+    "mode=parity": ["episodes=1", "task.episode_seconds=1.5"],
 }
 
 
