@@ -1,4 +1,8 @@
-"""The laws that the field model adds to the wedge. docs/soil.md gives their sources."""
+"""The laws that the field model adds to the wedge. docs/soil.md gives their sources.
+
+Their forms were chosen with the measurements of docs/validation.md in view: half cones on the heap rather than quarter
+cones, and a bearing capacity without depth factors.
+"""
 
 import warp as wp
 

@@ -1,4 +1,12 @@
-"""The fundamental earthmoving equation in Warp. docs/physics.md derives its closed-form minimum."""
+"""The fundamental earthmoving equation in Warp. docs/physics.md states the force P(β), whose minimum is found here.
+
+Divide P above and below by sin β, and write t = cot β and θ = ρ + δ + φ. The numerator becomes a quadratic
+N(t) = a t² + b t + c, and the denominator sin θ · (t − t₀), with the pole t₀ = −cot θ. With s = t − t₀,
+
+    P · sin θ = a s + N′(t₀) + N(t₀) / s,   least at s = √(N(t₀) / a),   where P = (N′(t₀) + 2 √(a N(t₀))) / sin θ
+
+so nothing is searched.
+"""
 
 import warp as wp
 
