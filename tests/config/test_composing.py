@@ -227,3 +227,18 @@ def test_an_edit_to_a_users_file_reaches_the_next_config_of_the_same_process(tmp
         write_config(tmp_path, "ours.yaml", f"defaults: [mini_2t, _self_]\nname: ours_{number}")
         assert load_config(["+experiment=edited"], [tmp_path]).seed == number
         assert load_config([f"machine={tmp_path / 'ours.yaml'}"]).machine.name == f"ours_{number}"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "schedule"),
+    [
+        ("+experiment=field agent.desired_kl=0.01", "linear"),
+        ("agent.schedule=fixed agent.desired_kl=0.01", "fixed"),
+        ("+experiment=field agent.desired_kl=0.01 agent.schedule=adaptive", None),
+        ("+experiment=field", None),
+    ],
+)
+def test_a_desired_kl_that_the_schedule_ignores_gets_a_warning(arguments, schedule, caplog):
+    load_config(arguments.split())
+    expected = f"agent.desired_kl has no effect under agent.schedule={schedule}."
+    assert [message.startswith(expected) for message in caplog.messages] == [True] * bool(schedule)

@@ -18,6 +18,7 @@ from hardpan.config.names import POLICY_KEYS
 from hardpan.config.overrides import Override
 from hardpan.config.own_modules import allow_modules_of
 from hardpan.errors import HardpanError, nearest_choice
+from hardpan.learning.distributed.launchers import refuse_torchrun
 
 if TYPE_CHECKING:
     from hardpan.runs.tracking import StopRequest
@@ -113,6 +114,8 @@ def checked_command(composer: Composer, overrides: Sequence[Override]) -> Comman
             raise HardpanError(reason)
     if missing := options.missing():
         raise HardpanError(f"mode={cfg.mode} needs {missing}, as in: mode={cfg.mode} {options.example}")
+    if cfg.mode != "train":
+        refuse_torchrun(cfg.mode)
     options.check(cfg)
     resources = [key for key in typed if key.startswith("cluster.")]
     if resources and cfg.cluster.scheduler == "none" and not options.always_local and "cluster" not in typed:

@@ -11,13 +11,14 @@ from hardpan.cli.command import Command
 from hardpan.config import stored_config
 from hardpan.errors import HardpanError, ModeFailed, Stopped
 from hardpan.learning.distributed.launchers import launched_place
-from hardpan.runs.folder import Run, runs_folder
+from hardpan.runs.folder import Run
 from hardpan.runs.host.agent import JOB_VARIABLE
 from hardpan.runs.host.queue import TOLD_TO_STOP
 from hardpan.runs.jobs.submissions import SubmittedPoint, read_submission
 from hardpan.runs.ledger.store import Ledger
 from hardpan.runs.provenance import cause_of_exception, this_attempt
-from hardpan.runs.slurm.sacct import INTERRUPTED, Fate, fate_of, restarts
+from hardpan.runs.slurm.fate import Fate, fate_of, restarts
+from hardpan.runs.slurm.sacct import INTERRUPTED
 from hardpan.runs.tracking import StopRequest
 from hardpan.runs.wandb_access import wandb_mode
 
@@ -73,8 +74,8 @@ def probe(folder: Path) -> int:
 
 def _command(submitted: SubmittedPoint) -> Command:
     cfg, point = submitted.config().updated(submitted.point.paths), submitted.point
-    run_dir = runs_folder(cfg.output_root) / point.run_id if point.run_id else None
-    return Command(cfg, point.overrides, point.command, submitted.submission.sweep, run_dir)
+    run = submitted.run_in(cfg.output_root)
+    return Command(cfg, point.overrides, point.command, submitted.submission.sweep, run.path if run else None)
 
 
 def _train(command: Command, submitted: SubmittedPoint, run: Run) -> int:

@@ -1,4 +1,4 @@
-"""What a Slurm job runs, from the code snapshot: `python -m hardpan.cli.job_entry SUBMISSION_FOLDER POINT|--probe`."""
+"""What a job runs, from the code snapshot: `python -m hardpan.cli.job_entry SUBMISSION_FOLDER POINT|--probe`."""
 
 import signal
 import sys

@@ -1,4 +1,4 @@
-"""Starting the points of a sweep: one after another on this machine, or as a Slurm array."""
+"""Starting the points of a sweep: one after another on this machine, or submitted together."""
 
 import contextlib
 import io
@@ -23,7 +23,7 @@ from hardpan.runs.jobs.submissions import SWEEPS
 from hardpan.runs.jobs.submit import submit, with_its_run
 from hardpan.runs.options import ResubmitOptions
 
-_NO_RUN = {"run_id": None, "job_id": None, "run_dir": None}
+NO_RUN = {"run_id": None, "job_id": None, "run_dir": None}
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Sweep:
 
     def _run_here(self, command: Command) -> dict[str, Any]:
         command.sweep = self.name
-        planned = _NO_RUN | {"command": command.line}
+        planned = NO_RUN | {"command": command.line}
         if command.cfg.dry_run:
             return planned
         try:

@@ -57,6 +57,8 @@ class Composer:
         for key in cfg.pinned:
             if (own := cfg.machine.keys_that_win_over(key.removeprefix("machine."))) and not any(map(cfg.pins, own)):
                 self.warn_once(key, f"{key} does not reach the valves that have their own: {', '.join(own)}.")
+        if cfg.pins(key := "agent.desired_kl") and (schedule := cfg.agent.schedule) != "adaptive":
+            self.warn_once(key, f"{key} has no effect under agent.schedule={schedule}. Add agent.schedule=adaptive.")
         return cfg
 
     def warn_once(self, key: str, warning: str) -> None:

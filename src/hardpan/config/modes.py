@@ -38,7 +38,7 @@ MODES = {
     "note": Mode("runs.options:NoteOptions", "runs.ledger.note:run_note"),
     "cancel": Mode("runs.options:CancelOptions", "runs.jobs.control:run_cancel"),
     "resubmit": Mode("runs.options:ResubmitOptions", "cli.sweep:run_resubmit"),
-    "sync": Mode("runs.options:SyncOptions", "runs.jobs.control:run_sync"),
+    "sync": Mode("runs.options:SyncOptions", "runs.jobs.sync:run_sync"),
     "machine": Mode("studies.machine.options:MachineOptions", "studies.machine.study:run_machine"),
     "bank": Mode("studies.bank.options:BankOptions", "studies.bank.study:run_bank"),
     "workspace": Mode("studies.workspace.options:WorkspaceOptions", "studies.workspace.job:run_workspace"),
@@ -65,7 +65,7 @@ class ModeOptions(Section):
     required: ClassVar[tuple[str, ...]] = ()
     """Options without which the command cannot run."""
     always_local: ClassVar[bool] = False
-    """A mode that uses `cluster` becomes a Slurm job when one is chosen, unless this is set."""
+    """A mode that uses `cluster` becomes a job there when one is chosen, unless this is set."""
     example: ClassVar[str] = ""
     """Arguments for `--help` to show."""
 

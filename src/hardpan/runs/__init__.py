@@ -1,1 +1,1 @@
-"""Run folders, their state, and the ledger."""
+"""Run folders, their state, their jobs, and the ledger."""

@@ -23,7 +23,7 @@ from hardpan.runs.options import StatusOptions
 from hardpan.runs.provenance import cause_in_log
 from hardpan.runs.references import select_with_ledger
 from hardpan.runs.scalars import ITERATION, LEVEL, SAMPLES, SCOOP_FINISHES, SHARE_PREFIX, read_latest, shown_outcomes
-from hardpan.runs.status import Reconciled, ask_slurm, reconcile
+from hardpan.runs.status import Reconciled, ask_schedulers, reconcile
 
 _NEGATIVE = "total_negative"
 _STYLES = {"COMPLETED": "green", "RUNNING": "cyan", "CANCELLED": "dim"}
@@ -95,7 +95,7 @@ def run_status(cfg: Config, options: StatusOptions) -> dict[str, Any]:
 def _jobs(points: Sequence[SubmittedPoint], cfg: Config, found: Reconciled) -> list[dict[str, Any]]:
     """The submitted points that make no run, such as benchmarks. Only their scheduler knows their states."""
     named = {f"point {one.index} of {one.submission.name}": one for one in points}
-    verdicts = ask_slurm({name: one.job for name, one in named.items()}, {}, cfg, found)
+    verdicts = ask_schedulers({name: one.job for name, one in named.items()}, {}, cfg, found)
     jobs = []
     for name, one in named.items():
         verdict = verdicts.get(name, Verdict("UNKNOWN"))

@@ -50,7 +50,7 @@ def reconcile(
         run_id: info.job for run_id, info in found.infos.items() if info.job and (info.live or not info.job.settled)
     }
     jobs |= {run_id: seen.job for run_id, seen in others.items() if seen.job}
-    verdicts = ask_slurm(jobs, folders, cfg, found)
+    verdicts = ask_schedulers(jobs, folders, cfg, found)
     for run_id, info in found.infos.items():
         try:
             if run_id in verdicts:
@@ -81,7 +81,7 @@ def clear_benchmark_failure(run: Run, info: RunInfo, history: History | None) ->
     return info
 
 
-def ask_slurm(jobs: dict[str, Job], folders: dict[str, Run], cfg: Config, found: Reconciled) -> dict[str, Verdict]:
+def ask_schedulers(jobs: dict[str, Job], folders: dict[str, Run], cfg: Config, found: Reconciled) -> dict[str, Verdict]:
     """A verdict for each job that its scheduler knows. Why the others have none is added to `found`."""
     by_place: dict[tuple[str, str | None], dict[str, Job]] = defaultdict(dict)
     for run_id, job in jobs.items():

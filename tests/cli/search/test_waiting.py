@@ -108,6 +108,15 @@ def test_passing_faults_neither_end_the_search_nor_submit_a_point_twice(cli, slu
     assert (states_of(cli), len(slurm.jobs), len(list_runs(cli.output_root))) == (["COMPLETE"] * 2, 2, 2)
 
 
+@pytest.mark.parametrize("fault", ["Slurm accounting storage is disabled", "env: 'sacct': No such file or directory"])
+def test_a_slurm_without_accounting_is_not_waited_for_and_no_job_is_lost(cli, slurm, fault):
+    slurm.stories, slurm.faults = [["scored"]], {"sacct": [fault]}
+    search = [*SEARCH, "hydra.sweeper.n_trials=1"]
+    said = cli.refusal(*search)
+    assert "needs Slurm's accounting" in said and fault in said
+    assert cli.json(*search)["best_run"] and len(slurm.jobs) == 1
+
+
 def test_a_first_submission_that_is_refused_ends_the_search_and_frees_its_name(cli, slurm):
     slurm.stories, slurm.faults = [["scored"]], {"--test-only": ["Unable to contact slurm controller"]}
     search = [*SEARCH, "hydra.sweeper.n_trials=1", "sweep=a"]

@@ -162,6 +162,8 @@ def test_a_bad_combination_is_refused_before_anything_is_written(cli, arguments,
         ("processes=1", "processes=1, but torchrun has started 4"),
         ("cluster=slurm", "Each process of torchrun would submit this run"),
         ("-m seed=0,1", "torchrun starts one run"),
+        ("mode=benchmark policy=scripted:dig", "torchrun would run mode=benchmark 4 times"),
+        ("mode=resubmit sweep=a", "torchrun would run mode=resubmit 4 times"),
     ],
 )
 def test_what_disagrees_with_torchrun_is_refused(cli, monkeypatch, arguments, message):

@@ -4,7 +4,9 @@ import subprocess
 
 import pytest
 
+from hardpan.errors import HardpanError
 from hardpan.policies.checkpoints import read_checkpoint
+from hardpan.runs.slurm.array import SlurmArray
 from tests.builders.cluster import (
     ENDLESS,
     TINY,
@@ -37,6 +39,16 @@ def test_each_process_gets_a_gpu_and_its_cpus(cli, arguments, asked, of_a_step):
     assert {f"#SBATCH --{option}" for option in asked.split()} <= set(script.splitlines())
     assert of_a_step in next(line for line in script.splitlines() if line.startswith("  srun "))
     assert ("export MASTER_ADDR=" in script) == ("cluster.nodes" in arguments)
+
+
+def test_a_run_over_several_nodes_passes_its_smoke_test_in_one_process(cli, monkeypatch):
+    def submit(array):
+        raise HardpanError("It got as far as sbatch.")
+
+    monkeypatch.setattr(SlurmArray, "check", lambda array: None)
+    monkeypatch.setattr(SlurmArray, "submit", submit)
+    outcome = cli(*TINY, "cluster=slurm", "processes=4", "cluster.nodes=2")
+    assert "Smoke test of" in outcome.out and "It got as far as sbatch." in outcome.err
 
 
 @pytest.mark.slurm

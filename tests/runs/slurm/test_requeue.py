@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from hardpan.runs.slurm import sacct
+from hardpan.runs.slurm.fate import fate_of
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,8 @@ from hardpan.runs.slurm import sacct
 )
 def test_a_job_requeues_a_bounded_number_of_times_and_never_after_a_cancel(monkeypatch, described, restarts, state):
     monkeypatch.setenv("SLURM_RESTART_COUNT", str(restarts))
-    monkeypatch.setattr(sacct, "shell_on", lambda host: lambda words: subprocess.CompletedProcess(words, 0, described))
-    fate = sacct.fate_of("7_0", "SIGTERM", max_requeues=2)
+    monkeypatch.setattr(
+        "hardpan.runs.slurm.fate.shell_on", lambda host: lambda words: subprocess.CompletedProcess(words, 0, described)
+    )
+    fate = fate_of("7_0", "SIGTERM", max_requeues=2)
     assert fate.state == state

@@ -65,9 +65,8 @@ def catch_up(sweeper: DictConfig, direction: str, record: Record, trials: Trials
     done = sum(trial.state.is_finished() for trial in drawn)
     say(f"This search has begun before: {done} of {sweeper.n_trials} trials are done, and {len(points)} under way.")
     for trial in running:
-        if (
-            trial.number not in points
-        ):  # It was being drawn. The sweeper takes waiting trials first, and completes them.
+        if trial.number not in points:
+            # It was being drawn. The sweeper takes waiting trials first, and completes them.
             storage.set_trial_state(trial._trial_id, TrialState.WAITING)
     for number, score in zip(points, trials.scores(list(points.values())), strict=True):
         study.tell(number, score, TrialState.FAIL if score is None else TrialState.COMPLETE)

@@ -9,7 +9,7 @@ from hardpan.cli.command import Command
 from hardpan.cli.search.record import Compose, Entry, Record
 from hardpan.cli.search.scores import scored
 from hardpan.cli.search.waiting import Patience, as_they_end
-from hardpan.cli.sweep import Sweep, check_inputs
+from hardpan.cli.sweep import NO_RUN, Sweep, check_inputs
 from hardpan.config import Config, fingerprint
 from hardpan.errors import HardpanError, Stopped
 from hardpan.output import as_plain_data, say, warn
@@ -107,7 +107,7 @@ class Trials:
             raise
 
     def _end(self, entry: Entry, command: Command, document: dict[str, Any]) -> None:
-        blank = {"run_id": None, "job_id": None, "run_dir": None, "command": command.line}
+        blank = NO_RUN | {"command": command.line}
         entry.document, entry.deaths = as_plain_data(scored(blank | document)), 0
         self._record.save(self._file)
         assert entry.document is not None

@@ -1,5 +1,6 @@
 """Waiting for submitted points, through requeues and through times when the cluster gives no answer."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
@@ -8,7 +9,6 @@ from typing import Any
 from hardpan.config import Config
 from hardpan.errors import HardpanError
 from hardpan.output import say, warn
-from hardpan.runs.folder import Run, runs_folder
 from hardpan.runs.info import LIVE_STATES
 from hardpan.runs.jobs import remote
 from hardpan.runs.jobs.submissions import Selection, SubmittedPoint, submitted_points
@@ -17,16 +17,22 @@ from hardpan.runs.status import reconcile
 SHORTEST_PAUSE, LONGEST_PAUSE = 2.0, 60.0  # [s] between two questions to the scheduler
 # [s] After these endings Slurm may yet requeue the job, or a shared file system may yet show what it wrote.
 GRACE, _MAY_NOT_BE_THE_END = 90.0, ("PREEMPTED", "NODE_FAIL", "BOOT_FAIL", "COMPLETED")
+_NO_ACCOUNTING = re.compile(r"accounting storage is disabled|sacct\W+(No such file|command not found|is not installed)")
 
 
 class Patience:
-    """Pauses that grow with the wait, and troubles that are told once each."""
+    """Pauses that grow with the wait, and troubles that are told once each. One that cannot pass is raised."""
 
     def __init__(self) -> None:
         self._began = time.monotonic()
         self._troubles: set[str] = set()
 
     def pause(self, troubles: Sequence[str]) -> None:
+        if lasting := next(filter(_NO_ACCOUNTING.search, troubles), None):
+            raise HardpanError(
+                f"A search needs Slurm's accounting, to learn from sacct that a job has ended. {lasting}\n"
+                "The jobs that it has submitted keep running, and scancel ends them."
+            )
         for trouble in set(troubles) - self._troubles:
             warn(f"{trouble.rstrip('.')}. The search keeps trying.")
         self._troubles = set(troubles)
@@ -64,19 +70,15 @@ def as_they_end(cfg: Config, sweep: str, point_ids: Sequence[str]) -> Iterator[t
             patience.pause(troubles)
 
 
-def _run_of(one: SubmittedPoint, cfg: Config) -> Run | None:
-    return Run(runs_folder(cfg.output_root) / one.point.run_id) if one.point.run_id else None
-
-
 def _is_there(one: SubmittedPoint | None, cfg: Config) -> bool:
-    return one is not None and ((run := _run_of(one, cfg)) is None or (run.path / "run.json").is_file())
+    return one is not None and ((run := one.run_in(cfg.output_root)) is None or (run.path / "run.json").is_file())
 
 
 def _states(points: Sequence[SubmittedPoint], cfg: Config, troubles: list[str]) -> dict[str, tuple[str, str | None]]:
     """The state and its cause, of each point that its scheduler has spoken for."""
     states: dict[str, tuple[str, str | None]] = {}
     try:
-        if runs := [run for one in points if (run := _run_of(one, cfg))]:
+        if runs := [run for one in points if (run := one.run_in(cfg.output_root))]:
             found = reconcile(runs, cfg)
             troubles += [*found.unreachable, *found.problems]
             states = {name: (info.state, info.cause) for name, info in found.infos.items()}
@@ -103,7 +105,7 @@ def _fetched_document(one: SubmittedPoint, cfg: Config) -> dict[str, Any]:
 
 
 def _places(one: SubmittedPoint, cfg: Config) -> dict[str, Any]:
-    run = _run_of(one, cfg)
+    run = one.run_in(cfg.output_root)
     return {"run_id": run and run.id, "job_id": one.job.job_id, "run_dir": run and run.path}
 
 

@@ -36,5 +36,11 @@ def launched_place(cfg: Config) -> Place | None:
     return place if place.count > 1 else None
 
 
+def refuse_torchrun(mode: str) -> None:
+    """For a mode that does not train, and so cannot share its work among ranks."""
+    if "TORCHELASTIC_RUN_ID" in os.environ and (count := int(os.environ["WORLD_SIZE"])) > 1:
+        raise HardpanError(f"torchrun would run mode={mode} {count} times. It is for training only, so leave it out.")
+
+
 def _numbers(*variables: str) -> list[int]:
     return [int(os.environ[name]) for name in variables]

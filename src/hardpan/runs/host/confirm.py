@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from hardpan.config import Config
 from hardpan.errors import HardpanError
 from hardpan.output import say, warn
-from hardpan.runs.folder import Run, runs_folder
 from hardpan.runs.host.queue import Report, reports_on, verdict_on
 from hardpan.runs.info import LIVE_STATES
 from hardpan.runs.jobs import remote
@@ -34,7 +33,7 @@ def confirm_start(points: Sequence[SubmittedPoint], cfg: Config) -> dict[int, st
     except HardpanError as error:
         warn(f"It is not confirmed that the jobs have begun. They do not need the connection. {error}")
         return {}
-    runs = {index: Run(runs_folder(cfg.output_root) / run) for index in reports if (run := points[index].point.run_id)}
+    runs = {index: run for index in reports if (run := points[index].run_in(cfg.output_root))}
     infos = reconcile(list(runs.values()), cfg).infos if runs and (failed or not cfg.smoke) else {}
     outcomes: dict[int, str | None] = {}
     for index, report in reports.items():

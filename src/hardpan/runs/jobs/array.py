@@ -50,7 +50,7 @@ class Request:
 
 
 class Array(ABC):
-    """The requests must agree on the cluster's resources and on where output goes."""
+    """The requests must agree on the cluster's resources, on `processes`, and on where output goes."""
 
     _script: str
 

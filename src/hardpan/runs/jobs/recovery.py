@@ -4,7 +4,6 @@ import re
 from datetime import timedelta
 from pathlib import Path
 
-from hardpan.runs.folder import Run, runs_folder
 from hardpan.runs.host import queue
 from hardpan.runs.jobs import remote
 from hardpan.runs.jobs.submissions import SWEEPS, Submission, read_submission, submitted_points, write_submission
@@ -16,7 +15,7 @@ def find_unnoted_jobs(output_root: Path, sweep: str) -> None:
         if (submission := read_submission(file.parent)).array_id is None and (array_id := _array_id(submission)):
             write_submission(file.parent, submission.model_copy(update={"array_id": array_id}))
     for one in submitted_points(output_root, sweep):
-        run = Run(runs_folder(output_root) / one.point.run_id) if one.point.run_id else None
+        run = one.run_in(output_root)
         if run and (run.path / "run.json").is_file() and (info := run.info()).state == "PENDING" and info.job is None:
             run.submitted(one.job)
 

@@ -10,7 +10,7 @@ from pydantic import AwareDatetime
 from hardpan.config import Config, stored_config
 from hardpan.errors import HardpanError
 from hardpan.output import as_plain_data
-from hardpan.runs.folder import Run
+from hardpan.runs.folder import Run, runs_folder
 from hardpan.runs.info import Job, RunId, Stored
 from hardpan.runs.jobs.schedulers import ask
 from hardpan.runs.references import select_runs
@@ -31,7 +31,7 @@ class Point(Stored):
 
 
 class Submission(Stored):
-    name: RunId  # also the name of the Slurm job
+    name: RunId  # also the name of its jobs
     sweep: RunId
     created: AwareDatetime
     cluster: str
@@ -59,6 +59,10 @@ class SubmittedPoint:
         copies = [str(self.folder / copy) for copy in self.submission.config_dirs]
         origin = {"config_dirs": copies, "config_name": self.submission.config_name}
         return stored_config(self.point.config | origin, self.folder / "submission.json")
+
+    def run_in(self, output_root: Path) -> Run | None:
+        """None for a mode that makes no run."""
+        return Run(runs_folder(output_root) / self.point.run_id) if self.point.run_id else None
 
     @property
     def job(self) -> Job:
@@ -150,7 +154,7 @@ class Selection:
     """Such as those of a sweep of benchmarks."""
 
     def other_states(self) -> list[tuple[SubmittedPoint, str]]:
-        """A job that sacct does not know yet is PENDING."""
+        """A job that its scheduler does not know yet is PENDING."""
         states = []
         for place in {(point.submission.scheduler, point.submission.host) for point in self.other_points}:
             hosted = [one for one in self.other_points if (one.submission.scheduler, one.submission.host) == place]

@@ -146,7 +146,7 @@ def _smoke_gate(requests: Sequence[Request], run_here: Callable[[Request], None]
 
 def _smoke_config(real: Config, scratch: Path) -> Config:
     """It reads what the job will read, and writes only under `scratch`."""
-    cfg = real.updated({"processes": 1}).shrunk_for_smoke()
+    cfg = real.updated({"processes": 1, "cluster.nodes": 1}).shrunk_for_smoke()
     if cfg.mode != "train":
         (scratch / "runs").symlink_to(runs_folder(cfg.output_root))
     changes = {key: str(path) for key, path in input_files(cfg).items()}

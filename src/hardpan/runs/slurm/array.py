@@ -14,8 +14,6 @@ _PASSING_FAULT = re.compile("Unable to contact slurm|Socket timed out|temporaril
 
 class SlurmArray(Array):
     def __init__(self, requests: Sequence[Request], sweep: str) -> None:
-        if len({request.cfg.processes for request in requests}) > 1:
-            raise HardpanError("The points of one array must agree on processes. Submit each number by itself.")
         super().__init__(requests, sweep, site_for_cluster(requests[0].cfg.choices["cluster"]))
         self._script = batch_script(self._cfg, self.site, self._name, self._there(self._folder), len(requests))
 

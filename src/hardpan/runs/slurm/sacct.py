@@ -1,4 +1,4 @@
-"""What Slurm says about jobs: their accounting, and the fate of one that was told to stop."""
+"""What Slurm's accounting says about jobs."""
 
 import os
 import re
@@ -6,11 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
 
 from hardpan.errors import HardpanError
 from hardpan.runs.info import LIVE_STATES, Job, now
-from hardpan.runs.jobs.remote import Shell, Unreachable, last_line, shell_on
+from hardpan.runs.jobs.remote import Shell, last_line
 from hardpan.runs.jobs.verdict import Verdict
 
 COMMAND = (
@@ -174,36 +173,3 @@ def _time(text: str) -> datetime | None:
         return datetime.fromisoformat(text).replace(tzinfo=UTC)
     except ValueError:
         return None
-
-
-class Fate(NamedTuple):
-    state: str
-    cause: str
-
-
-def restarts() -> int:
-    return int(os.environ.get("SLURM_RESTART_COUNT", 0))
-
-
-def fate_of(job_id: str, signal_name: str, max_requeues: int) -> Fate:
-    """What the batch script and Slurm will make of it. Cancelling and pre-empting send the same signal."""
-    job = _describe(job_id)
-    preempted = job.get("PreemptTime", "None") not in ("None", "Unknown")
-    cause = "pre-empted" if preempted else "time limit"
-    if int(job.get("Restarts", 0)) > restarts():
-        return Fate("REQUEUED", "requeued by Slurm")
-    if job.get("JobState") == "RUNNING" or (not job and signal_name == "SIGUSR2"):
-        if restarts() < max_requeues:
-            return Fate("REQUEUED", cause)
-        cause += f", and all {max_requeues} requeues are used"
-    elif not preempted and job.get("Reason") != "TimeLimit":
-        return Fate("CANCELLED", "scancel")
-    return Fate("PREEMPTED" if preempted else "TIMEOUT", cause)
-
-
-def _describe(job_id: str) -> dict[str, str]:
-    try:
-        text = shell_on(None)(["scontrol", "show", "job", job_id]).stdout
-    except Unreachable:
-        return {}
-    return dict(reversed(re.findall(r"\b(JobState|Reason|Restarts|PreemptTime)=(\S+)", text)))

@@ -4,7 +4,7 @@ import itertools
 import platform
 import secrets
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -57,7 +57,7 @@ class SpeedStudy:
         found = {name: measure() if name in self._options.parts else None for name, measure in parts.items()}
         return {"setting": self._setting(), "ratios": self._ratios, **found}
 
-    def _rounds(self, title: str) -> Any:
+    def _rounds(self, title: str) -> Iterator[int]:
         for index in range(self._options.repeats):
             self._say(f"{title}: round {index + 1} of {self._options.repeats}")
             yield index
@@ -154,9 +154,8 @@ class SpeedStudy:
         sized = self._sized()
         kilobytes = dict(zip(sized, measure_env_memory(list(sized.values())), strict=True))
         for name, cfg, (small, large) in self._scalings():
-            if kilobytes[cfg.task.name, small] > 0:  # a few envs can fit in pages that the process already had
-                growth = kilobytes[cfg.task.name, large] / kilobytes[cfg.task.name, small]
-                self._ratios[f"{name}_memory_scaling"] = figure([growth])
+            growth = kilobytes[cfg.task.name, large] / kilobytes[cfg.task.name, small]
+            self._ratios[f"{name}_memory_scaling"] = figure([growth])
         return [{"task": task, "envs": envs, "kb_per_env": size} for (task, envs), size in kilobytes.items()]
 
     def _setting(self) -> Section:
