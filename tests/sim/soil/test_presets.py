@@ -63,6 +63,20 @@ def test_each_soil_of_a_mixture_is_drawn_with_its_probability(asphalt):
     assert config(*overrides).soil.out_of_distribution
 
 
+@pytest.mark.parametrize(
+    ("overrides", "marked"),
+    [
+        (["soil=field"], False),
+        (["soil=layered", "soil.layers.hardpan.added_cohesion=151e3"], True),
+        (["soil=layered", "soil.cohesion=31e3"], True),
+        (["soil=layered", "soil.layers.hardpan.added_cohesion=2e6", "soil.layers.hardpan.probability=0"], False),
+        (["soil=field", "soil.mixture.hard_spots.hard_spots.added_cohesion=301e3"], True),
+    ],
+)
+def test_a_layer_or_spot_that_is_harder_than_any_in_field_soil_is_out_of_distribution(overrides, marked):
+    assert config("soil_model=field", *overrides).soil.out_of_distribution == marked
+
+
 def test_a_number_fixes_a_parameter_and_a_pair_narrows_it():
     soil = drawn("soil.cohesion=20000", "soil.friction_angle=[0.5,0.625]", "soil.adhesion=50000", envs=512)
     assert set(soil["cohesion"]) == set(soil["adhesion"]) == {20e3}

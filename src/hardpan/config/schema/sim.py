@@ -26,6 +26,8 @@ _PARTICLE_KEYS = ("voxel", "time_step", "iterations", "tolerance")
 
 # [Pa] The top of the `random` preset. Benchmarks call harder soil out of distribution.
 HARD_CAP_COHESION = 105e3
+# [Pa] Likewise within a layer and a hard spot: the tops of the presets `layered` and `hard_spots`.
+_LAYER_CAP_COHESION, _SPOT_CAP_COHESION = 180e3, 330e3
 _SMALLEST_PLAUSIBLE_STRENGTH = 1000.0
 USUAL_SWELL = 0.25  # the share of its volume that common earth gains when it is dug
 
@@ -168,7 +170,11 @@ class SoilRanges(Section):
 
     @property
     def beyond_hard_cap(self) -> bool:
-        return self.cohesion[1] > HARD_CAP_COHESION
+        own = self.cohesion[1]
+        return own > HARD_CAP_COHESION or any(
+            own + one.added_cohesion[1] > (_SPOT_CAP_COHESION if isinstance(one, HardSpots) else _LAYER_CAP_COHESION)
+            for one in self.inclusions
+        )
 
 
 class MixedInSoil(SoilRanges):
