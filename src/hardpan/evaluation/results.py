@@ -125,9 +125,19 @@ def kind_of(episode: Episode) -> OutcomeKind:
     return kind
 
 
+def scoops(episode: Episode) -> bool:
+    """Whether its task is a scoop. Release 1 knew no other."""
+    return bool(episode.get("scoop", True))
+
+
+def declared_kinds(terminations: Iterable[Any]) -> dict[str, OutcomeKind]:
+    """Of a task's stored `terminations`. Those that are only a name have their usual kind."""
+    return {end["name"]: end["kind"] for end in terminations if isinstance(end, dict)}
+
+
 def outcome_kinds(result: Result) -> dict[str, OutcomeKind]:
     """Of every outcome that a result or its header counts."""
-    declared = {end["name"]: end["kind"] for end in result["contract"].get("terminations", ()) if isinstance(end, dict)}
+    declared = declared_kinds(result["contract"].get("terminations", ()))
     return {name: declared.get(name, usual_kind(name)) for name in result["summary"]["counts"]}
 
 

@@ -70,6 +70,19 @@ def test_a_shown_episode_gets_a_gif_and_keyframes(document):
     assert keyframes[0].read_bytes() != keyframes[2].read_bytes()
 
 
+def test_a_success_that_the_task_declares_counts_as_one(document, copy, tmp_path):
+    usual = document["summary"]
+    commonest = next(iter(usual["outcomes"]))
+    assert commonest in ("desired_full", "desired_close")
+    for table in (copy / "episodes.csv", copy / "interventions.csv"):
+        table.write_text(table.read_text().replace(commonest, "poked"))
+    setup = json.loads((copy / "setup.json").read_text())
+    setup["task"]["terminations"].append({"name": "poked", "kind": "success"})
+    (copy / "setup.json").write_text(json.dumps(setup))
+    own = Cli(tmp_path).json("mode=readiness", f"audit={copy}")["summary"]
+    assert (own["timing"], own["interventions"]) == (usual["timing"], usual["interventions"])
+
+
 def test_summaries_are_rebuilt_from_the_csvs_without_torch_or_warp(copy, tmp_path):
     summaries = {path: path.read_bytes() for path in [copy / "summary.json", *copy.glob("episodes/*.json")]}
     assert len(summaries) == 4

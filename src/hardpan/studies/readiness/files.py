@@ -1,4 +1,4 @@
-"""A readiness audit's folder. Its three tables are the record, and every summary is made from them alone."""
+"""A readiness audit's folder. Its three tables and its setup are the record, from which every summary is made."""
 
 import csv
 import io

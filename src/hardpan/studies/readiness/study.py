@@ -9,6 +9,7 @@ import numpy as np
 from hardpan.config import Config
 from hardpan.config.names import PHYSICS_VERSION
 from hardpan.errors import HardpanError
+from hardpan.evaluation.results import declared_kinds
 from hardpan.evaluation.scenario import ENV_SECTIONS
 from hardpan.evaluation.setting import for_policy
 from hardpan.output import say
@@ -93,8 +94,10 @@ def _audit(cfg: Config, options: ReadinessOptions, reference: str) -> tuple[Path
 
 
 def _write_summaries(folder: Path, thresholds: Mapping[str, float | None]) -> tuple[Summary, list[Summary]]:
-    summary, episodes = summarise_audit(files.read_tables(folder), thresholds)
+    tables = files.read_tables(folder)
     setup = read_json(folder / files.SETUP_FILE, files.SETUP) if (folder / files.SETUP_FILE).exists() else {}
+    declared = declared_kinds(setup.get("task", {}).get("terminations", ()))
+    summary, episodes = summarise_audit(tables, thresholds, declared)
     summary = {"policy": setup.get("policy")} | summary
     for episode in episodes:
         write_json(_episode_stem(folder, episode["episode"]).with_suffix(".json"), files.EPISODE, episode)

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import mannwhitneyu
 
-from hardpan.config.names import usual_kind
+from hardpan.config.names import OutcomeKind, usual_kind
 from hardpan.evaluation.diagnosis import typical
 from hardpan.studies.readiness.files import INTERVENTIONS, LABELS, SIGNALS, AuditTables, Columns
 
@@ -77,8 +77,17 @@ def first_step(holds: Labels) -> int | None:
     return int(holds.argmax()) if holds.any() else None
 
 
-def summarise_audit(tables: AuditTables, thresholds: Mapping[str, float | None]) -> tuple[Summary, list[Summary]]:
-    """The whole audit's summary, and each episode's. A signal without a threshold gets the one with the best F1."""
+def summarise_audit(
+    tables: AuditTables, thresholds: Mapping[str, float | None], declared: Mapping[str, OutcomeKind] | None = None
+) -> tuple[Summary, list[Summary]]:
+    """The whole audit's summary, and each episode's. A signal without a threshold gets the one with the best F1.
+
+    `declared` holds the kinds that the task gives its outcomes.
+    """
+
+    def judged(row: Summary) -> Summary:
+        return row | {"success": (declared or {}).get(row["outcome"], usual_kind(row["outcome"])) == "success"}
+
     steps = tables.steps
     cuts = {label: {name: thresholds.get(name) for name in SIGNALS} for label in LABELS}
     for label, name in ((label, name) for label in LABELS for name in SIGNALS if cuts[label][name] is None):
@@ -89,7 +98,7 @@ def summarise_audit(tables: AuditTables, thresholds: Mapping[str, float | None])
     for row, end in zip(_rows(tables.episodes), ends, strict=True):
         own = {name: column[end - row["steps"] : end] for name, column in steps.items()}
         own_tries = _rows({name: column[tried["episode"] == row["episode"]] for name, column in tried.items()})
-        episodes.append(_episode(row, own, own_tries, cuts))
+        episodes.append(_episode(judged(row), own, list(map(judged, own_tries)), cuts))
 
     summary = {
         "episodes": len(episodes),
@@ -120,7 +129,6 @@ def _episode(row: Summary, steps: Columns, tries: list[Summary], cuts: Mapping[s
         scores[label][name] = _separation(steps, label, name, cut) | said | {"boundary_error": error}
     in_soil = steps["in_soil"] > 0
     return row | {
-        "success": usual_kind(row["outcome"]) == "success",
         "ready_step": labels["y_ready"]["crossing_step"],
         "exit_step": first_step(from_here_on(~in_soil)) if in_soil.any() else None,
         "labels": labels,
@@ -138,10 +146,9 @@ def _crossings(holds: Labels | None) -> Summary:
 
 def _gains(tried: Summary, episode: Summary, steps: Columns) -> Summary:
     """Over what the policy itself did from the same step."""
-    step, success = tried["step"], usual_kind(tried["outcome"]) == "success"
+    step = tried["step"]
     return {
-        "success": success,
-        "success_gain": int(success) - int(usual_kind(episode["outcome"]) == "success"),
+        "success_gain": int(tried["success"]) - int(episode["success"]),
         "fill_gain": _less(tried["final_fill"], episode["final_fill"]),
         "seconds_saved": _less(_less(episode["seconds"], float(steps["time"][step])), tried["seconds"]),
         "return_gain": _less(tried["return"], steps["reward"][step:].sum()),
