@@ -23,6 +23,11 @@ class Stopped(ModeFailed):
     """Training saved its work and ended early, because a signal asked it to."""
 
 
+def in_words(error: Exception) -> str:
+    """A refusal as it is worded, and any other error with its type."""
+    return str(error) if isinstance(error, HardpanError) else f"{type(error).__name__}: {error}"
+
+
 def nearest_choice(given: str, choices: Iterable[str]) -> str:
     """A sentence that names the choice closest to `given`, or lists them all when none is close."""
     options = sorted(choices)

@@ -163,7 +163,6 @@ class Dig(gymnasium.Env[Array, ArrayLike]):
         render_mode: str | None = None,
     ) -> None:
         cfg = _config_of(task, overrides, config)
-        # One env gains nothing from a GPU, and Gymnasium's async vector env forks, which CUDA does not survive.
         if cfg.device == "auto":
             cfg = cfg.with_defaults({"device": "cpu"})
         self._vector = vector = VectorDig(1, task, (), cfg, level, render_mode, _NEXT_STEP)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import hardpan
-from hardpan.deploy.export import describe_policy
+from hardpan.deploy.description import describe_policy
 from hardpan.evaluation.results import read_result
 from hardpan.studies.workspace.folder import Workspace
 from hardpan.viewing.trajectory import read_trajectory

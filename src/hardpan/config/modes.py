@@ -27,7 +27,7 @@ MODES = {
     "parity": Mode("deploy.ros.options:ParityOptions", "deploy.ros.parity:run_parity"),
     "benchmark": Mode("evaluation.options:BenchmarkOptions", "evaluation.benchmark:run_benchmark"),
     "compare": Mode("evaluation.options:CompareOptions", "evaluation.compare:run_compare"),
-    "diagnose": Mode("evaluation.options:DiagnoseOptions", "evaluation.diagnosis:run_diagnose"),
+    "diagnose": Mode("evaluation.options:DiagnoseOptions", "evaluation.diagnose:run_diagnose"),
     "leaderboard": Mode("evaluation.options:LeaderboardOptions", "evaluation.leaderboard.archive:run_leaderboard"),
     "archive": Mode("evaluation.options:ArchiveOptions", "evaluation.leaderboard.archive:run_archive"),
     "promote": Mode("evaluation.options:PromoteOptions", "evaluation.promotion.promote:run_promote"),

@@ -45,13 +45,6 @@ class Conventions:
     def velocities_to_robot(self, qd: ArrayLike) -> dict[str, float]:
         return self._named(np.asarray(qd, float)[self.slots])
 
-    def efforts_from_robot(self, efforts: Mapping[str, float], q: ArrayLike) -> Values:
-        """From N·m or N to shares of the most that each joint gives in the posture `q`."""
-        return self.velocities_from_robot(efforts) / self.effort_limits(q)
-
-    def efforts_to_robot(self, shares: ArrayLike, q: ArrayLike) -> dict[str, float]:
-        return self.velocities_to_robot(np.asarray(shares, float) * self.effort_limits(q))
-
     def action_from_robot(self, commands: Mapping[str, float]) -> Values:
         """From velocity commands to shares of the top speed in each one's direction, unclipped."""
         qd = self.velocities_from_robot(commands)

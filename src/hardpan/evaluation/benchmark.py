@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from hardpan.config import Config
 from hardpan.config.particles import announce_benchmark
 from hardpan.config.schema.benchmark import SuiteConfig
-from hardpan.errors import HardpanError, ModeFailed
+from hardpan.errors import HardpanError, ModeFailed, in_words
 from hardpan.evaluation.batch import Batch
 from hardpan.evaluation.contracts import chosen_cases
 from hardpan.evaluation.leaderboard.pages import write_batch_page, write_global_page
@@ -206,7 +206,7 @@ def _play(scenarios: Sequence[Scenario], batch: Batch) -> Played:
                 result = _run(scenario)
             except Exception as error:
                 traceback.print_exc()
-                problem = str(error) if isinstance(error, HardpanError) else f"{type(error).__name__}: {error}"
+                problem = in_words(error)
         if result is None:
             played.failures.append({"policy": scenario.name, "case": case, "error": problem})
             say(f"{progress}: failed. {problem}", "red")

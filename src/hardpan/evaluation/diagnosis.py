@@ -2,20 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
-from hardpan.config import Config
 from hardpan.config.names import TIME_OUT
 from hardpan.errors import HardpanError
 from hardpan.evaluation.metrics.statistics import unpaired_means
 from hardpan.evaluation.metrics.summary import METRICS
-from hardpan.evaluation.options import DiagnoseOptions
-from hardpan.evaluation.results import Episode, Result, chosen_results, group_by_policy, kind_of
-from hardpan.evaluation.tables import case_label
-from hardpan.output import say
-from hardpan.viewing.tables import Table
+from hardpan.evaluation.results import Episode, Result, kind_of, scoops
 
 PHASES = ("pre_entry", "entry_instability", "in_soil_pre_finish", "late_finish_or_lift")
 # Each bin with the most in-soil steps that it holds.
@@ -122,13 +117,9 @@ def diagnose(results: Sequence[Result]) -> Diagnosis:
         raise HardpanError(f"This result lacks a field that a diagnosis needs ({error}). Benchmark again.") from error
 
 
-def _scoops(episode: Episode) -> bool:
-    return bool(episode.get("scoop", True))  # release 1 knew no other task
-
-
 def _cause(episode: Episode, gates: Mapping[str, float]) -> str:
     """Why an episode was no success. `gates` are its contract's."""
-    if not _scoops(episode):
+    if not scoops(episode):
         return kind_of(episode)
     if kind_of(episode) == "negative":
         return _CAUSE_OF_PHASE[phase(episode)]
@@ -153,9 +144,9 @@ def _diagnose(entries: Sequence[tuple[Episode, Mapping[str, float]]]) -> Diagnos
     reasons = [None if kind_of(episode) == "success" else _cause(episode, gates) for episode, gates in entries]
     failures = list(filter(None, reasons))
     negatives = [episode for episode in episodes if kind_of(episode) == "negative"]
-    scoops = list(filter(_scoops, episodes))
-    groups = {name: [e for e in negatives if _scoops(e) and phase(e) == name] for name in PHASES}
-    groups |= {name: [e for e in scoops if e["outcome"] == name] for name in (TIME_OUT, "desired_partial")}
+    scooped = list(filter(scoops, episodes))
+    groups = {name: [e for e in negatives if scoops(e) and phase(e) == name] for name in PHASES}
+    groups |= {name: [e for e in scooped if e["outcome"] == name] for name in (TIME_OUT, "desired_partial")}
     origins = Counter(speed_origin(episode, gates["max_soil_speed"]) for episode, gates in entries)
     causes = dict(Counter(failures).most_common())
 
@@ -173,7 +164,7 @@ def _diagnose(entries: Sequence[tuple[Episode, Mapping[str, float]]]) -> Diagnos
     )
     return Diagnosis(
         episodes=len(episodes),
-        phases={name: len(groups[name]) for name in PHASES if scoops},
+        phases={name: len(groups[name]) for name in PHASES if scooped},
         in_soil_steps={
             name: dict(Counter(e["outcome"] for e in negatives if step_bin(e) == name).most_common())
             for name in STEP_BINS
@@ -195,7 +186,7 @@ def _evidence(blamed: Sequence[Episode], failures: int) -> Iterator[str]:
     def middle(key: str) -> float | None:
         return typical(episode.get(key) for episode in blamed)
 
-    if not _scoops(blamed[0]):
+    if not scoops(blamed[0]):
         yield f"They typically lasted {middle('steps'):g} steps, {middle('in_soil_step_count'):g} of them in the soil."
         return
     if not any(episode["in_soil_step_count"] for episode in blamed):
@@ -233,67 +224,3 @@ def _hardness_evidence(blamed: Sequence[Episode], others: Sequence[Episode]) -> 
     if not (harder.excludes_zero and harder.value > 0):
         return None
     return f"Their soil's cohesion was on average {harder.value / 1000:.0f} kPa above that of the other episodes."
-
-
-def diagnosis_tables(diagnosis: Diagnosis) -> list[Table]:
-    return [_by_steps(diagnosis), _by_phase(diagnosis)]
-
-
-def _by_steps(diagnosis: Diagnosis) -> Table:
-    bins = diagnosis.in_soil_steps
-    negatives = dict.fromkeys(outcome for counts in bins.values() for outcome in counts)
-    rows = [[outcome, *(str(counts.get(outcome, 0)) for counts in bins.values())] for outcome in negatives]
-    speeds, note = diagnosis.bucket_velocity, ""
-    if any(speeds.values()):
-        note = (
-            f"bucket_velocity: the policy asked for that speed in {speeds['commanded']}, "
-            f"and contact threw the arm in {speeds['contact']}."
-        )
-    return Table("Negatives by steps in the soil", ["Negative", *bins], rows, note)
-
-
-def _by_phase(diagnosis: Diagnosis) -> Table:
-    rows = [
-        [name, str(group["episodes"]), f"{group['best_fill_median']:.2f}"]
-        + [_miss(group["gates"][gate], unit) for gate, unit in GATE_UNITS.items()]
-        for name, group in diagnosis.profiles.items()
-    ]
-    header = ["Phase", "Episodes", "Best fill", *(f"Missed {gate}" for gate in GATE_UNITS)]
-    note = "Fills and distances are medians. Only an episode that entered the soil can miss a gate."
-    return Table("Negatives by phase, and other failures", header, rows, note)
-
-
-def _miss(gate: dict[str, Any], unit: str) -> str:
-    return str(gate["missed"]) + ("" if gate["miss_median"] is None else f" by {gate['miss_median']:.2f} {unit}")
-
-
-def run_diagnose(cfg: Config, options: DiagnoseOptions) -> dict[str, Any]:
-    assert options.results is not None
-    results = chosen_results(options.results, options.cases)
-    cases, verdicts = [], {}
-    for own in group_by_policy(results):
-        policy = own[0]["policy"]["name"]
-        for result in own:
-            diagnosis = diagnose([result])
-            say(f"\n{policy} on {case_label(result)}", "bold underline")
-            for table in diagnosis_tables(diagnosis):
-                say(table)
-            _say_verdict("Verdict", diagnosis)
-            case = {"case": result["case"]["name"], "out_of_distribution": result["out_of_distribution"]}
-            cases.append({"policy": policy, **case, **asdict(diagnosis)})
-        overall = diagnose(own)
-        verdicts[policy] = overall.verdict
-        if len(own) > 1:
-            _say_verdict(f"{policy} over all {len(own)} cases", overall)
-
-    document = asdict(diagnose(results)) | {"cases": cases}
-    if len(verdicts) > 1:  # counts add up over policies, but causes do not
-        verdict = " ".join(f"{policy}: {verdict}" for policy, verdict in verdicts.items())
-        document |= {"cause": None, "verdict": verdict, "evidence": []}
-    return document
-
-
-def _say_verdict(title: str, diagnosis: Diagnosis) -> None:
-    say(f"\n{title}: {diagnosis.verdict}", "bold")
-    for line in diagnosis.evidence:
-        say(f"  - {line}")

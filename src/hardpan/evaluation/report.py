@@ -11,7 +11,8 @@ import numpy as np
 
 from hardpan.config import fingerprint
 from hardpan.config.names import SCOOP_OUTCOMES
-from hardpan.evaluation.diagnosis import Diagnosis, diagnose, diagnosis_tables
+from hardpan.evaluation.diagnose import diagnosis_tables
+from hardpan.evaluation.diagnosis import Diagnosis, diagnose
 from hardpan.evaluation.leaderboard import hardness, render
 from hardpan.evaluation.leaderboard.naming import case_in_words, name_cases
 from hardpan.evaluation.metrics.summary import METRICS, applies
@@ -26,8 +27,9 @@ from hardpan.evaluation.results import (
 )
 from hardpan.evaluation.robustness.curves import Curve, curves_of, draw_curves, robustness_table
 from hardpan.evaluation.tables import case_label, full_tables, results_title
-from hardpan.storage.atomic import locked, replacing, write_text
+from hardpan.storage.atomic import locked, write_text
 from hardpan.viewing import markdown
+from hardpan.viewing.figures import save_figure
 from hardpan.viewing.tables import Table
 
 REPORT_PAGE = "report.html"
@@ -197,8 +199,7 @@ def _draw(labels: Sequence[str], plots: Sequence[Bars], path: Path) -> None:
         axes.tick_params(labelsize=9, left=False)
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2 + plot.stacked, frameon=False, fontsize=8)
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format="png")
+    save_figure(figure, path)
 
 
 def _as_markdown(section: Section, picture: str, curves: Sequence[str]) -> Iterator[str]:

@@ -47,6 +47,15 @@ class CsvTable(NamedTuple):
     def refusal(self, row: Row, text: str) -> HardpanError:
         return HardpanError(f"{self.path}, line {row.line}: {text}")
 
+    def data_rows(self) -> list[Row]:
+        """Those below the header, less comments and repeats of it."""
+        return [
+            row
+            for row in self.below
+            if row.cells != self.header.cells
+            and (not row.cells[0].startswith("#") or SPREADSHEET_ERROR.fullmatch(row.cells[0]))
+        ]
+
     def check_width(self, row: Row) -> None:
         if len(row.cells) > len(self.header.cells):
             raise self.refusal(

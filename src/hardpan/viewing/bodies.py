@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hardpan.config.bucket import bezier
 from hardpan.config.schema.machine import MachineConfig, Tracks
 from hardpan.viewing import palette
-from hardpan.viewing.shapes import Points, bezier, capsule, circle, points, rectangle
+from hardpan.viewing.shapes import Points, capsule, circle, points, rectangle
 
 Spans = tuple[tuple[float, float], ...]
 Shape = tuple[Points, str, Spans]

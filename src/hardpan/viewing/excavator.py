@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hardpan.config.bucket import bucket_section
+from hardpan.config.bucket import bezier, bucket_section
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.viewing import palette
 from hardpan.viewing.bodies import Part, Shape, Spans, body_of, centred, paired, scaled
-from hardpan.viewing.shapes import Points, bezier, capsule, circle, filled, points, rectangle
+from hardpan.viewing.shapes import Points, capsule, circle, filled, points, rectangle
 
 BODY = ("chassis", "cabin")  # the mounts that stand still in the arm's plane
 

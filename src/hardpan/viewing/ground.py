@@ -1,14 +1,10 @@
 """Sections and plans of height maps, for the report on a bank."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
-
-from hardpan.storage.atomic import replacing
 
 Heights = NDArray[np.floating[Any]]
 
@@ -34,8 +30,3 @@ def draw_plan(axes: Axes, x: Heights, y: Heights, values: Heights, limit: float,
     """A map from above: brown where `values` [m] is positive and green where it is negative, up to ±`limit`."""
     mesh = axes.pcolormesh(x, y, values, cmap="BrBG_r", vmin=-limit, vmax=limit)
     axes.figure.colorbar(mesh, ax=axes, label=label, pad=0.01)
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format="png", dpi=100)

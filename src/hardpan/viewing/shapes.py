@@ -25,14 +25,6 @@ def capsule(start: complex, end: complex, start_radius: float, end_radius: float
     return np.concatenate([end + end_radius * heading * half_turn, start - start_radius * heading * half_turn])
 
 
-def bezier(*controls: complex, samples: int = 16) -> Points:
-    along = np.linspace(0, 1, samples)
-    curve = np.repeat(points(*controls)[:, None], samples, axis=1)
-    while len(curve) > 1:
-        curve = curve[:-1] * (1 - along) + curve[1:] * along
-    return np.asarray(curve[0])
-
-
 def between(x: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> Points:
     """The region between two curves over the same `x`."""
     along, low, high = np.broadcast_arrays(x, lower, upper)

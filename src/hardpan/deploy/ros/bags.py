@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from hardpan.deploy.ros.messages import GROUND_TYPES, Message, topic_types
 from hardpan.deploy.ros.options import RosNames
-from hardpan.deploy.ros.salvage import storage_files, surviving_topics
+from hardpan.deploy.ros.salvage import SUFFIXES, storage_files, surviving_topics
 from hardpan.errors import HardpanError, import_extra
 
-_SUFFIXES = (".mcap", ".db3", ".bag")
 # The fields of grid_map_msgs in ROS 2, which `rosbags` does not bring.
 _GRID_MAP = {
     "grid_map_msgs/msg/GridMapInfo": "float64 resolution;float64 length_x;float64 length_y;geometry_msgs/Pose pose",
@@ -34,7 +33,7 @@ def make_for_bag(kind: str, /, **fields: Any) -> Message:
 
 
 def is_bag(path: Path) -> bool:
-    return path.is_dir() or path.name.lower().removesuffix(".active").endswith((*_SUFFIXES, "metadata.yaml"))
+    return path.is_dir() or path.name.lower().removesuffix(".active").endswith((*SUFFIXES, "metadata.yaml"))
 
 
 class Record(NamedTuple):
@@ -68,7 +67,7 @@ def _opened(path: Path) -> Iterator[Any]:
     if not path.exists():
         raise HardpanError(f"{path} does not exist.")
     if not (files := storage_files(path)):
-        raise HardpanError(f"{path} is no bag. Give a ROS 2 bag's folder, or a file ending in {', '.join(_SUFFIXES)}.")
+        raise HardpanError(f"{path} is no bag. Give a ROS 2 bag's folder, or a file ending in {', '.join(SUFFIXES)}.")
     try:
         # Bags from before ROS 2 Iron hold no definitions of their types.
         sources = [path] if (path / "metadata.yaml").exists() else files

@@ -1,6 +1,5 @@
 """`mode=parity`: a controller on ROS 2 against the env, or a bag against the controller."""
 
-import secrets
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from hardpan.deploy.ros.session import require_ros
 from hardpan.errors import HardpanError, ModeFailed
 from hardpan.output import say
 from hardpan.policies.loading import load_policy
-from hardpan.runs.info import now
+from hardpan.runs.folder import dated_name, slug
 from hardpan.viewing.tables import Table
 
 
@@ -49,7 +48,7 @@ def _closed_loop(cfg: Config, options: ParityOptions) -> tuple[Differences, dict
     policy = load_policy(options.policy, cfg.output_root, cfg.ledger_dir)
     reference = policy.describe()["reference"] or options.policy  # a run may save another checkpoint meanwhile
     cfg, task = cfg.with_defaults({"policy": reference}), world_for(cfg, policy).task
-    folder = cfg.output_root.absolute() / "parity" / f"{now():%y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    folder = cfg.output_root.absolute() / "parity" / dated_name(slug(policy.name))
     export, bag = exported(cfg, reference, folder), folder / "bag"
     controller = Controller(export, options.depth_margin, options.timeout)
     folder.mkdir(parents=True, exist_ok=True)

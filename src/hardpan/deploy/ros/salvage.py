@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 Topics = dict[str, tuple[str | None, int | None]]  # by name: the type, and the messages if they can be counted
 
+SUFFIXES = (".mcap", ".db3", ".bag")
 _MCAP_SCHEMA, _MCAP_CHANNEL, _MCAP_MESSAGE, _MCAP_CHUNK = 3, 4, 5, 6
 _ROS1_MESSAGE, _ROS1_CHUNK, _ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
 _LONGEST_RECORD = 2**28  # [bytes] a damaged length must not be allocated
@@ -18,7 +19,7 @@ _LONGEST_RECORD = 2**28  # [bytes] a damaged length must not be allocated
 
 def storage_files(path: Path) -> list[Path]:
     files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return [file for file in files if {".mcap", ".db3", ".bag"} & {suffix.lower() for suffix in file.suffixes}]
+    return [file for file in files if any(suffix.lower() in SUFFIXES for suffix in file.suffixes)]
 
 
 def surviving_topics(files: list[Path]) -> Topics:

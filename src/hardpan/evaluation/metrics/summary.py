@@ -10,7 +10,7 @@ import numpy as np
 
 from hardpan.config.names import OutcomeKind
 from hardpan.evaluation.metrics.statistics import Estimate, Values, ratio, wilson_interval
-from hardpan.evaluation.results import Episode, Result, is_scoop, kind_of
+from hardpan.evaluation.results import Episode, Result, is_scoop, kind_of, scoops
 
 Summary = dict[str, Any]
 Topic = Literal["outcomes", "precision", "load", "productivity", "smoothness", "capability"]
@@ -108,7 +108,7 @@ def _ended(key: str, label: str, kind: OutcomeKind, better: Literal["higher", "l
 
 def _scooped(key: str, label: str, outcome: str, better: Literal["higher"] | None) -> Metric:
     def source(episode: Episode) -> bool | None:
-        return episode["outcome"] == outcome if episode.get("scoop", True) else None
+        return episode["outcome"] == outcome if scoops(episode) else None
 
     return Metric(key, label, "share", "outcomes", better, "rate", source)
 

@@ -11,7 +11,7 @@ from hardpan.config.root import with_added_keys
 from hardpan.config.schema.benchmark import CaseConfig
 from hardpan.errors import HardpanError
 from hardpan.evaluation.progress import tracking
-from hardpan.evaluation.results import Episode, Result, kind_of
+from hardpan.evaluation.results import Episode, Result, kind_of, scoops
 from hardpan.evaluation.rollout import play_episodes
 from hardpan.evaluation.rubrics import default_rubric
 from hardpan.evaluation.scenario import ENV_SECTIONS, Scenario
@@ -119,8 +119,8 @@ def worst_entry(result: Result) -> int:
 
     def merit(entry: int) -> tuple[bool, bool, float, bool, float]:
         episode = result["episodes"][entry]
-        kind, scoops = kind_of(episode), episode.get("scoop", True)
-        flaw = episode["in_soil_abs_error_mean_m" if scoops else "steps"] or 0.0
+        kind = kind_of(episode)
+        flaw = episode["in_soil_abs_error_mean_m" if scoops(episode) else "steps"] or 0.0
         return kind != "negative", kind == "success", episode["score"], episode["outcome"] == "desired_full", -flaw
 
     return min(range(len(result["episodes"])), key=merit)

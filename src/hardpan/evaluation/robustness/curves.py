@@ -9,8 +9,8 @@ from typing import NamedTuple
 from hardpan.evaluation.leaderboard.hardness import BOTTOM, LEFT, RIGHT, TOP
 from hardpan.evaluation.metrics.summary import METRICS
 from hardpan.evaluation.results import Result
-from hardpan.storage.atomic import replacing
 from hardpan.viewing import palette
+from hardpan.viewing.figures import save_figure
 from hardpan.viewing.tables import Table
 
 _MARGIN = 1.2  # the factor by which the logarithmic axis runs past the outer points
@@ -118,5 +118,4 @@ def draw_curves(curves: Sequence[Curve], path: Path) -> None:
         axes.set_title(curve.caption, loc="left", fontsize=9, color=palette.MUTED)
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("Success [%], with 95% intervals")
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format="png")
+    save_figure(figure, path)

@@ -14,7 +14,8 @@ from hardpan.sim.terrain.maps import Grid, Maps
 from hardpan.storage.atomic import write_text
 from hardpan.task.env import make_env
 from hardpan.task.starts import place_machine
-from hardpan.viewing.ground import Heights, draw_plan, draw_section, save_figure
+from hardpan.viewing.figures import save_figure
+from hardpan.viewing.ground import Heights, draw_plan, draw_section
 from hardpan.viewing.markdown import code, plain
 from hardpan.viewing.tables import Table
 

@@ -11,8 +11,8 @@ from hardpan.studies.compare_soil.comparison import DRAFT, SoilComparison, value
 from hardpan.studies.compare_soil.stroke import Stroke, ground_left
 from hardpan.viewing import palette
 from hardpan.viewing.canvas import Box, Canvas, View
+from hardpan.viewing.figures import save_figure
 from hardpan.viewing.frames import save_image
-from hardpan.viewing.ground import save_figure
 from hardpan.viewing.playback import Playback
 from hardpan.viewing.trajectory import Trajectory
 from hardpan.viewing.views import draw_dig

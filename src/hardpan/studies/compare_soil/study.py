@@ -9,7 +9,7 @@ from typing import Any
 from hardpan.config import Config, fingerprint
 from hardpan.config.particles import announce_cost, seconds_for_episodes
 from hardpan.config.schema.benchmark import STEPS_PER_EPISODE, SuiteConfig
-from hardpan.errors import HardpanError, ModeFailed, Stopped
+from hardpan.errors import HardpanError, ModeFailed, Stopped, in_words
 from hardpan.evaluation.options import MOST_SIDE_BY_SIDE
 from hardpan.evaluation.progress import tracking
 from hardpan.evaluation.results import RESULT_PREFIX, policy_identity, write_result
@@ -131,7 +131,7 @@ def _play(model: _Model, env: ExcavationEnv, lengths: Sequence[int]) -> list[dic
             except WriteError:
                 raise
             except Exception as error:
-                problem = str(error) if isinstance(error, HardpanError) else f"{type(error).__name__}: {error}"
+                problem = in_words(error)
                 failures.append({"model": model.name, "episodes": numbers, "error": problem})
                 warn(f"{model.name} failed in the episodes {numbers}. {problem}")
     return failures

@@ -12,7 +12,7 @@ from hardpan.config.arm import Values
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.errors import HardpanError
 from hardpan.output import warn
-from hardpan.storage.csv_tables import SPREADSHEET_ERROR, UNIT_IN_HEADING, CsvTable, Row, number_in, read_table
+from hardpan.storage.csv_tables import UNIT_IN_HEADING, CsvTable, number_in, read_table
 
 NAMES = {"J_TURN": "swing", "J_BOOM": "boom", "J_STICK": "stick", "J_TELE": "telescope", "J_EE_PITCH": "bucket"}
 
@@ -121,7 +121,7 @@ class _Sheet:
                 self.units[place] = named[1]
         if ("", "time") not in self.places:
             raise self.refusal("there is no column 'time'.")
-        self.rows = [row for row in table.below if not self._is_note(row)]
+        self.rows = table.data_rows()
         if self.rows and any(_is_unit(self.rows[0].at(place)) for place in self.units if self.rows[0].at(place) != "-"):
             stated = self.rows.pop(0)
             self.units = {place: unit or stated.at(place).strip("()[] ") for place, unit in self.units.items()}
@@ -131,10 +131,6 @@ class _Sheet:
 
     def refusal(self, text: str, index: int | np.integer | None = None) -> HardpanError:
         return self.table.refusal(self.table.header if index is None else self.rows[index], text)
-
-    def _is_note(self, row: Row) -> bool:
-        comment = row.cells[0].startswith("#") and not SPREADSHEET_ERROR.fullmatch(row.cells[0])
-        return comment or row.cells == self.table.header.cells
 
     def _values(self, place: int, kind: str) -> Values:
         """In SI units, and NaN for an empty cell."""

@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from hardpan.config.schema.machine import DIRECTIONS
-from hardpan.storage.atomic import replacing, write_text
+from hardpan.storage.atomic import write_text
 from hardpan.studies.identify.findings import Estimate, Findings
 from hardpan.studies.identify.logs import NAMES
 from hardpan.viewing import markdown, palette
+from hardpan.viewing.figures import save_figure
 from hardpan.viewing.tables import Table
 
 _COLUMNS = {"speed": "Top speed [rad/s]", "dead_band": "Dead band", "delay": "Delay [s]", "lag": "Lag [s]"}
@@ -86,5 +87,4 @@ def _plot(found: Findings, path: Path) -> None:
     figure.legend(
         drawn, ["logged", "predicted", "command, −1 to 1"], loc="outside lower center", ncols=3, frameon=False
     )
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format="png", dpi=100)
+    save_figure(figure, path)

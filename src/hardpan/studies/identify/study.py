@@ -14,7 +14,7 @@ from hardpan.config.schema.machine import DIRECTIONS, MachineConfig
 from hardpan.deploy.ros.bags import is_bag
 from hardpan.errors import HardpanError
 from hardpan.output import say, warn
-from hardpan.runs.info import now
+from hardpan.runs.folder import dated_name, slug
 from hardpan.storage.atomic import write_text
 from hardpan.studies.identify.bag_log import read_bag_log
 from hardpan.studies.identify.findings import Findings, identify
@@ -42,9 +42,8 @@ def run_identify(cfg: Config, options: IdentifyOptions) -> dict[str, Any]:
         read_bag_log(path, machine, options.ros) if is_bag(path) else read_log(path, machine)
         for path in dict.fromkeys(options.logs)
     ]
-    with threadpool_limits(
-        1
-    ):  # The matrices are narrow, and on a busy machine BLAS's threads only wait for each other.
+    # The matrices are narrow, and on a busy machine BLAS's threads only wait for each other.
+    with threadpool_limits(1):
         found = identify(logs, machine)
     data, changes = machine.model_dump(mode="json"), _valve_changes(machine, found) | _pump_changes(machine, found)
     for key, (value, _) in changes.items():
@@ -52,7 +51,7 @@ def run_identify(cfg: Config, options: IdentifyOptions) -> dict[str, Any]:
 
     used = ", ".join(path.name for path in options.logs if path not in found.left_out)
     title = f"{machine.name}, with its hydraulics fitted to {used}"
-    folder = cfg.output_root.absolute() / "identify" / f"{now():%y%m%d-%H%M%S}-{output.stem}"
+    folder = cfg.output_root.absolute() / "identify" / dated_name(slug(output.stem))
     report, plot = write_report(found, title, folder)
     lines = [f"{heading}: {text}" for heading, texts in remarks(found).items() for text in texts]
     header = "\n".join([f"{title}.", f"Values without a comment are {machine.name}'s.", *lines])

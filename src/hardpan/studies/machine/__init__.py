@@ -1,1 +1,1 @@
-"""A user's own machine: from a maker's sheet or a URDF to a machine file, and from logs to its hydraulics."""
+"""A user's own machine: from a maker's sheet or a URDF to a machine file."""

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from hardpan.config.arm import CUTTING_RAKE, arm_postures, level_stroke
 from hardpan.config.schema.machine import MachineConfig
 from hardpan.config.schema.task import Rules
-from hardpan.storage.atomic import replacing
 from hardpan.viewing import palette
+from hardpan.viewing.figures import save_figure
 
 _RINGS, _OUTLINE_POINTS = 120, 1500
 _BODY = 0.15  # of the arm's length: an edge this near the boom's pivot would be inside the machine
@@ -96,5 +96,4 @@ class WorkingRange:
         axes.grid(color=palette.RULE, linewidth=0.6)
         axes.set_axisbelow(True)
         figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=8)
-        with replacing(path) as temporary:
-            figure.savefig(temporary, format="png")
+        save_figure(figure, path)

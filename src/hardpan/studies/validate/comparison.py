@@ -76,9 +76,7 @@ def compare(test: BinTest, model: str) -> list[Comparison]:
 def force_law_tests() -> list[BinTest]:
     """For particles, which know nothing of the law, and are its only check in clay.
 
-    From 0.1 to 1 m of travel, particles gave 1.27 to 3.02 times the law in sand and 1.15 to 1.51 in clay, and field
-    soil 1.20 to 2.13 and 1.02 to 1.12. About half of the gap is the heap, which in a slice cannot spill sideways: for
-    an endless blade, field soil ends at 2.70 and 1.31. In clay, 22 of 68 solves did not converge.
+    They lie above it. About half of the gap is the heap, which in a slice cannot spill sideways.
     """
     source = (
         "No measurement: the reference is the bare force law, cutting_force. It leaves out the heap that grows before "

@@ -8,17 +8,16 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hardpan.config.arm import Values
+from hardpan.config.arm import GRAVITY, Values
 from hardpan.errors import HardpanError
 from hardpan.output import warn
-from hardpan.storage.csv_tables import SPREADSHEET_ERROR, UNIT_IN_HEADING, CsvTable, Row, number_in, read_table
+from hardpan.storage.csv_tables import UNIT_IN_HEADING, CsvTable, number_in, read_table
 
 Tool = Literal["blade", "plate"]
 
 MOST_TESTS = 24
 _MAX_MEGABYTES = 1
 _SHIPPED = ("blade", "plate_loose", "plate_dense")
-_GRAVITY = 9.81
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ _COLUMNS = {
     **dict.fromkeys(("cohesion", "adhesion"), _Column(_STRESS, 0, 5e6)),
     **dict.fromkeys(("friction_angle", "tool_friction_angle"), _Column(_ANGLE, 0, 1.1)),
     "unit_weight": _Column({"kn/m3": 1e3, "n/m3": 1}, 1e3, 40e3),
-    "density": _Column({"kg/m3": _GRAVITY, "g/cm3": 1e3 * _GRAVITY, "t/m3": 1e3 * _GRAVITY}, 1e3, 40e3),
+    "density": _Column({"kg/m3": GRAVITY, "g/cm3": 1e3 * GRAVITY, "t/m3": 1e3 * GRAVITY}, 1e3, 40e3),
 }
 _SOIL = ("cohesion", "friction_angle", "unit_weight")
 DISTANCE: dict[Tool, str] = {"blade": "travel", "plate": "sinkage"}
@@ -152,7 +151,7 @@ class _Sheet:
                 self.units[named[0]] = named[1]
             elif cell:
                 warn(f"{table.path}: the column '{cell[:40]}' is not read.")
-        self.rows = [row for row in table.below if not self._is_note(row)]
+        self.rows = table.data_rows()
         if self.rows and any(_is_unit(self.rows[0].at(place)) for place in self.places.values()):
             stated = self.rows.pop(0)
             self.units = {name: unit or _unit(stated.at(self.places[name])) for name, unit in self.units.items()}
@@ -167,10 +166,6 @@ class _Sheet:
 
     def refusal(self, text: str, index: int | np.integer | None = None) -> HardpanError:
         return self.table.refusal(self.table.header if index is None else self.rows[index], text)
-
-    def _is_note(self, row: Row) -> bool:
-        comment = row.cells[0].startswith("#") and not SPREADSHEET_ERROR.fullmatch(row.cells[0])
-        return comment or row.cells == self.table.header.cells
 
     def tool(self) -> Tool:
         tools = [tool for tool, name in DISTANCE.items() if name in self.places]

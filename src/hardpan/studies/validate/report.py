@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hardpan.config.schema.sim import SOIL_MODELS
-from hardpan.storage.atomic import replacing, write_text
+from hardpan.storage.atomic import write_text
 from hardpan.studies.validate.comparison import Comparison
 from hardpan.studies.validate.measurements import DISTANCE, BinTest
 from hardpan.viewing import markdown, palette
+from hardpan.viewing.figures import save_figure
 from hardpan.viewing.tables import Table
 
 _SHOWN_IN = {"draft": ("N", 1), "vertical": ("N", 1), "pressure": ("kPa", 1e3)}
@@ -79,8 +80,7 @@ def _plot(panels: Sequence[Sequence[Comparison]], path: Path) -> None:
     figure = Figure(figsize=(5.5 * across, 3.4 * down), layout="constrained")
     for place, panel in enumerate(panels, start=1):
         _draw(figure.add_subplot(down, across, place), panel)
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format="png", dpi=100)
+    save_figure(figure, path)
 
 
 def _draw(axes: Axes, panel: Sequence[Comparison]) -> None:
