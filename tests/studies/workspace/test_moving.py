@@ -1,3 +1,4 @@
+import shlex
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from hardpan.studies.workspace.folder import Workspace
 from hardpan.studies.workspace.layout import lay_out_site, with_map_for
 from hardpan.studies.workspace.planning.moving import MovingPlanner
 from hardpan.studies.workspace.scoop import Digger
+from hardpan.studies.workspace.site import measure_earthwork, no_steeper
 from hardpan.studies.workspace.spoil import heaped
 from tests.builders.cli import Cli
 
@@ -105,6 +107,13 @@ def test_going_back_to_an_earlier_stand_repeats_the_job(cli, trench, tmp_path):
     assert np.array_equal(Workspace(folder).surface(), workspace.surface())
 
 
+def test_another_length_is_refused_with_a_command_that_digs_it_from_the_ground_that_is_left(cli, trench):
+    done = trench[0]
+    refusal = cli.refusal("mode=workspace", f"resume={done['workspace']}", "workspace.design.length=12")
+    anew = cli.json(*shlex.split(refusal[refusal.index("mode=workspace") :]), "dry_run=true")
+    assert 0 < anew["design_m3"] < 12 * 1.25
+
+
 def test_a_pit_is_finished_in_strips(cli):
     done = cli.json(*BUNDLED, "workspace.design.width=3.5")
     assert done["accepted"]
@@ -129,6 +138,14 @@ def test_every_machine_covers_a_line_without_a_gap_and_digs_from_a_later_stand(m
     removed = site.cell_area * (surface[:, scoop.patch.cells] - scoop.patch.surface).sum()
     assert removed == pytest.approx(scoop.bucket_m3, abs=1e-4)
     assert removed > 0.3 * cfg.machine.bucket.capacity
+
+
+def test_a_job_that_ends_with_wedges_says_that_they_lie_at_walls():
+    _, site, planner = planner_for("workspace.design.length=9", "workspace.design.exit_angle=1.57")
+    best = no_steeper(site.target, site.x[1] - site.x[0])
+    for surface, high in ((best, "0.5"), (site.ground, "8.9")):
+        reason = planner.why_stopped(measure_earthwork(site, surface, 0.05), surface, [])
+        assert f"Along {high} m of it" in reason and "Of that, 0.5 m lie at walls steeper than 1:1" in reason
 
 
 def test_a_hard_spot_stays_where_it_is_when_the_machine_moves():

@@ -12,6 +12,7 @@ from hardpan.studies.workspace.report.line import Line
 from hardpan.viewing import palette
 from hardpan.viewing.canvas import Box, Canvas, View
 from tests.builders.workspaces import made_up_job
+from tests.studies.workspace.survey.sites import laid_out
 
 FAILING = {2: "time_out", 4: "desired_partial", 7: "depth_overshoot"}
 
@@ -153,3 +154,12 @@ def test_a_workspace_of_release_1_reports_what_it_recorded(tmp_path):
     assert cells_of(page, "Digging energy") == ["not measured"]
     assert "No spoil was recorded." in page
     assert (workspace.folder / "final_surface.csv").read_text().startswith("distance,height\n1.6250,")
+
+
+def test_the_levels_under_a_section_give_a_walls_foot_at_either_rim():
+    site = laid_out(
+        "workspace.design.length=7.02", "workspace.design.entry_angle=1.57", "workspace.design.exit_angle=1.57"
+    )[2]
+    line = Line(site, 0.05)
+    levels = [line.level_at(station, line.stations, line.section(site.target)) for station in (-1, 0, 3, 7.02, 8)]
+    assert levels == pytest.approx([0, -0.6, -0.6, -0.6, 0])

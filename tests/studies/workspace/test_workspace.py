@@ -243,6 +243,13 @@ def test_the_sample_workspace_goes_on_with_its_machine_and_task_under_the_stored
     assert "## Segment 2" in (folder / "scoop_ledger.md").read_text()
 
 
+@pytest.mark.parametrize("dry_run", ["true", "false"])
+def test_resuming_refuses_another_design_and_an_idle_key(cli, tmp_path, dry_run):
+    resume = "mode=workspace", f"resume={shutil.copytree(SAMPLE, tmp_path / 'sample')}", f"dry_run={dry_run}"
+    assert "keeps its design" in cli.refusal(*resume, "workspace.design.length=9")
+    assert "has no effect" in cli.refusal(*resume, "workspace.margin=0.2")
+
+
 def test_a_policy_brings_its_own_machine_and_geometry_and_the_workspace_keeps_them(cli, tmp_path):
     own = "machine.name=narrow", "machine.bucket.width=1.0", "task.rules.max_reach=7"
     policy = f"policy={untrained_run(tmp_path, [1], *own).checkpoint_path(1)}"

@@ -24,10 +24,14 @@ def finish_policy_of(cfg: Config, reference: str | None) -> Policy | None:
 
 def in_their_world(cfg: Config, policy: Policy, finisher: Policy | None) -> Config:
     """That of the bulk policy. A script suits any, so it joins a trained finisher in that one's."""
-    if policy.config is None and finisher and finisher.config:
-        world = settled(_without_task(cfg), finisher.config)
-        cfg = cfg.for_machine(world.machine).with_defaults({group: getattr(world, group) for group in WORLD})
-    return for_policy(cfg, policy)
+    return for_policy(cfg if policy.config else in_world_of(cfg, finisher), policy)
+
+
+def in_world_of(cfg: Config, finisher: Policy | None) -> Config:
+    if not (finisher and finisher.config):
+        return cfg
+    world = settled(_without_task(cfg), finisher.config)
+    return cfg.for_machine(world.machine).with_defaults({group: getattr(world, group) for group in WORLD})
 
 
 def diggers_for(cfg: Config, policy: Policy, finisher: Policy | None) -> Diggers:
@@ -40,7 +44,8 @@ def fit_to_dig(cfg: Config, policy: Policy) -> Config:
     if not cfg.task.is_scoop:
         raise HardpanError(
             f"A workspace is dug in scoops, and the task {cfg.task.name} has none: its outcomes are "
-            f"{', '.join(cfg.task.outcomes)}. Choose a policy or a task that ends with a filled bucket."
+            f"{', '.join(cfg.task.outcomes)}. Choose a policy or a task that ends with a filled bucket. "
+            "One that grades goes in workspace.finish_policy."
         )
     cfg.require_modelled_ground()
     resolve_device(cfg)

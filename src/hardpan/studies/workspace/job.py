@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, cast
@@ -21,7 +22,15 @@ from hardpan.sim.terrain.maps import Grid
 from hardpan.storage.atomic import LockedError
 from hardpan.storage.redaction import on_every_text, without_secrets
 from hardpan.studies.workspace.comparison import compare_on_a_job
-from hardpan.studies.workspace.diggers import WORLD, Diggers, diggers_for, finish_policy_of, fit_to_dig, in_their_world
+from hardpan.studies.workspace.diggers import (
+    WORLD,
+    Diggers,
+    diggers_for,
+    finish_policy_of,
+    fit_to_dig,
+    in_their_world,
+    in_world_of,
+)
 from hardpan.studies.workspace.digging import dig_workspace
 from hardpan.studies.workspace.folder import (
     NOTES,
@@ -31,11 +40,9 @@ from hardpan.studies.workspace.folder import (
     holding,
     interrupted_workspaces,
     locate_workspace,
-    map_file,
-    read_map,
 )
 from hardpan.studies.workspace.layout import lay_out_site, with_map_for
-from hardpan.studies.workspace.options import MAX_SCOOPS, WorkspaceOptions
+from hardpan.studies.workspace.options import MAX_SCOOPS, WorkspaceOptions, why_idle
 from hardpan.studies.workspace.report import summarise_workspace, summary_table, write_workspace_report
 from hardpan.studies.workspace.site import Site
 from hardpan.studies.workspace.survey.as_built import write_as_built
@@ -50,7 +57,7 @@ def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
     if options.is_comparison:
         return compare_on_a_job(cfg, options, run_workspace)
     if cfg.dry_run:
-        return preview(_site_of(cfg, options))
+        return preview(*_site_of(cfg, options))
     with contextlib.ExitStack() as held:
         workspace, cfg, diggers = (_reopened if options.resume else _begun)(cfg, options, held)
         settings, folder = _options(cfg).workspace, workspace.folder
@@ -73,26 +80,42 @@ def run_workspace(cfg: Config, options: WorkspaceOptions) -> dict[str, Any]:
     return summary | {"attempts": len(workspace.attempts), "stopped": stopped} | places
 
 
-def _site_of(cfg: Config, options: WorkspaceOptions) -> Site:
-    """What the same command would dig. Without a policy, the machine is the config's."""
+def _site_of(cfg: Config, options: WorkspaceOptions) -> tuple[Site, str]:
+    """What the same command would dig, and with which machine. Without any policy, that is the config's."""
     if options.resume:
-        return read_map(locate_workspace(options.resume, cfg.output_root) / map_file(0))[0]
-    if options.policy or options.policies:
-        bulk, finish = options.crews[0]
-        policy = load_policy(bulk, cfg.output_root, cfg.ledger_dir)
-        cfg = fit_to_dig(in_their_world(cfg, policy, finish_policy_of(cfg, finish)), policy)
-    settings = _options(cfg).workspace
-    return lay_out_site(with_map_for(cfg, settings.design), settings)
+        with holding(folder := locate_workspace(options.resume, cfg.output_root)):
+            workspace = Workspace(folder)
+            return workspace.site, _going_on(cfg, options, workspace)[0].machine.name
+    bulk, finish = options.crews[0]
+    finisher = finish_policy_of(cfg, finish)
+    policy = load_policy(bulk, cfg.output_root, cfg.ledger_dir) if options.policy or options.policies else None
+    cfg = fit_to_dig(in_their_world(cfg, policy, finisher), policy) if policy else in_world_of(cfg, finisher)
+    cfg, site = _laid_out(cfg)
+    if policy:
+        diggers_for(cfg, policy, finisher)
+    return site, cfg.machine.name
+
+
+def _laid_out(cfg: Config) -> tuple[Config, Site]:
+    settings = _options(cfg).workspace  # its defaults have followed the policy's machine
+    cfg = with_map_for(cfg, settings.design)
+    site = lay_out_site(cfg, settings)
+    # A comparison's keys may be meant for another of its jobs, so a job from one spot refuses none here.
+    _refuse_idle_keys(cfg, moves=bool(site.frame) or None, finishes=None)
+    return cfg, site
+
+
+def _refuse_idle_keys(cfg: Config, *, moves: bool | None, finishes: bool | None) -> None:
+    for key in cfg.typed_keys:
+        if reason := why_idle(key, moves=moves, finishes=finishes):
+            raise HardpanError(reason)
 
 
 def _begun(cfg: Config, options: WorkspaceOptions, held: contextlib.ExitStack) -> tuple[Workspace, Config, Diggers]:
     """A new workspace, or the one that this same command was killed in."""
     policy = load_policy(str(options.policy), cfg.output_root, cfg.ledger_dir)
     finisher = finish_policy_of(cfg, options.workspace.finish_policy)
-    cfg = fit_to_dig(in_their_world(cfg, policy, finisher), policy)
-    settings = _options(cfg).workspace  # its defaults have followed the policy's machine
-    cfg = with_map_for(cfg, settings.design)
-    site = lay_out_site(cfg, settings)
+    cfg, site = _laid_out(fit_to_dig(in_their_world(cfg, policy, finisher), policy))
     if site.frame and not cfg.pins("workspace.max_scoops"):
         cfg = cfg.with_defaults({"workspace.max_scoops": _ample_scoops(cfg, site)})
     diggers = diggers_for(cfg, policy, finisher)
@@ -110,10 +133,16 @@ def _begun(cfg: Config, options: WorkspaceOptions, held: contextlib.ExitStack) -
 def _reopened(
     given: Config, options: WorkspaceOptions, held: contextlib.ExitStack
 ) -> tuple[Workspace, Config, Diggers]:
-    """The workspace keeps its machine and its task, but a policy that drives other joints brings its own task."""
     folder = locate_workspace(str(options.resume), given.output_root)
     held.enter_context(holding(folder))
     workspace = Workspace(folder)
+    cfg, diggers = _going_on(given, options, workspace)
+    return _carried_on(workspace, cfg, diggers), cfg, diggers
+
+
+def _going_on(given: Config, options: WorkspaceOptions, workspace: Workspace) -> tuple[Config, Diggers]:
+    """The workspace keeps its machine and its task, but a policy that drives other joints brings its own task."""
+    folder = workspace.folder
     stored, reference = workspace.config(), options.policy or workspace.segment.reference
     before = dict(leaves({"workspace": stored.to_dict()["workspace"]}))
     kept = {key: value for key, value in before.items() if not given.pins(key)}
@@ -131,11 +160,25 @@ def _reopened(
         site, old = lay_out_site(cfg, _options(cfg).workspace), workspace.site
         same_site = site.frame == old.frame and np.array_equal([site.ground, site.target], [old.ground, old.target])
     if not same_site:
-        left = folder / ("as_built.csv" if workspace.site.frame else "final_surface.csv")
-        anew = cfg.next_command("mode=workspace", f"policy={reference}", f"workspace.survey={left}")
+        anew = cfg.next_command("mode=workspace", f"policy={reference}", *_on_its_ground(cfg, workspace))
         raise HardpanError(f"{folder.name} keeps its design, survey and map. Begin another on its ground: {anew}")
     diggers = diggers_for(cfg, policy, finish_policy_of(cfg, _options(cfg).workspace.finish_policy))
-    return _carried_on(workspace, cfg, diggers), cfg, diggers
+    _refuse_idle_keys(given, moves=bool(workspace.site.frame or diggers.finisher), finishes=bool(diggers.finisher))
+    return cfg, diggers
+
+
+def _on_its_ground(cfg: Config, workspace: Workspace) -> list[str]:
+    """The keys of a new job that digs what `cfg` asks for, where this one left off."""
+    settings, frame = _options(cfg).workspace, workspace.site.frame
+    keys = {
+        "finish_policy": settings.finish_policy,
+        "survey": workspace.folder / ("as_built.tif" if frame and frame.origin else "final_surface.csv"),
+        "target": settings.target,
+        "line": settings.line and json.dumps(settings.line, separators=(",", ":")),
+    }
+    keys |= {f"design.{key}": value for key, value in settings.design if cfg.pins(f"workspace.design.{key}")}
+    keys["design.length"] = settings.design.length
+    return [f"workspace.{key}={value}" for key, value in keys.items() if value]
 
 
 def _ample_scoops(cfg: Config, site: Site) -> int:

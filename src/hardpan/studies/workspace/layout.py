@@ -14,6 +14,7 @@ from hardpan.studies.workspace.site import Site
 from hardpan.studies.workspace.survey.corridor import along_a_line
 from hardpan.studies.workspace.survey.files import open_with_line, open_without_line
 from hardpan.studies.workspace.survey.headings import Role
+from hardpan.studies.workspace.survey.limits import warn_of_walls
 from hardpan.studies.workspace.survey.one_spot import UNITS, from_one_spot
 from hardpan.studies.workspace.survey.profile_csv import Profile
 from hardpan.studies.workspace.survey.section import NEGLIGIBLE
@@ -44,7 +45,12 @@ def lay_out_site(cfg: Config, workspace: WorkspaceConfig) -> Site:
         return along_a_line(cfg, workspace, survey, None)
     try:
         with _quiet_unless_it_succeeds():
-            return from_one_spot(cfg, workspace, survey, target)
+            site = from_one_spot(cfg, workspace, survey, target)
+            if workspace.finish_policy:  # with which the machine moves
+                warn_of_walls(
+                    site, workspace, f"workspace.target: {workspace.target}" if target else "workspace.design"
+                )
+            return site
     except HardpanError as refusal:
         if not target or not (target.in_stations or target.distance[-1] > cfg.task.rules.max_reach):
             raise

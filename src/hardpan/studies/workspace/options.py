@@ -1,5 +1,7 @@
 """The options of `mode=workspace`."""
 
+import contextlib
+import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
@@ -87,6 +89,9 @@ class WorkspaceConfig(Section):
     @field_validator("line", mode="before")
     @classmethod
     def _has_two_points(cls, line: Any) -> Any:
+        if isinstance(line, str):  # in quotes that no shell took off
+            with contextlib.suppress(ValueError):
+                line = json.loads(line)
         shape = [isinstance(end, list | tuple) and len(end) for end in line] if isinstance(line, list | tuple) else []
         if line is not None and shape != [2, 2]:
             raise ValueError("a line is two points, [[E,N],[E,N]]. Dig a bend as two jobs")
@@ -97,6 +102,17 @@ class WorkspaceConfig(Section):
         if self.design.length and (self.line or self.target):
             raise ValueError(f"design.length conflicts with {'line' if self.line else 'target'}, which sets the length")
         return self
+
+
+def why_idle(key: str, *, moves: bool | None, finishes: bool | None) -> str | None:
+    """The refusal of a key that this way of working ignores. None for what is not known."""
+    if key == "workspace.margin" and finishes is False:
+        return f"{key} has no effect without workspace.finish_policy, for which it is left."
+    if key == "workspace.planner.reach" and moves:
+        return f"{key} has no effect: a machine that moves places itself so that it digs within task.starts.reach."
+    if key == "workspace.travel_speed" and moves is False:
+        return f"{key} has no effect: the machine moves only with a length, a line or a finishing policy."
+    return None
 
 
 class WorkspaceOptions(ModeOptions):
@@ -171,7 +187,13 @@ class WorkspaceOptions(ModeOptions):
             return (
                 f"{key} has no effect: with workspace.{'line' if settings.line else 'design.length'} the machine moves."
             )
-        return None
+        if self.resume:
+            return None
+        finishers = [finish for _, finish in self.crews]
+        always_moves = bool(settings.line or settings.design.length or all(finishers))
+        # A target may turn out to be a line of stations.
+        moves = always_moves or (None if settings.target or any(finishers) else False)
+        return why_idle(key, moves=moves, finishes=any(finishers))
 
     def check(self, cfg: "Config") -> None:
         if not (self.policy or self.policies or self.resume or cfg.dry_run):

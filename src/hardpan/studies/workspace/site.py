@@ -12,6 +12,8 @@ from pydantic import BaseModel, ConfigDict
 Map = NDArray[np.float32]  # [m], shape (lanes, cells)
 Values = NDArray[np.float64]
 
+STEEPEST = 1.0  # slope that a bucket is asked to follow, and at which the machine's weight spreads into the ground
+
 
 class Frame(BaseModel):
     """Ties the job's frame to a line. Maps hold small numbers, as float32 cannot tell large coordinates apart."""
@@ -95,3 +97,12 @@ def measure_earthwork(site: Site, surface: Map, tolerance: float) -> Earthwork:
         max_error_m=float(np.abs(judged).max()),
         max_overdig_m=max(0.0, -float(error.min())),
     )
+
+
+def no_steeper(heights: Map, rise: float) -> Map:
+    """The lowest surface on or above `heights` that climbs at most `rise` from one cell to the next."""
+    ramp = rise * np.arange(heights.shape[1])
+    outward = np.maximum.accumulate(heights + ramp, axis=1) - ramp
+    inward = np.maximum.accumulate((heights - ramp)[:, ::-1], axis=1)[:, ::-1] + ramp
+    gentle: Map = np.maximum(np.maximum(outward, inward).astype(np.float32), heights)
+    return gentle

@@ -62,7 +62,50 @@ def test_one_long_section_serves_as_survey_and_as_target(csv):
 def test_a_wall_is_kept_with_a_warning_of_its_wedge(csv, caplog):
     site = laid_out(csv("survey", "0,50 20,51", STATIONS), csv("target", "0,1 20,1", "station,depth"))[2]
     assert volume(site) == pytest.approx(1.4 * 20, rel=1e-3)
-    assert "a wedge of soil" in caplog.text
+    assert "at station 0.0 m and station 20.0 m" in caplog.text
+    assert "That alone fails the job: 90% within tolerance, and an RMSE of 0.18 m" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("more", "place"),
+    [(LENGTH, "station 0.2 m"), ("workspace.finish_policy=scripted:grade", "6.2 m from the turn axis")],
+)
+def test_every_machine_that_moves_warns_of_a_steep_ramp(caplog, more, place):
+    laid_out(more)
+    assert not caplog.text
+    laid_out(more, "workspace.design.entry_angle=1.3")
+    assert f"steeper than 1:1 at {place}." in caplog.text
+
+
+def test_a_depth_that_the_ramps_do_not_reach_is_pointed_out(caplog):
+    laid_out("workspace.design.length=4", "workspace.design.depth=1")
+    assert not caplog.text
+    laid_out("workspace.design.length=2", "workspace.design.depth=1")
+    assert "its ramps meet 0.56 m down" in caplog.text
+
+
+def test_a_line_may_keep_its_quotes():
+    assert laid_out("workspace.line='[[-3, 0], [0, 4]]'")[2].frame.length == 5
+
+
+@pytest.mark.parametrize(
+    ("idle", "useful"),
+    [
+        (["workspace.design.near=3.5", LENGTH], []),
+        (["workspace.margin=0.2", LENGTH], [LENGTH, "policy=scripted:dig", "finish_policies=[null,scripted:grade]"]),
+        (["workspace.planner.reach=4", LENGTH], []),
+        (["workspace.planner.reach=4", "workspace.finish_policy=scripted:grade"], []),
+        (["workspace.travel_speed=1"], [LENGTH]),
+    ],
+)
+def test_a_key_is_refused_only_where_it_has_no_effect(cli, idle, useful):
+    assert f"{idle[0].partition('=')[0]} has no effect" in cli.refusal("mode=workspace", "dry_run=true", *idle)
+    assert cli("mode=workspace", "dry_run=true", idle[0], *useful).code == 0
+
+
+def test_a_target_that_turns_out_to_be_a_line_has_no_use_for_a_reach(cli, csv):
+    target = csv("target", "3,0 4,-0.5 14,-0.5 15,0")
+    assert "has no effect" in cli.refusal("mode=workspace", "dry_run=true", target, "workspace.planner.reach=4")
 
 
 def test_depth_counts_from_where_the_machine_stands(csv):
@@ -98,10 +141,6 @@ def test_what_cannot_be_dug_is_refused(csv, survey, target, more, message):
         laid_out(*files, *more)
 
 
-def test_rims_are_refused_beside_a_length(cli):
-    assert "has no effect" in cli.refusal("mode=workspace", "dry_run=true", LENGTH, "workspace.design.near=3.5")
-
-
 @pytest.mark.parametrize(
     ("more", "section"), [([], 0.6 * 2.361), ([LENGTH], 0.6 * 40.961)], ids=["from one spot", "along a line"]
 )
@@ -112,10 +151,16 @@ def test_a_dry_run_gives_the_volume_without_a_policy_and_writes_nothing(cli, mor
 
 def test_a_dry_run_shows_the_section_in_the_sites_stations_and_heights(csv, caplog):
     caplog.set_level(logging.INFO, "hardpan")
-    preview(laid_out(csv("survey", "1200,412 1250,414", STATIONS), LENGTH)[2])
+    preview(laid_out(csv("survey", "1200,412 1250,414", STATIONS), LENGTH)[2], "generic_14t")
     assert ["1225.00", "413.00", "412.40", "0.60"] in [row[:4] for row in caplog.records[0].msg.rows]
 
 
-def test_a_dry_run_takes_the_policys_machine(cli):
-    of_policy = cli.json("mode=workspace", "dry_run=true", LENGTH, "policy=bundled:field")
+@pytest.mark.parametrize("policy", ["policy=bundled:field", "workspace.finish_policy=bundled:grading"])
+def test_a_dry_run_takes_the_policys_machine(cli, policy):
+    of_policy = cli.json("mode=workspace", "dry_run=true", LENGTH, policy)
     assert of_policy["design_m3"] == pytest.approx(volume(laid_out(LENGTH, "machine=tracked_22t")[2]))
+
+
+def test_a_dry_run_refuses_the_finisher_that_the_job_would(cli):
+    crew = "policy=bundled:fee_excavation", "workspace.finish_policy=bundled:grading"
+    assert cli.refusal("mode=workspace", "dry_run=true", *crew) == cli.refusal("mode=workspace", *crew)

@@ -219,3 +219,11 @@ def test_a_huge_raster_is_read_only_along_the_line(tmp_path):
     tracemalloc.stop()
     assert volume(site) == pytest.approx(1.4 * 0.6 * (site.frame.length - 1.04), rel=1e-3)
     assert peak < 30e6
+
+
+def test_a_ditch_that_the_machine_will_stand_in_is_pointed_out(tmp_path, caplog):
+    survey = raster(tmp_path / "ditch.tif", lambda east, north: 412 - 0.8 * (np.abs(north - 25) < 1))
+    laid_out(f"workspace.survey={survey}", line([[20, 15], [40, 15]]))
+    assert not caplog.text
+    laid_out(f"workspace.survey={survey}", line([[20, 25], [40, 25]]))
+    assert "has a ditch 0.80 m deep" in caplog.text

@@ -14,10 +14,9 @@ from hardpan.sim.terrain.maps import Grid
 from hardpan.studies.workspace.folder import Attempt
 from hardpan.studies.workspace.options import WorkspaceConfig
 from hardpan.studies.workspace.planning.plan import Aim, NextScoop, is_fruitless, no_progress, too_deep
-from hardpan.studies.workspace.site import Earthwork, Map, Site
+from hardpan.studies.workspace.site import STEEPEST, Earthwork, Map, Site, no_steeper
 from hardpan.studies.workspace.window import Window
 
-_STEEPEST = 1.0  # slope that a bucket is asked to follow, and at which the machine's weight spreads into the ground
 _FACE = 0.6  # slope of the face that is left toward the machine, where there is room
 _STEP = 0.65  # strokes from one stand to the next
 _WORTH = 0.5  # bucketfuls on the face that call for another scoop in bulk
@@ -43,7 +42,7 @@ class MovingPlanner:
     def __init__(self, cfg: Config, settings: WorkspaceConfig, site: Site, finishing: TaskConfig | None) -> None:
         self._cfg, self._settings, self._site = cfg, settings, site
         self._grid = grid = Grid.of(cfg.task.map, cfg.machine)
-        self._goal = _no_steeper(site.target, _STEEPEST * grid.cell)
+        self._goal = no_steeper(site.target, STEEPEST * grid.cell)
         self._footing = cfg.machine.footing + _CLEARANCE * cfg.machine.size
         self._margin = settings.margin if finishing else 0.0
         self._lead_in = {False: settings.planner.lead_in}  # by whether the scoop finishes
@@ -64,7 +63,7 @@ class MovingPlanner:
             far = self._farthest(deepest - self._window_at(front - task.starts.reach[1]).height)
             window = self._window_at(front - far)
             far, depth = front - window.x, max(window.height - deepest, 0.0)
-            near = max(far - _STEP * stroke, self._footing + depth / _STEEPEST)
+            near = max(far - _STEP * stroke, self._footing + depth / STEEPEST)
             near = min(near, far - 4 * grid.cell)
             yield Stand(window, near, far)
             front = window.x + near
@@ -104,7 +103,7 @@ class MovingPlanner:
         site, footing = self._site, self._cfg.machine.footing
         cells = slice(int(np.searchsorted(site.x, window.x - footing)), window.cells.stop)
         dug = surface[:, cells] < site.ground[:, cells] - self._settings.tolerance
-        bearing = window.height - _STEEPEST * (site.x[cells] - window.x - footing)
+        bearing = window.height - STEEPEST * (site.x[cells] - window.x - footing)
         return not (dug & ((surface[:, cells] < bearing) | (site.x[cells] < window.x + footing))).any()
 
     def _scoop(self, stand: Stand, surface: Map, finishing: bool, before: Sequence[Attempt]) -> NextScoop | None:
@@ -121,7 +120,7 @@ class MovingPlanner:
         left = np.maximum(present - lowest, 0)[under_bucket]
         if finishing:
             slack = _FINISH_SLACK * settings.tolerance
-            target = np.maximum(lowest, _no_steeper(present - _THICKEST * self._margin, slope * grid.cell))
+            target = np.maximum(lowest, no_steeper(present - _THICKEST * self._margin, slope * grid.cell))
             # Where a pass left even its lowest marks high, the machine's own height is off by about that much.
             high_by = np.quantile(left[:, stretch].max(axis=0), _TRIM) if before else 0.0
             target -= (high_by < settings.tolerance) * high_by * (goal < ground)
@@ -143,9 +142,9 @@ class MovingPlanner:
         x, rules = self._grid.x, self._cfg.task.rules
         stretch = (x > stand.near - self._lead_in[False]) & (x < stand.far)
         x, depth = x[stretch], -goal.min(axis=0)[stretch]
-        top = min(rules.min_reach + _CURLING * self._cfg.machine.size, (x - depth / _STEEPEST).min())
+        top = min(rules.min_reach + _CURLING * self._cfg.machine.size, (x - depth / STEEPEST).min())
         top = max(top, self._footing)
-        return top, float(np.clip((depth / np.maximum(x - top, 1e-3)).max(), _FACE, _STEEPEST))
+        return top, float(np.clip((depth / np.maximum(x - top, 1e-3)).max(), _FACE, STEEPEST))
 
     def _gave_up(self, tried: Sequence[Attempt]) -> str | None:
         """A stretch that resists is left behind, but not one after another."""
@@ -158,24 +157,16 @@ class MovingPlanner:
             return reason
         if not (high := (surface - site.target).max(axis=0) > tolerance).any():
             return too_deep(work, tolerance)
+        wedges = self._grid.cell * (high & ((self._goal - site.target).max(axis=0) > tolerance)).sum()
         return (
             f"It reached the end of the line. Along {high.sum() * self._grid.cell:.1f} m of it, soil is left up to "
             f"{(surface - site.target).max():.3f} m above the design, where the tolerance is {tolerance:g} m."
-        )
+        ) + (f" Of that, {wedges:.1f} m lie at walls steeper than 1:1, which it does not cut." if wedges else "")
 
 
 def _made_from(stand: Stand, tried: Sequence[Attempt]) -> list[Attempt]:
     """Latest first. The machine only backs, so they end the list."""
     return list(takewhile(lambda attempt: attempt.stand_x_m == stand.window.x, reversed(tried)))
-
-
-def _no_steeper(heights: Map, rise: float) -> Map:
-    """The lowest surface on or above `heights` that climbs at most `rise` from one cell to the next."""
-    ramp = rise * np.arange(heights.shape[1])
-    outward = np.maximum.accumulate(heights + ramp, axis=1) - ramp
-    inward = np.maximum.accumulate((heights - ramp)[:, ::-1], axis=1)[:, ::-1] + ramp
-    gentle: Map = np.maximum(np.maximum(outward, inward).astype(np.float32), heights)
-    return gentle
 
 
 def _strips(site: Site, grid: Grid) -> list[int]:

@@ -129,7 +129,7 @@ def _long_section(canvas: Canvas, box: Box, works: Works, cells: slice, left: fl
         canvas.page.line(points(8, box.right) + 1j * (middle - _ROW / 2), palette.RULE, 0.8)
         for station in plot.station_ticks(view):
             if row == 0 or stations[0] <= station <= stations[-1]:
-                text = number(float(np.interp(station, stations, rows[name])), 2) if row else number(station)
+                text = number(line.level_at(station, stations, rows[name]), 2) if row else number(station)
                 canvas.text(complex(view.on_page(station).real, middle), text, 12, anchor="centre", bold=not row)
 
 

@@ -80,6 +80,11 @@ class Line:
         levels: Map = heights[len(heights) // 2 if lane is None else lane, :: self.sign]
         return np.asarray(levels.astype(float) + self.datum, dtype=np.float64)
 
+    def level_at(self, station: float, stations: Values, levels: Values) -> float:
+        """A rim takes the cell inside it, or a wall there would show at part of its height."""
+        inside = np.clip(station, self.ends[0] + self.cell / 2, self.ends[1] - self.cell / 2)
+        return float(np.interp(inside if abs(inside - station) <= self.cell else station, stations, levels))
+
     def deviation(self, surface: Map) -> Values:
         """[m] above the design, where acceptance judges the ground. Elsewhere it is NaN."""
         error = surface.astype(float) - self.site.target

@@ -91,13 +91,15 @@ def along_a_line(cfg: Config, workspace: WorkspaceConfig, survey: Source, target
     if above.max() > workspace.tolerance:
         warn(f"{source} lies up to {above.max():.2f} m above the ground. Nothing is filled in: the ground stays there.")
 
+    if not target and cfg.pins("workspace.design.depth") and -above.min() < design.depth - workspace.tolerance:
+        warn(f"The trench is too short for workspace.design.depth: its ramps meet {-above.min():.2f} m down.")
+
     datum = round(float(np.interp(frame.start, x, middle)), 4)
     maps = ((heights - datum).astype(np.float32) for heights in (ground, np.where(dug, line, ground)))
     beside = _beside(corridor, survey, _BESIDE * cfg.task.rules.max_reach, datum)
     site = Site(x, grid.y, grid.cell_area, next(maps), next(maps), frame.model_copy(update={"datum": datum}), beside)
     require_diggable(cfg, workspace, site, source)
-    if target:
-        warn_of_walls(site, workspace.tolerance, source)
+    warn_of_walls(site, workspace, source)
     return site
 
 

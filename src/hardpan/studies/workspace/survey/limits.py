@@ -2,18 +2,20 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import label, maximum_position
 
 from hardpan.config import Config
 from hardpan.config.arm import arm_postures
 from hardpan.errors import HardpanError
 from hardpan.output import warn
 from hardpan.studies.workspace.options import WorkspaceConfig
-from hardpan.studies.workspace.site import Site, Values
+from hardpan.studies.workspace.site import STEEPEST, Site, Values, measure_earthwork, no_steeper
 
 _STROKE = 1.0  # [m] times the machine's size: the shortest that takes soil from a floor
 _STEPS = 8  # in which a stroke is checked
 _STEEPEST_STAND = 20  # [°]
-_STEEPEST_WALL = 1.0  # rise over run
+_DITCH = 0.3  # [m] times the machine's size, by which the line may lie below the ground to both sides
+_MOST_WALLS = 3  # that a warning names
 
 
 def require_diggable(cfg: Config, workspace: WorkspaceConfig, site: Site, source: str) -> None:
@@ -51,10 +53,11 @@ def _digging_depths(cfg: Config) -> tuple[Values, Values]:
 def _require_standing(cfg: Config, site: Site, stands: Values) -> None:
     half, ground = cfg.machine.footing, site.ground.mean(axis=0)
     along = np.interp(stands + half, site.x, ground) - np.interp(stands - half, site.x, ground)
-    across = np.zeros_like(along)
+    across, ditch = np.zeros_like(along), np.zeros_like(along)
     if beside := site.beside:
         right, left = (beside.heights[np.abs(beside.y - side).argmin()] for side in (-half, half))
         across = np.interp(stands, beside.x, left - right)
+        ditch = np.interp(stands, beside.x, np.minimum(left, right)) - np.interp(stands, site.x, ground)
     slope = np.degrees(np.arctan(np.hypot(along, across) / (2 * half)))
     if slope.max() > _STEEPEST_STAND:
         raise HardpanError(
@@ -62,20 +65,33 @@ def _require_standing(cfg: Config, site: Site, stands: Values) -> None:
             f"{_station(site, stands[slope.argmax()])}, where the machine would stand, and {_STEEPEST_STAND}° "
             "is the most. Move or shorten the line. If the heights are not in metres, name the unit."
         )
-
-
-def warn_of_walls(site: Site, tolerance: float, source: str) -> None:
-    """The wedge is what lies between a wall and the steepest slope down from its top."""
-    target, run = site.target.min(axis=0).astype(float), _STEEPEST_WALL * site.x
-    falling = np.maximum.accumulate(target + run) - run
-    rising = np.maximum.accumulate((target - run)[::-1])[::-1] + run
-    wedge = np.minimum(np.maximum(falling, rising), site.ground.min(axis=0)) - target
-    if wedge.max() > 2 * tolerance:
+    if ditch.max() > _DITCH * cfg.machine.size:
         warn(
-            f"{source} has a wall steeper than 1:1 at {_station(site, site.x[wedge.argmax()])}. The bucket cannot cut "
-            f"that, so a wedge of soil up to {wedge.max():.2f} m high will stay. Give the design a ramp there."
+            f"workspace.survey has a ditch {ditch.max():.2f} m deep at {_station(site, stands[ditch.argmax()])}, where "
+            "the machine will stand. It is simulated as standing on the ditch's floor, whether or not its tracks fit."
         )
 
 
+def warn_of_walls(site: Site, workspace: WorkspaceConfig, source: str) -> None:
+    """A wedge is what lies between a wall and the steepest slope down from its top."""
+    best = np.minimum(no_steeper(site.target, STEEPEST * (site.x[1] - site.x[0])), site.ground)
+    wedge = (best - site.target).max(axis=0)
+    walls, count = label(wedge > 2 * workspace.tolerance)
+    if not count:
+        return
+    tops = [cell for (cell,) in maximum_position(wedge, walls, range(1, count + 1))][:: -1 if site.frame else 1]
+    places = " and ".join(_station(site, x) for x in site.x[tops[:_MOST_WALLS]])
+    places += f" and {count - _MOST_WALLS} more" if count > _MOST_WALLS else ""
+    work, verdict = measure_earthwork(site, best, workspace.tolerance), ""
+    if not work.is_accepted(workspace.tolerance, workspace.accepted_share):
+        verdict = (
+            f" That alone fails the job: {work.met_share:.0%} within tolerance, and an RMSE of {work.rmse_m:.2f} m."
+        )
+    warn(
+        f"{source} has a wall steeper than 1:1 at {places}. The bucket cannot cut that, so a wedge of soil up to "
+        f"{wedge.max():.2f} m high will stay.{verdict} Give the design a ramp there."
+    )
+
+
 def _station(site: Site, x: float) -> str:
-    return f"station {site.frame.station(x) if site.frame else x:.1f} m"
+    return f"station {site.frame.station(x):z.1f} m" if site.frame else f"{x:.1f} m from the turn axis"

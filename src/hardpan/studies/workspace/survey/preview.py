@@ -33,7 +33,7 @@ def long_section(site: Site, *maps: Map) -> LongSection:
     return LongSection(x, frame.station(x) if frame else x, [(frame.datum if frame else 0) + each for each in heights])
 
 
-def preview(site: Site) -> dict[str, float]:
+def preview(site: Site, machine: str) -> dict[str, float]:
     """Returns the `json=true` document."""
     _, stations, (ground, design) = long_section(site, site.ground, site.target)
     cut, volume = ground - design, site.cell_area * float((site.ground.astype(float) - site.target).sum())
@@ -55,5 +55,5 @@ def preview(site: Site) -> dict[str, float]:
         f"\n{volume:.2f} m³ to dig: {last - first:.1f} m long, {width:.2f} m wide and up to {cut.max():.2f} m deep.",
         "bold",
     )
-    say("This was a dry run. Nothing was dug or written.")
+    say(f"The machine is {machine}. This was a dry run. Nothing was dug or written.")
     return {"design_m3": volume}
