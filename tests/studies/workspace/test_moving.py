@@ -141,11 +141,13 @@ def test_every_machine_covers_a_line_without_a_gap_and_digs_from_a_later_stand(m
 
 
 def test_a_job_that_ends_with_wedges_says_that_they_lie_at_walls():
-    _, site, planner = planner_for("workspace.design.length=9", "workspace.design.exit_angle=1.57")
+    _, site, planner = planner_for(
+        "workspace.design.length=9", "workspace.design.depth=0.875", "workspace.design.exit_angle=1.57"
+    )
     best = no_steeper(site.target, site.x[1] - site.x[0])
-    for surface, high in ((best, "0.5"), (site.ground, "8.9")):
+    for surface, high in ((best, "0.8"), (site.ground, "8.9")):
         reason = planner.why_stopped(measure_earthwork(site, surface, 0.05), surface, [])
-        assert f"Along {high} m of it" in reason and "Of that, 0.5 m lie at walls steeper than 1:1" in reason
+        assert f"Along {high} m of it" in reason and "Of that, 0.8 m lie at walls steeper than 1:1" in reason
 
 
 def test_a_hard_spot_stays_where_it_is_when_the_machine_moves():

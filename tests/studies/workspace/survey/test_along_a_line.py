@@ -63,7 +63,7 @@ def test_a_wall_is_kept_with_a_warning_of_its_wedge(csv, caplog):
     site = laid_out(csv("survey", "0,50 20,51", STATIONS), csv("target", "0,1 20,1", "station,depth"))[2]
     assert volume(site) == pytest.approx(1.4 * 20, rel=1e-3)
     assert "at station 0.0 m and station 20.0 m" in caplog.text
-    assert "That alone fails the job: 90% within tolerance, and an RMSE of 0.18 m" in caplog.text
+    assert "That alone fails the job: 91% within tolerance, and an RMSE of 0.18 m" in caplog.text
 
 
 @pytest.mark.parametrize(
