@@ -170,7 +170,7 @@ def _going_on(given: Config, options: WorkspaceOptions, workspace: Workspace) ->
 def _on_its_ground(cfg: Config, workspace: Workspace) -> list[str]:
     """The keys of a new job that digs what `cfg` asks for, where this one left off."""
     settings, frame = _options(cfg).workspace, workspace.site.frame
-    keys = {
+    keys: dict[str, object] = {
         "finish_policy": settings.finish_policy,
         "survey": workspace.folder / ("as_built.tif" if frame and frame.origin else "final_surface.csv"),
         "target": settings.target,
