@@ -130,7 +130,7 @@ _KEYS = {
     **_under("terrain", target_depth="depths", entry_rim="along", exit_foot="along"),
     **_under("terrain.ground", bump_width="size", relief="size", level="size"),
     **_under("terrain.design", depth="size", run="size", margin="size"),
-    **_under("workspace", tolerance="size", margin="size"),
+    **_under("workspace", margin="size"),
     **_under("workspace.design", depth="size", near="reach", far="reach"),
     **_under("workspace.planner", reach="reach", spacing="size", stroke="along", lead_in="size"),
     "workspace.planner.min_progress_m3": "volume",

@@ -27,7 +27,7 @@ def trench(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trench")
     (folder / "ground.csv").write_text(f"station,elevation\n0,412\n30,{412 + 30 * GRADIENT}\n")
     design = "workspace.design.length=9", "workspace.design.depth=1", f"workspace.survey={folder / 'ground.csv'}"
-    done = Cli(folder).json(*BUNDLED, *design, "workspace.tolerance=0.05")
+    done = Cli(folder).json(*BUNDLED, *design)
     return done, Workspace(Path(done["workspace"]))
 
 
@@ -41,7 +41,7 @@ def planner_for(*overrides):
 def test_a_trench_longer_than_the_arm_is_finished_to_grade(trench):
     done, workspace = trench
     error = (workspace.surface() - workspace.site.target)[workspace.site.target < workspace.site.ground]
-    assert (done["accepted"], done["stopped"]) == (True, "The design is met.")
+    assert (done["accepted"], done["tolerance_m"], done["stopped"]) == (True, 0.05, "The design is met.")
     assert np.mean(np.abs(error) <= 0.05) >= 0.95 and np.sqrt(np.mean(error**2)) <= 0.03
     assert done["moves"] == len({scoop.stand_x_m for scoop in workspace.scoops}) - 1 >= 4
 

@@ -1,6 +1,11 @@
 """A workspace on disk: a journal, a map for each attempt, and the ledger that is made from them.
 
-An attempt's row and its map share one file, so neither is saved without the other.
+An attempt's row and its map share one file, so neither is saved without the other. `maps/attempt_NNNN.npz` holds `x`,
+`y`, `ground`, `target` and `surface` over the cells that were within reach, from its header's `first_cell` on.
+Attempt 0 and `final_surface.npz` hold the whole site. `workspace.json` lists the segments under `legs`.
+
+The ledger's columns are the fields of `Attempt`, with `leg` for `segment`. Then come `kept`, which is 0 for an attempt
+that was gone back on, and the user's notes, on the first attempt after them.
 """
 
 import contextlib
@@ -80,12 +85,12 @@ class Attempt(_Record):
     aim_bearing_rad: float
     outcome: str
     seconds: float
-    expected_useful_m3: float
-    bucket_m3: float
+    expected_useful_m3: float  # what the planner hoped for
+    bucket_m3: float  # at the end, also after a negative
     spilled_m3: float  # cut, and put back
     removed_m3: float  # gone from the map
     overdug_m3: float  # the part of that from below the design
-    remaining_before_m3: float
+    remaining_before_m3: float  # above the design. These five are the whole job's
     remaining_after_m3: float
     met_share: float
     rmse_m: float
