@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 import pytest
 
@@ -11,6 +12,8 @@ os.environ["HARDPAN_SITE"] = os.devnull
 # Each core has a worker already, so the idle threads of torch and BLAS would only spin against another one.
 os.environ["OMP_NUM_THREADS"] = "1"
 gc.set_threshold(20_000)  # as `python -m app` does
+# A shell's background job ignores Ctrl-C, and would pass that on to the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -80,7 +80,7 @@ def test_the_example_survives_failed_points_a_requeue_an_outage_and_restarts(cli
     slurm("scontrol", "requeue", requeued)
     wait_for(second, "ended as FAILED")
     second.send_signal(signal.SIGINT)
-    assert (second.wait(), "mode=cancel sweep=a" in (tmp_path / "log").read_text()) == (130, True)
+    assert (second.wait(60), "mode=cancel sweep=a" in (tmp_path / "log").read_text()) == (130, True)
 
     third = submitter()
     wait_until(lambda: slurm("squeue", "-h", "-j", requeued, "-o", "%T") != "COMPLETING", "its first attempt is over")
