@@ -63,10 +63,9 @@ def test_the_kernels_around_the_torch_law_compile_for_cuda(tmp_path):
         assert_compiles(kernel.module, tmp_path)
 
 
-@pytest.mark.parametrize(
-    "choice", [f"task={TASKS[0]}", f"task={SHARED_TURN}", "+experiment=staged", "machine=tracked_22t sensors=field"]
-)
+@pytest.mark.parametrize("choice", [f"task={SHARED_TURN}", "+experiment=staged", "+experiment=grading"])
 def test_a_task_kernel_compiles_for_cuda(choice, tmp_path):
+    """Between them they have turning, stages, sensors, history and the grading terms."""
     cfg = config(*choice.split())
     assert_compiles(task_kernel(resolve_terms(cfg.task), not cfg.task.turn, cfg.sensors.is_ideal).module, tmp_path)
 
