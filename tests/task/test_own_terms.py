@@ -81,6 +81,14 @@ def test_an_edited_reward_pays_what_it_now_says(config_for):
     assert paid == [5, 6]
 
 
+def test_a_module_of_terms_may_import_warps_built_ins_by_name(config_for):
+    source = "from warp import tanh" + SOURCE.replace("+ 3.0", "+ tanh(3.0)")
+    terms = resolve_terms(config_for(source).task)
+    assert terms.rewards[terms.reward_names.index("fee")].func.func.__name__ == "fee"
+    with pytest.raises(hardpan.HardpanError, match=r"has no @wp\.func 'tanh'"):
+        resolve_terms(config_for(source, reward="tanh").task)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -157,13 +157,15 @@ def _function(reference: str, built_in: ModuleType, key: str, arguments: tuple[i
         unfound = isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}.")
         advice = " Install it, or add its folder to PYTHONPATH." if unfound else ""
         raise HardpanError(f"{key}: cannot import '{module_name}' ({error}).{advice}") from error
-    choices = {
-        found: value
-        for found, value in vars(module).items()
-        if isinstance(value, wp.Function) and value.func.__module__ == module.__name__ and not found.startswith("_")
-    }
+    choices = {found: value for found, value in vars(module).items() if _is_term_of(module, found, value)}
     if name not in choices:
         raise HardpanError(f"{key}: {module.__name__} has no @wp.func '{name}'. {nearest_choice(name, choices)}")
     if len(choices[name].input_types) not in arguments:
         raise HardpanError(f"{key}: '{name}' must take {' or '.join(map(str, arguments))} arguments.")
     return choices[name]
+
+
+def _is_term_of(module: ModuleType, name: str, value: object) -> bool:
+    """What the module imports is none of its terms. Warp's built-ins have no Python function behind them."""
+    func = value.func if isinstance(value, wp.Function) else None
+    return func is not None and func.__module__ == module.__name__ and not name.startswith("_")
