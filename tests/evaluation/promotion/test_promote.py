@@ -121,6 +121,14 @@ def test_a_person_can_overrule_and_retract_with_recorded_reasons(cli, tmp_path, 
     assert "already holds" in cli.refusal("mode=promote", f"policy={first.id}")
 
 
+def test_a_dry_run_of_a_retraction_writes_nothing(cli, first):
+    (cli.ledger_dir / "latest.md").unlink()  # which any write would bring back
+    before = contents(cli.ledger_dir)
+    said = cli("mode=promote", "condition=default", "retract=Just asking", "dry_run=true").out
+    assert f"Would retract {first.id}@2; 'default' has no other champion." in said
+    assert contents(cli.ledger_dir) == before
+
+
 def test_promotion_needs_that_benchmark_of_that_very_checkpoint(cli, tmp_path):
     run = trained(tmp_path, at_top_level=(40_000, 50_000))
     benchmark(tmp_path, f"{run.id}@1", 90)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -241,7 +242,7 @@ def _retract(options: PromoteOptions, reason: str, evidence: Evidence) -> dict[s
     condition, checkpoint, ledger, dry_run = options.condition, options.policy, evidence.ledger, evidence.cfg.dry_run
     if not condition:
         raise HardpanError(f"retract needs condition=NAME. The conditions are: {', '.join(evidence.conditions)}.")
-    with ledger.writing():
+    with nullcontext() if dry_run else ledger.writing():
         promotions = promotions_in_force(ledger.decisions(), condition)
         if not promotions:
             require_condition(condition, evidence.conditions)
