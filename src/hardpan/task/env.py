@@ -28,7 +28,6 @@ from hardpan.task.start_table import load_starts
 from hardpan.task.starts import StartStates
 from hardpan.task.state import Draw, TaskMemory
 from hardpan.task.terms import resolve_terms
-from hardpan.viewing.frames import draw_frame
 from hardpan.viewing.trajectory import Array, EpisodeLabel, Setting, Terrain, Trajectory, split_channels
 
 Snapshot = dict[str, Any]
@@ -283,6 +282,8 @@ class ExcavationEnv(VecEnv):  # type: ignore[misc]
 
         `final` shows the end of its last finished episode instead of the present.
         """
+        from hardpan.viewing.frames import draw_frame  # matplotlib is slow to import, and stepping does without
+
         signals, heights = (self.final_signals, self.final_heights) if final else (self.signals, self.heights)
         particles = self.final_particles.get(env) if final else self.particles(env)
         ground = heights[[env]].cpu().numpy(), None if particles is None else particles[None]
