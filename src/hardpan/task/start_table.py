@@ -59,8 +59,7 @@ def _on_bank(cfg: Config, bank: Bank, count: int, rng: np.random.Generator, scor
 def _soil_within_stroke(cfg: Config, bank: Bank, rows: NDArray[np.intp], reach: Values) -> Values:
     """[m³] above the target, under a bucket that is drawn from `reach` to the nearest place allowed."""
     grid, entries = Grid.of(cfg.task.map, cfg.machine), bank.entries
-    under_bucket = np.abs(grid.y) <= grid.lane_width * grid.lanes_per_bucket / 2
-    depth = np.maximum(entries.surface - entries.target, 0)[:, under_bucket].sum(axis=1)
+    depth = np.maximum(entries.surface - entries.target, 0)[:, grid.under_bucket].sum(axis=1)
     volumes: Values = grid.cell_area * np.cumsum(depth * (grid.x > cfg.task.rules.min_reach), axis=1)
     return volumes[rows, grid.cell_of(reach)]
 

@@ -137,9 +137,8 @@ def place_machine(
 
 
 def _highest_under_edge(maps: Maps, grid: Grid, reach: Values, turn: Values) -> Values:
-    leftward = grid.lane_width * (np.arange(grid.lanes_per_bucket) - (grid.lanes_per_bucket - 1) / 2)
     cos, sin = np.cos(turn)[:, None], np.sin(turn)[:, None]
-    x, y = reach[:, None] * cos - leftward * sin, reach[:, None] * sin + leftward * cos
+    x, y = reach[:, None] * cos - grid.tines * sin, reach[:, None] * sin + grid.tines * cos
     highest: Values = maps[np.arange(len(maps))[:, None], grid.lane_of(y), grid.cell_of(x)].max(axis=1).astype(float)
     return highest
 
@@ -149,6 +148,5 @@ def _with_cut(surfaces: Maps, grid: Grid, edge_reach: Values, entry_reach: Value
     behind_edge = np.arange(grid.cells) > grid.cell_of(edge_reach)[:, None]
     ramp_foot = (edge_reach + entry_reach)[:, None] / 2
     path = np.where(behind_edge, height[:, None] + _ENTRY_SLOPE * np.maximum(grid.x - ramp_foot, 0), np.inf)
-    under_bucket = np.abs(grid.y) <= grid.lane_width * grid.lanes_per_bucket / 2
-    cut: Maps = np.minimum(surfaces, np.where(under_bucket[:, None], path[:, None], np.inf)).astype(np.float32)
+    cut: Maps = np.minimum(surfaces, np.where(grid.under_bucket[:, None], path[:, None], np.inf)).astype(np.float32)
     return cut

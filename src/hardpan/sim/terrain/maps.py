@@ -48,6 +48,16 @@ class Grid:
         return self.lane_width * (np.arange(self.lanes) - (self.lanes - 1) / 2)
 
     @property
+    def tines(self) -> NDArray[np.float64]:
+        """[m] leftward of the edge's middle: where it reads and cuts the map, once for each lane that it covers."""
+        return self.lane_width * (np.arange(self.lanes_per_bucket) - (self.lanes_per_bucket - 1) / 2)
+
+    @property
+    def under_bucket(self) -> NDArray[np.bool_]:
+        """By lane, whether its centre lies under a bucket on bearing 0."""
+        return np.abs(self.y) <= self.lane_width * self.lanes_per_bucket / 2
+
+    @property
     def cell_area(self) -> float:
         return self.cell * self.lane_width
 

@@ -81,6 +81,5 @@ def _under_bucket(
     values: Map, grid: Grid, reach: NDArray[np.float64], bearing: NDArray[np.float64]
 ) -> NDArray[np.float32]:
     """A map's values across the bucket's width at each place of each stroke, shape (starts, places, tines)."""
-    leftward = grid.lane_width * (np.arange(grid.lanes_per_bucket) - (grid.lanes_per_bucket - 1) / 2)
-    tines = (reach[..., None] + 1j * leftward) * np.exp(1j * bearing)[:, None, None]
+    tines = (reach[..., None] + 1j * grid.tines) * np.exp(1j * bearing)[:, None, None]
     return values[grid.lane_of(tines.imag), grid.cell_of(tines.real)]
