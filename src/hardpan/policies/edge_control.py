@@ -121,5 +121,11 @@ class EdgeControl:
         return torch.cat([torch.stack(columns, dim=2), self._rake_row], dim=1)[..., [slot - 1 for slot in self._slots]]
 
 
+def heights_at(heights: Tensor, lookout: Tensor, distances: Tensor) -> Tensor:
+    """Interpolates `heights` at the `lookout` distances to others [m] inward of the edge, shape (envs, places)."""
+    shares = ((distances[..., None] - lookout[:-1]) / lookout.diff()).clamp(0, 1)
+    return heights[:, :1] + (shares * heights.diff(dim=1)[:, None]).sum(dim=2)
+
+
 def _on_device(values: object, env: ExcavationEnv) -> Tensor:
     return torch.tensor(values, dtype=torch.float32, device=env.device)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from hardpan.config.names import SOIL_PARAMETERS
 from hardpan.errors import HardpanError
-from hardpan.policies.edge_control import EdgeControl
+from hardpan.policies.edge_control import EdgeControl, heights_at
 from hardpan.sim.capability import Statics
 from hardpan.task.env import ExcavationEnv
 
@@ -55,8 +55,8 @@ class Grader:
         path = torch.maximum(signals["target_ahead"], torch.cat([surface[:, :1], surface], dim=1) - deepest[:, None])
         lead = -outward.clamp(max=0)
         step = _PREVIEW * size
-        here = self._height_at(path, lead)
-        slope = (self._height_at(path, lead + step) - here) / step
+        here, further_in = heights_at(path, self._lookout, torch.stack([lead, lead + step], dim=1)).unbind(dim=1)
+        slope = (further_in - here) / step
         error, rake = here - rising, signals["rake"] + turning
 
         # Coming down from above, it saves its stroke for the design.
@@ -75,11 +75,6 @@ class Grader:
         wanted_rake = _RAKE - 0.8 * ahead.atan() + _DIVING_RAKE * (gap / (0.1 * size)).clamp(max=1)
         rake_rate = (wanted_rake - rake).clamp(-0.12, 0.25)
         return torch.stack([trim[:, 0] - speed, trim[:, 1] + torch.maximum(up, steepest), rake_rate], dim=1), trim
-
-    def _height_at(self, heights: Tensor, distance: Tensor) -> Tensor:
-        """Between the lookout's points, `distance` [m] inward of the edge."""
-        shares = ((distance[:, None] - self._lookout[:-1]) / self._lookout.diff()).clamp(0, 1)
-        return heights[:, 0] + (shares * heights.diff(dim=1)).sum(dim=1)
 
     def _lift(self, under_way: Tensor) -> Tensor:
         signals, rules, size = self._env.signals, self._env.rules, self._size

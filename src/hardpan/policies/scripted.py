@@ -16,7 +16,7 @@ from hardpan.config.arm import level_stroke
 from hardpan.config.names import SOIL_PARAMETERS
 from hardpan.config.schema.machine import DIRECTIONS
 from hardpan.policies.base import Actor, Policy
-from hardpan.policies.edge_control import EdgeControl
+from hardpan.policies.edge_control import EdgeControl, heights_at
 from hardpan.policies.grader import Grader
 from hardpan.sim.capability import Statics
 from hardpan.task.env import ExcavationEnv
@@ -100,7 +100,8 @@ class Operator:
         # The first cell may have been cut already, so the surface is read from those ahead.
         surface = signals["surface_ahead"][:, 1:3].amax(dim=1)
         path = torch.maximum(target - extra[:, None], (surface - depth)[:, None])
-        path = self._further_in(path, -outward) - rising[:, None] if self._control.predicts else path
+        if self._control.predicts:  # as it will be read from where the edge is going
+            path = heights_at(path, self._lookout, self._lookout - outward[:, None]) - rising[:, None]
         # The greater of the next two slopes: it begins a climb early, and keeps it up to the rim.
         slope = (path[:, :3].diff(dim=1) / self._lookout[:3].diff()).amax(dim=1).clamp(-1.5, 1.5)
 
@@ -117,12 +118,6 @@ class Operator:
         diving = (-error / (0.1 * size) - 2 * slope).clamp(0, 1.2) if self._control.predicts else error < -0.15
         wanted_rake = _CUT_RAKE + 0.3 * diving
         return torch.stack([-speed, torch.maximum(up, steepest), (wanted_rake - rake).clamp(-0.3, 0.3)], dim=1)
-
-    def _further_in(self, heights: Tensor, distance: Tensor) -> Tensor:
-        """Heights at the lookout's points, as they would be read from this much [m] nearer the machine."""
-        places = self._lookout + distance[:, None]
-        shares = ((places[..., None] - self._lookout[:-1]) / self._lookout.diff()).clamp(0, 1)
-        return heights[:, :1] + (shares * heights.diff(dim=1)[:, None]).sum(dim=2)
 
     def lift(self) -> Tensor:
         signals, rules = self._env.signals, self._env.rules
