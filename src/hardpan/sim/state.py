@@ -87,7 +87,7 @@ class LooseSoil:
     swell: float  # the share of its volume that soil gains when it is loosened
     heap: float  # [m³] before the bucket, as it lay in the ground
     falling: float  # [m³] likewise: out of the bucket, and on the map by the end of the step
-    first: int  # the cells from this one and up to the next may have to settle
+    first: int  # the cells in range(first, end) may have to settle
     end: int
 
 

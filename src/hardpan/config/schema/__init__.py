@@ -1,1 +1,1 @@
-"""Types, units and valid ranges of every config key. The defaults stand in `conf/` alone."""
+"""Types, units and valid ranges of every config key. Only a key that a file may omit has its default here."""

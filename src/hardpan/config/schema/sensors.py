@@ -4,13 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from hardpan.config.schema.base import Range, Section, number_or_range
-from hardpan.config.schema.units import FRACTION, METRE, RADIAN, RADIAN_PER_SECOND, SECOND
+from hardpan.config.schema.base import Range, Section, Share, number_or_range
+from hardpan.config.schema.units import METRE, RADIAN, RADIAN_PER_SECOND, SECOND
 
 _Error = Annotated[float, Field(ge=0, le=10)]
 _Angle = Annotated[_Error, RADIAN(0, 0.02)]
 _Velocity = Annotated[_Error, RADIAN_PER_SECOND(0, 0.1)]
-_Share = Annotated[float, Field(ge=0, le=1), FRACTION(0, 1)]
 _Height = Annotated[_Error, METRE(0, 0.3)]
 _Latency = Annotated[Range, *number_or_range(0, 3), SECOND(0, 3)]
 
@@ -20,30 +19,30 @@ class AngleSensor(Section):
 
     noise: _Angle = Field(description="a standard deviation, drawn at each step")
     bias: _Angle = Field(description="a bound either way, drawn for each episode")
-    gain_error: _Share = Field(description="a bound on the gain's departure from 1")
+    gain_error: Share = Field(description="a bound on the gain's departure from 1")
     latency: _Latency = Field(description="the age of a reading")
 
 
 class VelocitySensor(Section):
     noise: _Velocity = Field(description="a standard deviation, drawn at each step")
     bias: _Velocity = Field(description="a bound either way, drawn for each episode")
-    gain_error: _Share = Field(description="a bound on the gain's departure from 1")
+    gain_error: Share = Field(description="a bound on the gain's departure from 1")
     latency: _Latency = Field(description="the age of a reading")
 
 
 class LoadSensor(Section):
     """In shares of a joint's effort, or of the bucket's capacity."""
 
-    noise: _Share = Field(description="a standard deviation, drawn at each step")
-    bias: _Share = Field(description="a bound either way, drawn for each episode")
-    gain_error: _Share = Field(description="a bound on the gain's departure from 1")
+    noise: Share = Field(description="a standard deviation, drawn at each step")
+    bias: Share = Field(description="a bound either way, drawn for each episode")
+    gain_error: Share = Field(description="a bound on the gain's departure from 1")
     latency: _Latency = Field(description="the age of a reading")
 
 
 class MapSensor(Section):
     noise: _Height = Field(description="a standard deviation, of each cell")
     bias: _Height = Field(description="a bound either way, for the whole map")
-    gain_error: _Share = Field(description="of heights above the machine's footing")
+    gain_error: Share = Field(description="of heights above the machine's footing")
 
 
 _EXACT = {"noise": 0.0, "bias": 0.0, "gain_error": 0.0}

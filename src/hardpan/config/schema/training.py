@@ -78,7 +78,7 @@ class LoggerConfig(Section):
         description="the W&B group; null is the sweep's name"
     )
     timeout: Annotated[Positive, SECOND(0.1, 900)] = Field(
-        description="Longest wait for W&B, when it starts and when it finishes [s]"
+        description="the longest wait for W&B, when it starts and when it finishes"
     )
 
     @property

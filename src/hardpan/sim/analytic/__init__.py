@@ -1,1 +1,1 @@
-"""The analytic soil model: contact, the solver and the step, as Warp kernels."""
+"""`soil_model=basic`: contact and the cut on a height map, and the step that `soil_model=field` shares."""

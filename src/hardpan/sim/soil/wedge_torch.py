@@ -1,4 +1,4 @@
-"""The fundamental earthmoving equation in torch: the place to try another soil model.
+"""The fundamental earthmoving equation in torch: the place to try another force law.
 
 `sim.soil_backend=torch` calls `wedge_force` between the simulator's kernels, once in each substep.
 """

@@ -83,7 +83,7 @@ def write_bank(path: Path, bank: Bank) -> None:
 
 
 def read_bank(path: Path) -> Bank:
-    """A well-formed bank, verified or not. `hardpan.terrain.bank.open_bank` also asks for the stamp."""
+    """A well-formed bank, verified or not. `open_bank` also asks for the stamp."""
     header, arrays = read_archive(path, TERRAIN_BANK)
     try:
         grid, provenance = dict(header["grid"]), dict(header["provenance"])
