@@ -82,7 +82,7 @@ def test_a_benchmark_is_recorded_once_with_its_run(cli, tmp_path):
     run = challenger(tmp_path, 50)
     benchmark(tmp_path, run.id, 50)
     page = pages(cli.ledger_dir)["done.md"]
-    assert page.count(f"benchmark of `{run.id}@2`") == 1
+    assert page.count(f"benchmark of `{run.id}@2`") == 1 and "on `generic_14t`" in page
     assert "| default | 100 | 50.0% (40.4% to 59.6%) | 0.0% | 100.0% | 0.0% | 50.0% |" in page
 
 

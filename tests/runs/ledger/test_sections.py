@@ -99,6 +99,13 @@ def test_variants_of_different_contracts_say_so_until_all_have_played_one():
     assert [row[3] for row in rows(page)] == ["20.0%", "90.0%"] and "different contracts" not in page
 
 
+@pytest.mark.parametrize("sweep", ["s", None])
+def test_a_table_and_its_audit_name_the_machine_that_was_driven(sweep):
+    elsewhere = played("a", 0.4).model_copy(update={"machine": "tracked_22t"})
+    shown, _, folded = generated(run("a", sweep, machine="mini_2t"), [elsewhere])["done.md"].partition("<details>")
+    assert "(`c0ffee`) on `tracked_22t`" in shown and "(`c0ffee`) on `tracked_22t`" in folded
+
+
 def test_fine_tunes_of_parents_that_differ_only_in_seed_are_one_variant():
     parents = [run("p0", None, seed=0), run("p1", None, seed=1), run("q", None, lr=3)]
     tuned = [run(f"of_{name}", "s", 0.5, parent=f"{name}@10", init_from=name) for name in ("p0", "p1", "q")]

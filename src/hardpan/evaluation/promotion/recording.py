@@ -43,6 +43,7 @@ def _record(cfg: Config, headers: Headers) -> Iterator[str]:
         contract_hash=first["contract"]["hash"],
         physics_version=first["contract"]["physics_version"],
         scores=tuple(map(score_of, headers.values())),
+        machine=first["contract"]["machine"]["name"],
     )
     repeated = history and any(type(known) is Benchmark and known.repeats(record) for known in history.records)
     awaited = history and history.benchmark_failure  # only a record that is newer than the failure clears it

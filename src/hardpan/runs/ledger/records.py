@@ -110,6 +110,7 @@ class Benchmark(_AboutCheckpoint):
     contract_hash: str
     physics_version: int
     scores: tuple[CaseScore, ...]
+    machine: str | None = None  # on which it played. Earlier records do not say
 
     def repeats(self, other: "Benchmark") -> bool:
         return (self.sha256, self.contract_hash, self.scores) == (other.sha256, other.contract_hash, other.scores)

@@ -204,7 +204,8 @@ def _rows(variants: Sequence[_Variant]) -> list[_Row]:
 
 
 def _contract(played: Benchmark) -> str:
-    return f"{_in_cell(played.contract)} ({_in_cell(played.contract_hash[:6])})"
+    where = f" on {_in_cell(played.machine)}" if played.machine else ""
+    return f"{_in_cell(played.contract)} ({_in_cell(played.contract_hash[:6])}){where}"
 
 
 def _mean(values: Sequence[float]) -> float:
