@@ -183,6 +183,16 @@ def test_promoted_files_that_were_changed_are_refused(cli, tmp_path, first, chan
     assert "changed after its promotion" in cli.refusal("mode=promote", f"policy={better.id}")
 
 
+def test_an_earlier_releases_champion_can_take_another_condition_and_be_challenged(cli, tmp_path, first, monkeypatch):
+    monkeypatch.setattr("hardpan.policies.checkpoints.shareable_config", lambda cfg: cfg.updated({"label": "later"}))
+    (cli.ledger_dir / "conditions.yaml").write_text("again: {task: fee_excavation, suite: default, contract: fast}")
+    benchmark(tmp_path, "promoted:default", 50)
+    assert cli.json("mode=promote", "policy=promoted:default", "condition=again")["promoted"]
+    shutil.rmtree(cli.output_root)
+    better = challenger(tmp_path, 80)
+    assert "Success +30.0%" in cli.json("mode=promote", f"policy={better.id}", "condition=again")["reasons"][0]
+
+
 def test_a_promotion_that_holds_whole_results_is_still_challenged(cli, tmp_path, monkeypatch):
     def as_release_1_did(folder, name, kept):
         write_result(folder / f"benchmark_results_{name}.json", kept)

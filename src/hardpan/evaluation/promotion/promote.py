@@ -28,7 +28,7 @@ from hardpan.runs.ledger.conditions import (
 from hardpan.runs.ledger.records import Promotion, Retraction, promotions_in_force
 from hardpan.runs.references import PROMOTED, locate_checkpoint
 from hardpan.runs.scalars import ITERATION, episodes_at_top_level, read_rows
-from hardpan.storage.atomic import write_text
+from hardpan.storage.atomic import copy_file, write_text
 from hardpan.storage.documents import file_sha256
 from hardpan.storage.redaction import on_every_text, shareable
 
@@ -193,7 +193,8 @@ def _copy(candidate: Candidate, requirement: Requirement, results: dict[str, Res
     from hardpan.policies.checkpoints import read_checkpoint, write_policy_only
 
     weights = Run(folder).checkpoint_path(candidate.iteration)
-    write_policy_only(candidate.path, weights)
+    # Another condition's champion keeps its bytes, since its results are known by their checksum.
+    (write_policy_only if candidate.run else copy_file)(candidate.path, weights)
     Run(folder).save_config(read_checkpoint(weights).config)
     if isinstance(requirement.condition, ImpliedCondition):
         write_text(folder / IMPLIED_FILE, json.dumps(requirement.condition.model_dump()) + "\n")
