@@ -29,7 +29,7 @@ def test_the_check_gives_the_benchmarks_success_rate(speed):
     policy = hardpan.load_policy("bundled:field")
     generator = torch.Generator().manual_seed(0)
     for weights in policy.network.parameters():  # so that some episodes fail
-        weights += 0.02 * torch.randn(weights.shape, generator=generator)
+        weights += 0.06 * torch.randn(weights.shape, generator=generator)
     result = hardpan.evaluate(policy, hardpan.load_config(["mode=benchmark", "smoke=true", "threads=1"]))["default"]
     assert check.contract.name == result["contract"]["name"] == "field"
     assert 0 < check.success_rate(policy) == result["summary"]["success_rate"] < 1
