@@ -68,10 +68,6 @@ def _about(finding: Finding) -> str:
     return "" if finding.of_the_whole else f" on {named_runs(finding.run_ids)}"
 
 
-def _contract(played: Benchmark, shown_hash: str) -> str:
-    return f"{code(played.contract)} ({code(shown_hash)})" + (f" on {code(played.machine)}" if played.machine else "")
-
-
 def _lone_run(run: History) -> list[str]:
     """Its table holds the newest score of each case that its last checkpoint played under its last contract."""
     lines = []
@@ -79,7 +75,7 @@ def _lone_run(run: History) -> list[str]:
         last = max(played, key=lambda one: (one.iteration, one.at))
         alike = (one for one in played if (one.iteration, one.contract_hash) == (last.iteration, last.contract_hash))
         scores = {score.name: score for one in alike for score in one.scores}
-        caption = f"Iteration {last.iteration}, contract {_contract(last, last.contract_hash[:6])}."
+        caption = f"Iteration {last.iteration}, contract {wording.contract_name(last)}."
         lines = [*wording.score_table(list(scores.values())), "", caption, ""]
     launched = {"Launched": f"{when(run.launch.at)} by {plain(run.launch.author)}"}
     return [*lines, *bullets(launch_facts(run.launch) | launched | _present_facts(run))]
@@ -153,7 +149,7 @@ def _audits(records: Iterable[Record]) -> Iterator[tuple[Record, str]]:
             case Benchmark():
                 played = (
                     f"benchmark of {code(record.checkpoint)}, suite {code(record.suite)}, contract "
-                    f"{_contract(record, record.contract_hash)}, "
+                    f"{wording.contract_name(record, digits=None)}, "
                     f"physics version {record.physics_version}, batch {code(record.batch)}"
                 )
                 yield record, "<br>".join([played, *map(_scores, record.scores)])

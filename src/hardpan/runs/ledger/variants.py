@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hardpan.runs.ledger.records import DWELL, Benchmark, CaseScore, History, Launch
-from hardpan.runs.ledger.wording import LABELS, case_name, counted, figure, label, setting
+from hardpan.runs.ledger.wording import LABELS, case_name, contract_name, counted, figure, label, setting
 from hardpan.viewing.markdown import code, plain, table
 
 _MOST_VARIANTS, _MOST_CASES, _MOST_KEYS, _LONGEST_SETTING = 24, 8, 4, 90
@@ -95,7 +95,7 @@ def variant_table(runs: Sequence[History], launches: Mapping[str, Launch]) -> li
         shown = [key for key in wanted if any(row.values(case, key) for row in rows)]
         columns.append(("<br>".join([f"{case_name(cases[case])}:", *map(label, shown)]), case, shown))
 
-    contracts = {row.played.contract_hash: _contract(row.played) for row in rows if row.played}
+    contracts = {row.played.contract_hash: contract_name(row.played, quote=_in_cell) for row in rows if row.played}
     cells = (
         [
             row.name,
@@ -201,11 +201,6 @@ def _rows(variants: Sequence[_Variant]) -> list[_Row]:
         scores = {case: list(by_draw.values()) for case, by_draw in by_case.items()}
         rows.append(_Row(name, len(set(variant.draws.values())), chosen, scores))
     return rows
-
-
-def _contract(played: Benchmark) -> str:
-    where = f" on {_in_cell(played.machine)}" if played.machine else ""
-    return f"{_in_cell(played.contract)} ({_in_cell(played.contract_hash[:6])}){where}"
 
 
 def _mean(values: Sequence[float]) -> float:

@@ -2,10 +2,10 @@
 
 import json
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 
-from hardpan.runs.ledger.records import CaseScore, Launch, Promotion, Retraction, Sighting
+from hardpan.runs.ledger.records import Benchmark, CaseScore, Launch, Promotion, Retraction, Sighting
 from hardpan.viewing.markdown import code, plain, table
 
 LABELS = {
@@ -56,6 +56,12 @@ def score_table(scores: Sequence[CaseScore], keys: Sequence[str] | None = None) 
         for score in scores
     )
     return table(["Case", "Episodes", "Success (95%)", *map(label, keys)], rows)
+
+
+def contract_name(played: Benchmark, digits: int | None = 6, quote: Callable[[str], str] = code) -> str:
+    """Its name, so many `digits` of its hash, and the machine if the record has it."""
+    where = f" on {quote(played.machine)}" if played.machine else ""
+    return f"{quote(played.contract)} ({quote(played.contract_hash[:digits])}){where}"
 
 
 def decision(record: Promotion | Retraction) -> str:
