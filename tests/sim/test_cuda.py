@@ -63,9 +63,16 @@ def test_the_kernels_around_the_torch_law_compile_for_cuda(tmp_path):
         assert_compiles(kernel.module, tmp_path)
 
 
-@pytest.mark.parametrize("choice", [f"task={SHARED_TURN}", "+experiment=staged", "+experiment=grading"])
+@pytest.mark.parametrize(
+    "choice",
+    [
+        *(f"task={task}" for task in TASKS),
+        "+experiment=staged",
+        "+experiment=grading",
+        "machine=tracked_22t sensors=field",
+    ],
+)
 def test_a_task_kernel_compiles_for_cuda(choice, tmp_path):
-    """Between them they have turning, stages, sensors, history and the grading terms."""
     cfg = config(*choice.split())
     assert_compiles(task_kernel(resolve_terms(cfg.task), not cfg.task.turn, cfg.sensors.is_ideal).module, tmp_path)
 
