@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from hardpan.config import own_modules
 from tests.builders.cli import Cli
 
 # No test may reach W&B's servers, or a cluster named in the developer's own site file.
@@ -16,9 +17,11 @@ gc.set_threshold(20_000)  # as `python -m app` does
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(scope="module", autouse=True)
 def _own_list_of_modules(tmp_path_factory):
+    """A module that one file's configs name would otherwise be trusted, and sent with jobs, in every later file."""
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+    own_modules._named_in_this_process.clear()
 
 
 @pytest.fixture
