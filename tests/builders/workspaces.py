@@ -3,7 +3,9 @@
 import numpy as np
 
 from hardpan.config import load_config
-from hardpan.studies.workspace.folder import Attempt, Patch, Segment, Workspace, map_file
+from hardpan.studies.workspace.folder import Workspace
+from hardpan.studies.workspace.maps import Patch, map_file
+from hardpan.studies.workspace.records import Attempt, Segment
 from hardpan.studies.workspace.site import Frame, Site, measure_earthwork
 
 CELL, WIDTH, STEP = 0.05, 1.4, 3.0

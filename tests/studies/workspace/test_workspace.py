@@ -16,8 +16,9 @@ from hardpan.policies.base import Actor
 from hardpan.policies.scripted import ScriptedPolicy
 from hardpan.runs.folder import open_run
 from hardpan.studies.workspace.digging import dig_workspace
-from hardpan.studies.workspace.folder import Workspace, holding, read_map
+from hardpan.studies.workspace.folder import Workspace, holding
 from hardpan.studies.workspace.layout import lay_out_site
+from hardpan.studies.workspace.maps import read_map
 from hardpan.studies.workspace.scoop import Digger
 from tests.builders.checkpoints import untrained_run
 from tests.builders.cli import Cli

@@ -3,7 +3,7 @@
 import math
 
 from hardpan.config import Config
-from hardpan.studies.workspace.folder import Attempt
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.site import Site
 from hardpan.studies.workspace.spoil import SLOPE
 from hardpan.studies.workspace.window import Window

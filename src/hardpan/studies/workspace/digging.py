@@ -4,11 +4,13 @@ from itertools import takewhile
 
 from hardpan.output import say
 from hardpan.studies.workspace.cycle import Cycle
-from hardpan.studies.workspace.folder import Attempt, Workspace, map_file
+from hardpan.studies.workspace.folder import Workspace
+from hardpan.studies.workspace.maps import map_file
 from hardpan.studies.workspace.options import WorkspaceConfig
 from hardpan.studies.workspace.planning.moving import MovingPlanner
 from hardpan.studies.workspace.planning.one_spot import OneSpotPlanner
 from hardpan.studies.workspace.planning.plan import ScoopPlanner
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.scoop import Digger, Scoop
 from hardpan.studies.workspace.site import measure_earthwork
 

@@ -33,9 +33,7 @@ from hardpan.studies.workspace.diggers import (
 )
 from hardpan.studies.workspace.digging import dig_workspace
 from hardpan.studies.workspace.folder import (
-    NOTES,
     WORKSPACES_FOLDER,
-    Segment,
     Workspace,
     holding,
     interrupted_workspaces,
@@ -43,7 +41,9 @@ from hardpan.studies.workspace.folder import (
 )
 from hardpan.studies.workspace.layout import lay_out_site, with_map_for
 from hardpan.studies.workspace.options import MAX_SCOOPS, WorkspaceOptions, why_idle
+from hardpan.studies.workspace.records import Segment
 from hardpan.studies.workspace.report import summarise_workspace, summary_table, write_workspace_report
+from hardpan.studies.workspace.scoop_ledger import NOTES
 from hardpan.studies.workspace.site import Site
 from hardpan.studies.workspace.survey.as_built import write_as_built
 from hardpan.studies.workspace.survey.preview import preview

@@ -11,7 +11,7 @@ from hardpan.evaluation.rollout import sealed, seed_global_generators, side_effe
 from hardpan.evaluation.setting import policy_settings
 from hardpan.policies.base import Policy
 from hardpan.sim.terrain.maps import Terrains
-from hardpan.studies.workspace.folder import Patch
+from hardpan.studies.workspace.maps import Patch
 from hardpan.studies.workspace.planning.plan import Aim, NextScoop
 from hardpan.studies.workspace.site import Map
 from hardpan.studies.workspace.window import Window

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import brentq
 
-from hardpan.studies.workspace.folder import Attempt
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.site import Plan, Site
 
 SLOPE = 1 / 1.5  # at which dumped soil rests; the usual figure for a stockpile

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 
-from hardpan.studies.workspace.folder import Attempt
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.survey.as_built import write_as_built
 from tests.studies.workspace.survey.sites import EAST, FOOT, NORTH, ground, laid_out, line, raster, volume
 

@@ -11,9 +11,9 @@ from hardpan.config import Config
 from hardpan.config.arm import arm_postures
 from hardpan.config.schema.task import TaskConfig
 from hardpan.sim.terrain.maps import Grid
-from hardpan.studies.workspace.folder import Attempt
 from hardpan.studies.workspace.options import WorkspaceConfig
 from hardpan.studies.workspace.planning.plan import Aim, NextScoop, is_fruitless, no_progress, too_deep
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.site import STEEPEST, Earthwork, Map, Site, no_steeper
 from hardpan.studies.workspace.window import Window
 

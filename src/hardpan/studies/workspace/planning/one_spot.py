@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from hardpan.config import Config
 from hardpan.sim.terrain.maps import Grid
-from hardpan.studies.workspace.folder import Attempt
 from hardpan.studies.workspace.options import Planner, WorkspaceConfig
 from hardpan.studies.workspace.planning.plan import Aim, NextScoop, is_fruitless, no_progress, too_deep
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.site import Earthwork, Map, Site, measure_earthwork
 from hardpan.studies.workspace.window import Window
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from hardpan.studies.workspace.folder import Attempt
 from hardpan.studies.workspace.options import Planner
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.site import Earthwork, Map
 from hardpan.studies.workspace.window import Window
 

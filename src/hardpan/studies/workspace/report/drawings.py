@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from hardpan.studies.workspace.folder import Attempt
 from hardpan.studies.workspace.options import WorkspaceConfig
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.report import plot
 from hardpan.studies.workspace.report.line import Line
 from hardpan.studies.workspace.report.plot import Key, number

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hardpan.studies.workspace.folder import Attempt
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.site import Map, Site, Values
 
 _BRIDGED = 0.5  # [m] of good ground between two faults that still make one stretch

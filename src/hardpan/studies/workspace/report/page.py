@@ -11,8 +11,10 @@ import numpy as np
 
 from hardpan.config import Config
 from hardpan.storage.atomic import write_text
-from hardpan.studies.workspace.folder import Attempt, Workspace, write_map
+from hardpan.studies.workspace.folder import Workspace
+from hardpan.studies.workspace.maps import write_map
 from hardpan.studies.workspace.options import WorkspaceConfig
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.report import plot
 from hardpan.studies.workspace.report.drawings import Works, draw_progress, draw_sheet
 from hardpan.studies.workspace.report.line import Line, Stretch

@@ -14,8 +14,9 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
-from hardpan.studies.workspace.folder import Attempt, Workspace
+from hardpan.studies.workspace.folder import Workspace
 from hardpan.studies.workspace.options import WorkspaceConfig
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.site import measure_earthwork
 from hardpan.viewing.tables import Table
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from hardpan.config.arm import CUTTING_RAKE, arm_postures
 from hardpan.config.schema.machine import MachineConfig
-from hardpan.studies.workspace.folder import Attempt, Workspace
+from hardpan.studies.workspace.folder import Workspace
 from hardpan.studies.workspace.options import WorkspaceConfig
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.report import plot
 from hardpan.studies.workspace.report.drawings import Works, draw_design
 from hardpan.studies.workspace.report.summary import as_clock, phase_seconds

@@ -11,7 +11,7 @@ from scipy.ndimage import map_coordinates
 from hardpan.errors import HardpanError, import_extra
 from hardpan.output import warn
 from hardpan.storage.atomic import replacing, write_text
-from hardpan.studies.workspace.folder import Attempt
+from hardpan.studies.workspace.records import Attempt
 from hardpan.studies.workspace.site import Frame, Map, Plan, Site, Values
 from hardpan.studies.workspace.spoil import heaped
 from hardpan.studies.workspace.survey.headings import metres_in
