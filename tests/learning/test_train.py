@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 import torch
 
+import hardpan
 from hardpan.cli.main import main
 from hardpan.learning.trainer import Trainer
 from hardpan.policies.checkpoints import read_checkpoint
+from hardpan.policies.trained import differs_by_size_alone
 from tests.builders.cli import Cli
 from tests.builders.configs import write_config
 
@@ -179,6 +181,28 @@ def test_fine_tuning_starts_a_new_run_from_the_parents_weights(cli):
     assert "other shapes" in cli.refusal(*TINY, f"init_from={parent['run_id']}", "agent=recurrent")
     assert "only a checkpoint" in cli.refusal(*TINY, "init_from=scripted:dig")
     assert len(list(cli.output_root.glob("runs/*"))) == 2
+
+
+def test_a_policy_is_tuned_for_a_machine_of_another_size_and_digs_with_it_at_once(cli):
+    small = ("+experiment=field", "machine=mini_2t", "init_from=bundled:field", "logger=none", "threads=1")
+    small += ("num_envs=32", "task.starts.count=64", "max_iterations=1")
+    frozen = ("agent.schedule=fixed", "agent.learning_rate=1e-30")
+    tuned = cli.json(*small, *frozen, "suite=default", "contract.num_envs=64", "contract.robustness=false")
+    assert json.loads(Path(tuned["results"][0]).read_text())["summary"]["success_rate"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "task.observations.policy.edge_height.scale=7",
+        "task.lookout=[0.1,0.2,0.3,0.4,0.5]",
+        "machine.hydraulics.delay=[0.6,0.9]",
+    ],
+)
+def test_a_policy_is_not_tuned_for_another_machine_where_more_than_its_size_differs(other):
+    trained, small = hardpan.load_policy("bundled:field").config, ["+experiment=field", "machine=mini_2t"]
+    assert differs_by_size_alone(trained, hardpan.load_config(small))
+    assert not differs_by_size_alone(trained, hardpan.load_config([*small, other]))
 
 
 def test_a_diverged_learner_stops_with_the_last_good_checkpoint(cli, monkeypatch):

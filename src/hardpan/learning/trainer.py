@@ -19,7 +19,7 @@ from hardpan.learning.distributed.ranks import ALONE, Ranks
 from hardpan.learning.ppo import build_runner
 from hardpan.output import warn
 from hardpan.policies.checkpoints import Checkpoint
-from hardpan.policies.trained import require_same_interface
+from hardpan.policies.trained import differs_by_size_alone, require_same_interface
 from hardpan.task.curriculum import CurriculumState, advance_curriculum
 from hardpan.task.env import FinishedEpisodes, joined, make_env, rows_of
 
@@ -243,7 +243,8 @@ class Trainer:
 
     def start_from(self, name: str, parent: Checkpoint) -> None:
         """Take over a policy's networks, and the level that it reached unless the config pins one."""
-        require_same_interface(name, parent.config, self.cfg)
+        if not differs_by_size_alone(parent.config, self.cfg):
+            require_same_interface(name, parent.config, self.cfg)
         algorithm = self.runner.alg
         try:
             algorithm.actor.load_state_dict(parent.actor)

@@ -64,18 +64,27 @@ class ActorNetwork(nn.Module):
         return self.layers(features).clamp(-1, 1), memory
 
 
+def _interface(cfg: Config) -> dict[str, Any]:
+    return {
+        "joints": cfg.joints,
+        "observations (task.observations.policy)": list(cfg.task.observations.policy.items()),
+        "lookout distances (task.lookout)": cfg.task.lookout,
+        "control period (sim.decimation)": cfg.sim.policy_dt,
+    }
+
+
+def differs_by_size_alone(trained: Config, given: Config) -> bool:
+    """Whether `given` observes what `trained` did, but scaled for its own machine."""
+    # A slower machine has a longer history too, for which the networks have no inputs.
+    ours, theirs = ([term.history for term in cfg.task.observations.policy.values()] for cfg in (trained, given))
+    if trained.joints != given.joints or ours != theirs or _interface(trained) == _interface(given):
+        return False
+    return _interface(trained.for_machine(given.machine)) == _interface(given)
+
+
 def require_same_interface(name: str, trained: Config, given: Config) -> None:
     """Refuse to run a network on observations, joints or a control period that it was not made for."""
-
-    def interface(cfg: Config) -> dict[str, Any]:
-        return {
-            "joints": cfg.joints,
-            "observations (task.observations.policy)": list(cfg.task.observations.policy.items()),
-            "lookout distances (task.lookout)": cfg.task.lookout,
-            "control period (sim.decimation)": cfg.sim.policy_dt,
-        }
-
-    for (what, expected), found in zip(interface(trained).items(), interface(given).values(), strict=True):
+    for (what, expected), found in zip(_interface(trained).items(), _interface(given).values(), strict=True):
         if expected != found:
             raise HardpanError(
                 f"{name} does not fit this task: it was trained with other {what}, on task={trained.task.name} "
