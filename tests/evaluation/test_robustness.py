@@ -113,6 +113,16 @@ def test_the_field_suite_has_curves_and_cases_that_all_differ():
     assert [one.case["name"] for one in scenarios if one.out_of_distribution] == ["long_delays", "tall_ramps_60deg"]
 
 
+@pytest.mark.slow
+def test_a_runs_suite_must_suit_the_soil_model_that_its_contract_tests_in(cli):
+    run = ("+experiment=field", "soil=random", "smoke=true", "max_iterations=1", "suite.robustness=false")
+    assert "Add soil_model=field" in cli.refusal(*run, "soil_model=basic")
+    assert "Add soil_model=field" in cli.refusal(*run, "contract.soil_model=basic")
+    assert not cli.output_root.exists()
+    results = [read_result(Path(path)) for path in cli.json(*run, "soil_model=basic", "contract=field")["results"]]
+    assert [result["contract"]["soil_model"]["model"] for result in results] == ["field"] * 8
+
+
 def test_the_field_suite_is_refused_in_uniform_soil_before_anything_is_played(cli):
     assert "Add soil_model=field" in cli.refusal("mode=benchmark", "policy=scripted:dig", "suite=field")
     assert not cli.output_root.exists()

@@ -49,8 +49,10 @@ class TrainOptions(ModeOptions):
 
         refuse_impossible_task(cfg)
         cfg.require_modelled_ground()
+        chosen = cfg.pins("contract") and cfg.contract.soil_model  # the closing benchmark plays in it
+        tested_in = cfg.preset("soil_model", chosen) if chosen else cfg.soil_model
         for case in cfg.suite.cases.values():
-            case.soil.require_modelled_by(cfg.soil_model)
+            case.soil.require_modelled_by(tested_in)
         if cfg.num_envs < cfg.agent.minibatches:
             raise HardpanError(f"num_envs={cfg.num_envs} is fewer than agent.minibatches={cfg.agent.minibatches}.")
         if (samples := cfg.num_envs * cfg.agent.steps_per_env) > MAX_ROLLOUT:
