@@ -11,7 +11,7 @@ from tests.builders.envs import SHARED_TURN, small_config, small_env
 
 pytestmark = pytest.mark.slow
 
-SLICED = ("num_envs=700", "threads=2")  # each thread then copies the observations of its own envs
+SLICED = ("num_envs=1100", "threads=2")  # each thread then copies the observations of its own envs, in two slices
 
 
 def noise(env, seed):
@@ -42,7 +42,7 @@ def test_what_a_step_returned_is_not_changed_by_the_next(sizes):
 
 def test_threads_hand_over_every_envs_observations():
     sliced, few = small_env(*SLICED), small_env()
-    rows = torch.linspace(0, 699, few.num_envs).long()
+    rows = torch.linspace(0, sliced.num_envs - 1, few.num_envs).long()
     few.restore(sliced.snapshot(), rows)
     for seed in range(30):
         actions = noise(sliced, seed)

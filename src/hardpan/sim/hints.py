@@ -1,6 +1,9 @@
 """What a CPU and its compiler cannot know about a kernel. None of these changes a result, and CUDA ignores them all.
 
 A CPU steps one env after another, and would wait for memory at each. A GPU hides that wait itself.
+
+The loops of every step count with `while`. On a CPU, Warp's `range` packs its counter and its stride into one
+register, so the compiler cannot even drop a loop over one tine. That would cost a tenth of a step.
 """
 
 from typing import Any

@@ -107,11 +107,13 @@ def _pool(workers: int, process: int) -> ThreadPoolExecutor:
 
 
 def _slices(first: int, end: int, shared: bool) -> Iterator[range]:
-    """One thread's envs. Where others may take some over, the slices shrink, so that all finish together."""
-    while shared and end - first >= 2 * _SMALLEST_SLICE:
-        middle = (first + end) // 2
-        yield range(first, middle)
-        first = middle
+    """One thread's envs. Where others may take some over, the slices shrink, so that all finish together.
+
+    Each costs a turn at the GIL, so they shrink to a quarter at a time.
+    """
+    while shared and (quarter := (end - first) // 4) >= _SMALLEST_SLICE:
+        yield range(first, end - quarter)
+        first = end - quarter
     yield range(first, end)
 
 

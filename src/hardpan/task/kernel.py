@@ -124,10 +124,11 @@ def _gatekeeper(conditions: tuple[tuple[Any, int, bool], ...]) -> Any:
 
 @wp.func
 def _sum_rewards(task: Task, env: int) -> None:
-    total = float(0.0)
-    for term in range(task.term_rewards.shape[1]):
+    total, term = float(0.0), int(0)
+    while term < task.term_rewards.shape[1]:
         total += task.term_rewards[env, term]
         task.term_returns[env, term] = task.term_returns[env, term] + task.term_rewards[env, term]
+        term += 1
     task.reward[env] = total
 
 

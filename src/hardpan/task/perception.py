@@ -70,7 +70,8 @@ def _perceive_terrain(s: wp.ref[Signals], layout: MapLayout, lookout: Lookout, m
     """Across the bucket's width the highest point counts: it is the one that the edge meets first."""
     surface, ground, target = float(-wp.inf), float(-wp.inf), float(-wp.inf)
     surface_ahead, target_ahead = Lookout(-wp.inf), Lookout(-wp.inf)
-    for tine in range(layout.tines):
+    tine = int(0)
+    while tine < layout.tines:
         point = tine_position(layout, tine, pose.edge.x, pose.heading)
         surface = at_least(surface, maps.surface[lane_at(layout, point.y), cell_at(layout, point.x)])
         ground = at_least(ground, smooth_height(layout, maps.ground, point))
@@ -80,6 +81,7 @@ def _perceive_terrain(s: wp.ref[Signals], layout: MapLayout, lookout: Lookout, m
             height = maps.surface[lane_at(layout, ahead.y), cell_at(layout, ahead.x)]
             surface_ahead[index] = at_least(surface_ahead[index], height)
             target_ahead[index] = at_least(target_ahead[index], smooth_height(layout, maps.target, ahead))
+        tine += 1
     s.depth = surface - pose.edge.y
     s.height = pose.edge.y - ground
     s.target_error = pose.edge.y - target

@@ -19,8 +19,10 @@ from hardpan.task.state import Task
 @wp.func
 def copy_map(source: wp.array2d[float], copy: wp.array2d[float]) -> None:
     for lane in range(copy.shape[0]):
-        for cell in range(copy.shape[1]):
+        cell = int(0)
+        while cell < copy.shape[1]:
             copy[lane, cell] = source[lane, cell]
+            cell += 1
 
 
 @wp.func

@@ -74,11 +74,13 @@ def _scan(truth: wp.array2d[float], scan: wp.array2d[float], errors: MapErrors, 
     bias, gain = errors.bias * wp.randf(rng, -1.0, 1.0), 1.0 + errors.gain_error * wp.randf(rng, -1.0, 1.0)
     cells_key = wp.randi(rng)
     for lane in range(scan.shape[0]):
-        for cell in range(scan.shape[1]):
+        cell = int(0)
+        while cell < scan.shape[1]:
             height = gain * truth[lane, cell] + bias
             if errors.noise > 0.0:
                 height += errors.noise * _normal(cells_key, lane * scan.shape[1] + cell)
             scan[lane, cell] = height
+            cell += 1
 
 
 @wp.func
@@ -106,11 +108,13 @@ def _share_of(latency: Readings, steps_ago: int) -> Readings:
 def _measure(sensors: Sensors, state: SensorState, truth: Readings, steps: int, env: int) -> Measurement:
     """Whole vectors at a time, which a CPU takes in a few instructions each."""
     late, newer = wp.cw_mul(_share_of(state.latency, 0), truth), truth
-    for slot in range(sensors.past.shape[1]):
+    slot = int(0)
+    while slot < sensors.past.shape[1]:
         older = sensors.past[env, slot]
         sensors.past[env, slot] = newer
         late += wp.cw_mul(_share_of(state.latency, slot + 1), older)
         newer = older
+        slot += 1
     noise_key, noise = int(wp.rand_init(state.key, steps)), Readings()
     for index in range(READINGS):
         noise[index] = _normal(noise_key, index)

@@ -42,13 +42,16 @@ def find_contact(model: Model, world: World, env: int, state: EnvState, pose: Po
 
     contact = Contact()
     cutting_tines, cut_depths, rises = float(0.0), float(0.0), float(0.0)
-    for tine in range(layout.tines):
+    tine = int(0)
+    while tine < layout.tines:
         point = tine_position(layout, tine, pose.edge.x, pose.heading)
         lane, cell = lane_at(layout, point.y), cell_at(layout, point.x)
         face = heights[lane, cell]
         depth = face - pose.edge.y
-        for ahead in range(wp.max(wp.min(cell_at(layout, point.x - look_ahead), cell - 1), 0), cell):
+        ahead = wp.max(wp.min(cell_at(layout, point.x - look_ahead), cell - 1), 0)
+        while ahead < cell:
             face = at_least(face, heights[lane, ahead])
+            ahead += 1
         if face > lowest:
             cutting_tines += 1.0
             contact.cut_depths[tine] = face - lowest
@@ -61,6 +64,7 @@ def find_contact(model: Model, world: World, env: int, state: EnvState, pose: Po
             contact.underside += pressure * layout.lane_width * buried_plate
             contact.backward += pressure * layout.lane_width * depth
             contact.sideways = at_least(contact.sideways, pressure * 0.5 * depth * buried_plate)
+        tine += 1
 
     contact.touching = cutting_tines > 0.0
     if contact.touching:

@@ -55,13 +55,15 @@ def physics_kernel(laws: Laws, planar: bool, in_place: bool = False) -> Any:
     def step(model: Model, world: World, env: int, state: wp.ref[EnvState], actions: wp.array2d[float]) -> None:
         begin_step(model, world, env, state, actions)
         pose, arrivals = pose_of(model.machine, state.q), step_arrivals(model, world, env)
-        for index in range(model.substeps):
+        index = int(0)
+        while index < model.substeps:
             drive_valves(model, world, env, index, arrivals, state)
             contact = find_contact(model, world, env, state, pose)
             wedge = WedgeForce()
             if contact.touching:
                 wedge = wedge_force(contact.wedge, index == model.substeps - 1)
             pose = substep(model, world, env, index, state, pose, contact, wedge)
+            index += 1
 
     @wp.kernel(module="unique", module_options=STEP_OPTIONS)
     def step_physics(first_env: int, given: Model, world: World, actions: wp.array2d[float]) -> None:

@@ -59,9 +59,10 @@ def substep(
     # Without contact nothing is cut: an edge that enters unforeseen starts to cut when it starts to pay.
     if contact.touching:
         record_contact(model, state, pose, contact.depth, force)
-        volume = float(0.0)
-        for tine in range(model.layout.tines):
+        volume, tine = float(0.0), int(0)
+        while tine < model.layout.tines:
             volume += cut_by_tine(model, world, env, state, pose, moved, contact, tine)
+            tine += 1
         state.cut_volume += volume
         state.fill += volume
     spilled = spill(model.machine, state.fill, moved.rake, contact.touching, model.dt)

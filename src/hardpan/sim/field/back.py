@@ -86,9 +86,11 @@ def find_back_contact(model: Model, world: World, env: int, state: EnvState, pos
     deepest = float(0.0)
     for index in range(SHELL_POINTS):
         place = pose.bucket_pivot + _on_bucket(pose, model.shell.points[index])
-        for tine in range(model.layout.tines):
+        tine = int(0)
+        while tine < model.layout.tines:
             point = tine_position(model.layout, tine, place.x, pose.heading)
             deepest = at_least(smooth_height(model.layout, world.heights[env], point) - place.y, deepest)
+            tine += 1
     if deepest <= model.shell.clearance:
         return BackContact()
     # A call that took the whole model would keep it in memory, where the planar task's constants are lost.

@@ -29,7 +29,8 @@ def find_edge_contact(model: Model, world: World, env: int, state: EnvState, pos
     swell, factors = world.loose[env].swell, bearing_factors(state.soil.friction_angle)
     lowest = lowest_of_edge(model, state, pose)
     cut_depths, firm_depths, added = float(0.0), float(0.0), float(0.0)
-    for tine in range(layout.tines):
+    tine = int(0)
+    while tine < layout.tines:
         cut_depth = found.cut_depths[tine]
         if cut_depth > 0.0:
             point = tine_position(layout, tine, pose.edge.x, pose.heading)
@@ -53,6 +54,7 @@ def find_edge_contact(model: Model, world: World, env: int, state: EnvState, pos
                 behind = heights[lane, wp.min(cell + 1, layout.cells - 1)] - pose.edge.y
                 contact.backward += pressure * layout.lane_width * within(behind, 0.0, depth)
                 contact.sideways = at_least(contact.sideways, pressure * 0.5 * depth * plate)
+        tine += 1
 
     firm_share = firm_depths / cut_depths
     contact.wedge.cohesion = state.soil.cohesion * firm_share + added / cut_depths

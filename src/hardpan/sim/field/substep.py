@@ -31,7 +31,8 @@ def _cut(model: Model, world: World, env: int, state: EnvState, before: Pose, af
     layout = model.layout
     loose = world.loose[env]
     volume, firm_depth = float(0.0), float(0.0)
-    for tine in range(layout.tines):
+    tine = int(0)
+    while tine < layout.tines:
         was_open = world.open_cuts[env, tine]
         taken = cut_by_tine(model, world, env, state, before, after, contact, tine)
         if taken > 0.0:
@@ -42,6 +43,7 @@ def _cut(model: Model, world: World, env: int, state: EnvState, before: Pose, af
             for cell in range(first, last + 1):
                 firm_depth += _lower_firm(world, env, world.open_cuts[env, tine].lane, cell)
             disturb(loose, layout, first, last)
+        tine += 1
     world.loose[env] = loose
     return (volume + loose.swell * firm_depth * layout.cell * layout.lane_width) / (1.0 + loose.swell)
 

@@ -75,8 +75,11 @@ def torque_law(servo: Servo, piece: int) -> TorqueLaw:
 @wp.func
 def next_piece(servo: Servo, piece: int, speed: float) -> int:
     """The piece to try, given the speed that assuming `piece` led to. It stays the same when that was right."""
-    slack, rounding = _SLACK * (servo.most - servo.least), _ROUNDING * servo.gain
     demand = servo_demand(servo, speed)
+    unsaturated = demand >= servo.least and demand <= servo.most
+    if piece == TRACKING and unsaturated and speed >= servo.slowest and speed <= servo.fastest:
+        return TRACKING  # a short cut for the usual case
+    slack, rounding = _SLACK * (servo.most - servo.least), _ROUNDING * servo.gain
     found = TRACKING
     if servo.gain * (servo.slowest - speed) > wp.where(piece == AT_LOWER_STOP, rounding * servo.slowest, slack):
         found = AT_LOWER_STOP

@@ -82,7 +82,8 @@ def prefetch_ahead(
     layout: MapLayout, maps: wp.array3d[float], index: int, reach: float, heading: wp.vec2, distance: float
 ) -> None:
     """The cells from just behind the edge to `distance` [m] ahead of it."""
-    for tine in range(layout.tines):
+    tine = int(0)
+    while tine < layout.tines:
         point = tine_position(layout, tine, reach, heading)
         lane, last = lane_at(layout, point.y), wp.min(cell_at(layout, point.x) + 1, layout.cells - 1)
         cells = _index(distance * layout.cells_per_metre + 2.0, layout.cells)
@@ -90,6 +91,7 @@ def prefetch_ahead(
         while cells > 0:
             prefetch(maps, index, lane, wp.max(last - cells, 0))
             cells -= _CELLS_IN_CACHE_LINE
+        tine += 1
 
 
 @wp.func
@@ -138,7 +140,8 @@ def sweep(
         drawn_share = at_most(advance / travel, 1.0)
         rise = (end.z - start.z) / travel
         # Split at the cells' borders, or the fill would depend on the substep.
-        for cell in range(first, last - 1, -1):
+        cell = int(first)
+        while cell >= last:
             if cell != cut.cell or lane != cut.lane:
                 volume += _leave_cell(layout, heights, cut, update)
                 cut.lane = lane
@@ -152,6 +155,7 @@ def sweep(
             if area > 0.0:
                 cut.floor = at_most(wp.where(cut.area > 0.0, cut.floor, surface), at_most(z_in, z_out))
                 cut.area += area
+            cell -= 1
     if last != cut.cell or lane != cut.lane or end.z >= heights[lane, last]:
         volume += _leave_cell(layout, heights, cut, update)
     return volume
