@@ -62,6 +62,15 @@ def test_checking_leaves_training_as_it_would_be(speed):
     )
 
 
+def test_an_experiment_is_timed_as_shipped_but_for_the_recipe_keys_that_were_given():
+    shipped, given = (
+        experiment_config(hardpan.load_config(["mode=speed", *keys]), "field")
+        for keys in ([], ["agent=default", "curriculum=linear", "num_envs=64"])
+    )
+    assert (shipped.agent.name, shipped.curriculum.step, shipped.num_envs) == ("annealed", 5, 2048)
+    assert (given.agent.name, given.curriculum.name, given.num_envs) == ("default", "linear", 64)
+
+
 @pytest.mark.parametrize(("rates", "median"), [((1.0, 1.0), 3 * 64 * 2), ((1.0, 0.9), None)])
 def test_there_is_a_figure_only_if_every_seed_passes(speed, monkeypatch, rates, median):
     monkeypatch.setattr(SuccessCheck, "success_rate", staticmethod(scripted_check(*rates).success_rate))

@@ -26,9 +26,9 @@ _PLACE = ("device", "threads", "output_root")
 
 
 def experiment_config(cfg: Config, name: str) -> Config:
-    """The experiment as shipped, but for an agent or a number of envs that `cfg` chose."""
+    """The experiment as shipped, but for an agent, a curriculum or a number of envs that `cfg` chose."""
     shipped = cfg.compose([f"+experiment={name}", f"smoke={cfg.smoke}"])
-    return shipped.with_pins_of(cfg, (*_PLACE, "agent", "num_envs"))
+    return shipped.with_pins_of(cfg, (*_PLACE, "agent", "curriculum", "num_envs"))
 
 
 def policy_of(trainer: Trainer) -> TrainedPolicy:
@@ -80,6 +80,7 @@ def time_to_good_policy(cfg: Config, seeds: tuple[int, ...]) -> dict[str, Any]:
     passed = all(run["passed"] for run in runs)
     return {
         "agent": cfg.agent.name,
+        "curriculum": cfg.curriculum.model_dump(mode="json"),
         "num_envs": cfg.num_envs,
         "contract": check.contract.name,
         "case": CASE,

@@ -16,7 +16,7 @@ _WORLD = ("sensors", "soil_model", "soil", "terrain")
 class SpeedOptions(ModeOptions):
     """Measure env steps, training, the time to a good policy, start-up and memory, beside MuJoCo and stock rsl_rl."""
 
-    uses = ("device", "threads", "num_envs", *_WORLD, "agent", "smoke")
+    uses = ("device", "threads", "num_envs", *_WORLD, "agent", "curriculum", "smoke")
     example = "parts=[steps,training] repeats=9"
 
     parts: tuple[Part, ...] = Field(
