@@ -45,14 +45,14 @@ class TrainOptions(ModeOptions):
         return self
 
     def check(self, cfg: Config) -> None:
-        from hardpan.task.feasibility import refuse_impossible_task  # numpy is slow to import
+        from hardpan.evaluation.contracts import contract_world  # numpy is slow to import
+        from hardpan.task.feasibility import refuse_impossible_task
 
         refuse_impossible_task(cfg)
         cfg.require_modelled_ground()
-        chosen = cfg.pins("contract") and cfg.contract.soil_model  # the closing benchmark plays in it
-        tested_in = cfg.preset("soil_model", chosen) if chosen else cfg.soil_model
+        tested_in = contract_world(cfg) if cfg.pins("contract") else {}  # by the closing benchmark
         for case in cfg.suite.cases.values():
-            case.soil.require_modelled_by(tested_in)
+            case.soil.require_modelled_by(tested_in.get("soil_model", cfg.soil_model))
         if cfg.num_envs < cfg.agent.minibatches:
             raise HardpanError(f"num_envs={cfg.num_envs} is fewer than agent.minibatches={cfg.agent.minibatches}.")
         if (samples := cfg.num_envs * cfg.agent.steps_per_env) > MAX_ROLLOUT:
