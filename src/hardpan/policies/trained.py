@@ -75,7 +75,7 @@ def _interface(cfg: Config) -> dict[str, Any]:
 
 def differs_by_size_alone(trained: Config, given: Config) -> bool:
     """Whether `given` observes what `trained` did, but scaled for its own machine."""
-    # A slower machine has a longer history too, for which the networks have no inputs.
+    # The history follows a machine's delays too, and the networks' inputs cannot.
     ours, theirs = ([term.history for term in cfg.task.observations.policy.values()] for cfg in (trained, given))
     if trained.joints != given.joints or ours != theirs or _interface(trained) == _interface(given):
         return False

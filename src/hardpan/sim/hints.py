@@ -2,7 +2,7 @@
 
 A CPU steps one env after another, and would wait for memory at each. A GPU hides that wait itself.
 
-The loops of every step count with `while`. On a CPU, Warp's `range` packs its counter and its stride into one
+The busiest loops count with `while`. On a CPU, Warp's `range` packs its counter and its stride into one
 register, so the compiler cannot even drop a loop over one tine. That would cost a tenth of a step.
 """
 
